@@ -1,13 +1,16 @@
 """The sieve and the spools only save work: with them or without, a history ends the same."""
 
+import json
 import random
 import tempfile
+from collections import Counter
 
+import polars as pl
 import pytest
 from support.ledger import counts, dataset, records, write
 
 from intakt import spool
-from intakt.ledger import sift
+from intakt.ledger import hashset, sift
 from intakt.ledger.scope import Scope
 
 KINDS = {
@@ -25,7 +28,9 @@ def always_sift(patch, *, on_disk):
     opened, open_file = [], tempfile.TemporaryFile
     patch.setattr(sift, "FEWEST_ROWS", 0)
     patch.setattr(sift, "SMALLEST_SHARE", 0)
+    patch.setattr(hashset, "FEWEST_SLOTS", 1)
     if on_disk:
+        patch.setattr(sift, "MOST_HASHES", 3)
         for name, value in (("MEMORY_BYTES", 0), ("BUCKET_BYTES", 0), ("BUCKETS", 3)):
             patch.setattr(spool, name, value)
         patch.setattr(tempfile, "TemporaryFile", lambda: opened.append(open_file()) or opened[-1])
@@ -52,8 +57,8 @@ def play(db, name, spec):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_sieve_gives_what_the_plain_merge_gives(place, monkeypatch, kind):
-    db, dropped, needed = place.session(), [], sift.Sieve.needed
-    monkeypatch.setattr(sift.Sieve, "needed", lambda sieve: dropped.append(sieve.unchanged) or needed(sieve))
+    db, dropped, contested = place.session(), [], sift.Sieve.contested
+    monkeypatch.setattr(sift.Sieve, "contested", lambda sieve: dropped.append(sieve.unchanged) or contested(sieve))
     plain = play(db, "plain", KINDS[kind])
     assert not dropped
     on_disk = kind in ("keyed", "keyless")
@@ -73,3 +78,28 @@ def test_a_sifted_load_from_disk_keeps_skipped_rows_and_corrections(place, monke
     assert counts(snapshot) == {"unchanged": 1, "skipped": 1, "changed": 1, "removed": 1}
     assert place.rows("select id, kg::text from t") == [(1, "1.0"), (2, "9"), (3, "5")]
     assert opened
+
+
+def test_a_dropped_row_that_a_later_one_supersedes_is_listed_at_its_own_line(place, monkeypatch):
+    always_sift(monkeypatch, on_disk=False)
+    place.load("id,v\n1,a\n2,b\n3,c\n4,d\n", key="id")
+    rows = "id,v\n4,d\n2,b\n1,z\n3,c\n2,y\n1,a\n3,c\n"
+    report = place.load(rows, name="again.csv", mode="snapshot")
+    assert counts(report) == {"unchanged": 3, "changed": 1, "superseded": 3}
+    assert place.rows("select id, v from t order by id") == [(1, "a"), (2, "y"), (3, "c"), (4, "d")]
+    listed = [(skip.position, json.loads(skip.text)) for skip in place.api.skips("t")]
+    assert listed == [(3, {"id": 2, "v": "b"}), (4, {"id": 1, "v": "z"})]
+
+
+@pytest.mark.parametrize("size", [0, 1, 50, 3000])
+def test_a_set_finds_each_hash_once_and_none_that_it_holds_twice(monkeypatch, size):
+    monkeypatch.setattr(hashset, "FEWEST_SLOTS", 1)
+    chance = random.Random(size)
+    pool = [chance.getrandbits(128) for _ in range(2 * size + 1)]
+    stored = chance.choices(pool, k=size)
+    hashes, free = hashset.HashSet(pl.Series(stored, dtype=pl.UInt128)), Counter(stored)
+    for _ in range(3):
+        asked = chance.choices([*pool, None], k=size // 2 + 1)
+        expected = [free.get(digest) == 1 and bool(free.pop(digest)) for digest in asked]
+        assert hashes.take(pl.Series(asked, dtype=pl.UInt128)).to_list() == expected
+    assert set(hashes.left()) == set(free)

@@ -13,7 +13,7 @@ from intakt.ledger.catalog import Table, Tenant
 from intakt.ledger.counts import Counts
 from intakt.ledger.merge import Merge
 from intakt.ledger.scope import Scope
-from intakt.ledger.scratch import KEPT, STAGE, UNMATCHED
+from intakt.ledger.scratch import CONTESTED, KEPT, STAGE, UNMATCHED
 from intakt.ledger.sender import Sender
 from intakt.schema.spec import FEED
 from intakt.spool import Spool
@@ -111,7 +111,8 @@ class Change:
         if self._probe:
             self._probe.add(records, rows)
         elif self._sieve:
-            self._sieve.add(rows)
+            for needed in self._sieve.sift(rows):
+                self._send(STAGE, needed)
         elif self._is_direct and not deletes:
             self._send_direct(rows)
         else:
@@ -181,7 +182,7 @@ class Change:
         if not (self._is_direct or self._merge.removes) and probe.pays(dataset, rows):
             self._probe = probe.Probe(self._db, self.table, self._merge, is_empty=self._was_empty)
         elif not self._parts and sift.pays(dataset, rows, self._stored):
-            self._sieve = sift.Sieve(dataset, max(rows, self._stored))
+            self._sieve = sift.Sieve(dataset, self._stored)
             self._sender.start(partial(self._sieve.fetch_stored, self._db, self._merge.stored_hashes()))
 
     def _send(self, scratch: str, rows: pl.DataFrame) -> None:
@@ -220,12 +221,15 @@ class Change:
             self._is_direct = False
 
     def _stage_sifted(self, sieve: sift.Sieve) -> None:
-        for unmatched in sieve.compare():
-            if self._merge.removes:
-                digests = pl.Series("_hash", [digest.to_bytes(16) for digest in unmatched], dtype=pl.Binary)
-                self._send(UNMATCHED, digests.to_frame())
-        for rows in sieve.needed():
+        for rows in sieve.finish():
             self._send(STAGE, rows)
+        for hashes in sieve.unmatched() if self._merge.removes else ():
+            self._send(UNMATCHED, hashes)
+        for places in sieve.contested():
+            self._send(CONTESTED, places)
+        self._sender.wait()
+        if CONTESTED in self._merge.scratch:
+            self._merge.stage_contested()
         self.counts.unchanged += sieve.unchanged
 
     def _try_primary_key(self) -> bool:

@@ -14,7 +14,7 @@ from intakt.ledger import arrays, edits, partitions, tables
 from intakt.ledger.catalog import ScratchTable, Table, Tenant
 from intakt.ledger.counts import Counts
 from intakt.ledger.scope import Scope
-from intakt.ledger.scratch import GONE, KEPT, LOSERS, STAGE, UNMATCHED, Scratch
+from intakt.ledger.scratch import CONTESTED, GONE, KEPT, LOSERS, STAGE, UNMATCHED, Scratch
 from intakt.schema.spec import FEED
 
 SQL = Statements(__file__)
@@ -96,6 +96,12 @@ class Merge:
         """Take rows that went straight into a new table back out, for the merge to decide on."""
         which = self._piece("contested") if only_contested else sql.SQL("true")
         self.count_direct(-self._run("restage", STAGE, which=which).rowcount)
+
+    def stage_contested(self) -> None:
+        """Stage the stored copies of rows that the sieve dropped, each at its row's place."""
+        columns = names([name for name in self._table.columns if name not in ("_delivery", "_position")])
+        self._run("analyze_whole", table=self.scratch[CONTESTED])
+        self._run("stage_contested", STAGE, CONTESTED, stored_columns=columns)
 
     def run(self, *, sifted: bool, is_new: bool) -> None:
         counts, dataset = self._counts, self._table.dataset

@@ -30,6 +30,11 @@ with taken as (delete from {current} where {which} returning ctid as _place, {co
 insert into {stage} ({columns}, _deleted, _ordinal)
 select {columns}, false, row_number() over (order by _delivery, _position, _place) from taken;
 
+-- name: stage_contested
+insert into {stage} ({stored_columns}, _delivery, _position, _deleted, _ordinal)
+select {stored_columns}, k._delivery, k._position, false, k._ordinal
+from {current} c join {contested} k using (_hash) where {mine} and {live};
+
 -- name: analyze
 -- Only what the joins need: statistics on every column would cost more than a small merge.
 analyze {stage} ({identity});

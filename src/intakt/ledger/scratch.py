@@ -8,7 +8,7 @@ from intakt.db.statements import Connection, Statements, names
 from intakt.ledger.catalog import Table
 
 SQL = Statements(__file__)
-STAGE, KEPT, UNMATCHED, GONE, LOSERS = "stage", "kept", "unmatched", "gone", "losers"
+STAGE, KEPT, UNMATCHED, CONTESTED, GONE, LOSERS = "stage", "kept", "unmatched", "contested", "gone", "losers"
 
 
 class Scratch:

@@ -19,5 +19,8 @@ create temp table {table} on commit drop as select {identity}, false as _deleted
 -- name: unmatched
 create temp table {table} (_hash bytea) on commit drop;
 
+-- name: contested
+create temp table {table} (_hash bytea, _delivery bigint, _position bigint, _ordinal bigint) on commit drop;
+
 -- name: losers
 create temp table {table} (delivery bigint, position bigint, reason text, text text) on commit drop;

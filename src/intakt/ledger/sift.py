@@ -1,7 +1,7 @@
 """Keeps unchanged records off the wire, by comparing hashes here instead of in PostgreSQL.
 
-This only saves work. A record is dropped if it is stored exactly so and no other in the write can have its key;
-every decision about the rest is the merge's.
+This only saves work. A record is dropped if it is stored exactly so, and only its hash and place are remembered. Should
+another in the write turn out to have its key, the stored copy stands in for it. Every decision is the merge's.
 """
 
 from collections.abc import Iterator
@@ -10,6 +10,8 @@ import polars as pl
 from psycopg import sql
 
 from intakt.db.statements import Connection
+from intakt.ledger.hashset import HashSet
+from intakt.limits import MIB
 from intakt.schema.cast import comparable
 from intakt.schema.dataset import Dataset
 from intakt.schema.types import FLOATS
@@ -17,7 +19,10 @@ from intakt.spool import Buckets, Spool
 
 FEWEST_ROWS = 5000
 SMALLEST_SHARE = 0.05  # of the stored records; below it, index look-ups cost less than fetching every hash
-MOST_IN_MEMORY = 2_000_000  # of more rows, the part that memory could hold would save little
+MOST_HASHES = 12_000_000  # in memory at a time; of a larger table, the other shares and their records wait on disk
+WAITING_BYTES = 64 * MIB
+
+_DIGEST = pl.col("_hash").bin.reinterpret(dtype=pl.UInt128, endianness="big")
 
 
 def pays(dataset: Dataset, rows: int, stored: int) -> bool:
@@ -29,65 +34,76 @@ def pays(dataset: Dataset, rows: int, stored: int) -> bool:
 
 
 class Sieve:
-    def __init__(self, dataset: Dataset, rows: int) -> None:
+    def __init__(self, dataset: Dataset, stored: int) -> None:
         key = [comparable(pl.col(name), dataset.types[name]) for name in dataset.key_columns] or [pl.col("_hash")]
-        # Never stored, and a collision only sends two records that could have stayed.
+        # Never stored, and a collision only sends a record to the merge that could have stayed.
         self._key_hash = pl.struct(key).hash().alias("key")
-        # Without a key, equal records may be stored more often than they are now stated.
-        self._may_repeat = not dataset.key
-        memory_bytes = 0 if rows > MOST_IN_MEMORY else None
-        self._records = Spool(memory_bytes)
-        self._keys = Buckets(by="key")
-        self._hashes = Buckets(by="hash")  # a stored one has no row
-        self._stored = Spool(memory_bytes)
-        self._needed = pl.Series(dtype=pl.Boolean)
+        shares = range(stored // MOST_HASHES + 1)
+        self._stored = [Spool(0 if share else None) for share in shares]
+        self._waiting = [Spool(0 if share else WAITING_BYTES) for share in shares]
+        self._hashes: HashSet | None = None
+        self._seen = Buckets(by="key")  # a record that was not dropped has no hash here
+        self._left = Spool()
         self.unchanged = 0
 
-    def add(self, records: pl.DataFrame) -> None:
-        row = (pl.int_range(pl.len(), dtype=pl.Int64) + self._records.rows).alias("row")
-        self._keys.add(records.select(row, self._key_hash))
-        digest = pl.col("_hash").bin.reinterpret(dtype=pl.UInt128, endianness="big")
-        # A deletion has no values to compare.
-        self._hashes.add(records.select(row, hash=digest).filter(~records["_deleted"]))
-        self._records.add(records)
-
     def fetch_stored(self, db: Connection, query: sql.Composed) -> None:
-        """Take in the runs of hashes that the query gives. This may go on beside `add`."""
+        """Take in the runs of hashes that the query gives. This may go on beside `sift`."""
         with db.cursor(binary=True) as cursor:
             for run in filter(None, (run for (run,) in cursor.stream(query))):
                 digests = pl.Series([run]).bin.reinterpret(dtype=pl.Array(pl.UInt128, len(run) // 16), endianness="big")
-                self._stored.add(digests.explode().to_frame("hash"))
+                self._share_out(digests.explode().to_frame("hash"), pl.col("hash"), self._stored)
+        self._hashes = self._share_of_stored(0)
 
-    def compare(self) -> Iterator[pl.Series]:
-        """Decide which records are needed. Yield the stored hashes that no dropped record accounts for."""
-        contested = pl.repeat(False, self._records.rows, eager=True)
-        for keys in self._keys.drain():
-            if keys["key"].n_unique() < keys.height:
-                contested.scatter(keys.filter(pl.col("key").is_duplicated())["row"], True)
-        for stored in self._stored.drain():
-            self._hashes.add(stored.select(row=pl.lit(None, pl.Int64), hash="hash"))
-        self._needed = pl.repeat(True, self._records.rows, eager=True)
-        for hashes in self._hashes.drain():
-            stated, stored = hashes.drop_nulls("row"), hashes.filter(pl.col("row").is_null()).drop("row")
-            pairs = _with_rows(stored["hash"], stated.filter(~contested.gather(stated["row"])))
-            is_known = pairs["row"].is_not_null()
-            if self._may_repeat:
-                is_known &= pairs["row"].is_unique()
-            self._needed.scatter(pairs["row"].filter(is_known).sort(), False)
+    def sift(self, records: pl.DataFrame) -> Iterator[pl.DataFrame]:
+        """Those that the merge needs, of these records and of any that waited for the stored hashes."""
+        self._share_out(records, _DIGEST, self._waiting)
+        if self._hashes:
+            waiting, self._waiting[0] = self._waiting[0], Spool()
+            yield from self._unknown(waiting, self._hashes)
+
+    def finish(self) -> Iterator[pl.DataFrame]:
+        """Once the stored hashes are in: the last records that the merge needs."""
+        for share, waiting in enumerate(self._waiting):
+            hashes, self._hashes = self._hashes or self._share_of_stored(share), None
+            yield from self._unknown(waiting, hashes)
+            self._left.add(hashes.left().to_frame("hash"))
+            del hashes
+
+    def contested(self) -> Iterator[pl.DataFrame]:
+        """After `finish`: the hash and place of each dropped record whose key another has too."""
+        is_dropped = pl.col("hash").is_not_null()
+        for seen in self._seen.drain():
+            rivals = seen.filter(~is_dropped)["key"]
+            if len(rivals) and (found := seen.filter(is_dropped & pl.col("key").is_in(rivals.implode()))).height:
+                self.unchanged -= found.height
+                yield found.drop("key", "hash").with_columns(_as_bytes(found["hash"]))
+
+    def unmatched(self) -> Iterator[pl.DataFrame]:
+        """After `finish`: the stored hashes that no dropped record accounts for."""
+        return (_as_bytes(part["hash"]).to_frame() for left in self._left.drain() for part in left.iter_slices(65_536))
+
+    def _unknown(self, waiting: Spool, hashes: HashSet) -> Iterator[pl.DataFrame]:
+        for records in waiting.drain():
+            place = pl.col("_delivery", "_position", "_ordinal").cast(pl.Int64)
+            seen = records.select(self._key_hash, place, hash=_DIGEST)
+            is_known = hashes.take(seen["hash"].set(records["_deleted"], None))  # a deletion has no values to compare
             self.unchanged += int(is_known.sum())
-            yield pairs["hash"].filter(~is_known)
+            self._seen.add(seen.with_columns(hash=pl.when(is_known).then("hash")))
+            yield records.filter(~is_known)
 
-    def needed(self) -> Iterator[pl.DataFrame]:
-        done = 0
-        for records in self._records.drain():
-            yield records.filter(self._needed.slice(done, records.height))
-            done += records.height
+    def _share_of_stored(self, share: int) -> HashSet:
+        runs = (run["hash"] for run in self._stored[share].drain())
+        return HashSet(pl.concat([pl.Series(dtype=pl.UInt128), *runs], rechunk=True))
+
+    @staticmethod
+    def _share_out(rows: pl.DataFrame, digest: pl.Expr, spools: list[Spool]) -> None:
+        if len(spools) == 1:
+            spools[0].add(rows)
+            return
+        shared = rows.with_columns(_share=digest % len(spools))
+        for (share,), part in shared.partition_by("_share", as_dict=True, include_key=False).items():
+            spools[share].add(part)
 
 
-def _with_rows(stored: pl.Series, stated: pl.DataFrame) -> pl.DataFrame:
-    """Each stored hash with the row that states it, if any. Sorting takes half the time of a join on 128 bits."""
-    if stated.is_empty():
-        return stored.to_frame().with_columns(row=pl.lit(None, pl.Int64))
-    stored, stated = stored.sort(), stated.sort("hash")
-    nearest = stated[stated["hash"].search_sorted(stored).clip(upper_bound=stated.height - 1)]
-    return nearest.select(row=pl.when(pl.col("hash") == stored).then("row"), hash=stored)
+def _as_bytes(digests: pl.Series) -> pl.Series:
+    return pl.Series("_hash", [digest.to_bytes(16) for digest in digests], dtype=pl.Binary)
