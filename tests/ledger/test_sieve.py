@@ -94,6 +94,7 @@ def test_a_dropped_row_that_a_later_one_supersedes_is_listed_at_its_own_line(pla
 @pytest.mark.parametrize("size", [0, 1, 50, 3000])
 def test_a_set_finds_each_hash_once_and_none_that_it_holds_twice(monkeypatch, size):
     monkeypatch.setattr(hashset, "FEWEST_SLOTS", 1)
+    monkeypatch.setattr(hashset, "STEP", 3)
     chance = random.Random(size)
     pool = [chance.getrandbits(128) for _ in range(2 * size + 1)]
     stored = chance.choices(pool, k=size)

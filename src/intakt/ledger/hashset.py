@@ -3,6 +3,7 @@
 import polars as pl
 
 FEWEST_SLOTS = 1 << 20  # room for the last few, so that there are few tables
+STEP = 1 << 18  # hashes placed at a time, so that building takes little more memory than the set
 
 
 class HashSet:
@@ -13,17 +14,9 @@ class HashSet:
         self._taken = pl.zeros(len(hashes), dtype=pl.UInt8, eager=True)
         # Each table gives a hash's place by its slot. Those that lose their slot to another go into the next table.
         self._tables: list[pl.Series] = []
-        places, rest = pl.int_range(len(hashes), dtype=pl.UInt32, eager=True), hashes
+        places = pl.int_range(len(hashes), dtype=pl.UInt32, eager=True)
         while len(places):
-            table = pl.zeros(max(2 * len(places), FEWEST_SLOTS), dtype=pl.UInt32, eager=True)
-            slots = _slots(rest, table, len(self._tables))
-            self._tables.append(table.scatter(slots, places))
-            winners = table.gather(slots)
-            lost = winners != places
-            places, rest, winners = places.filter(lost), rest.filter(lost), winners.filter(lost)
-            is_twin = hashes.gather(winners) == rest
-            self._taken.scatter(winners.filter(is_twin), 1)
-            places, rest = places.filter(~is_twin), rest.filter(~is_twin)
+            places = self._add_table(places)
 
     def take(self, hashes: pl.Series) -> pl.Series:
         """Which of them are in the set. Each is found only once, and one that the set holds twice is never found."""
@@ -42,6 +35,25 @@ class HashSet:
     def left(self) -> pl.Series:
         """The hashes that were never found."""
         return self._hashes.filter(self._taken == 0)
+
+    def _add_table(self, places: pl.Series) -> pl.Series:
+        """Return the places that got no slot."""
+        table = pl.zeros(max(2 * len(places), FEWEST_SLOTS), dtype=pl.UInt32, eager=True)
+        steps, losers = [], []
+        for start in range(0, len(places), STEP):
+            step = places[start : start + STEP]
+            slots = _slots(self._hashes.gather(step), table, len(self._tables))
+            table.scatter(slots, step)
+            steps.append((step, slots))
+        for step, slots in steps:
+            winners = table.gather(slots)
+            has_lost = winners != step
+            lost, winners = step.filter(has_lost), winners.filter(has_lost)
+            is_twin = self._hashes.gather(winners) == self._hashes.gather(lost)
+            self._taken.scatter(winners.filter(is_twin), 1)
+            losers.append(lost.filter(~is_twin))
+        self._tables.append(table)
+        return pl.concat(losers, rechunk=True)
 
 
 def _slots(hashes: pl.Series, table: pl.Series, level: int) -> pl.Series:

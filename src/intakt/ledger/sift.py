@@ -92,8 +92,10 @@ class Sieve:
             yield records.filter(~is_known)
 
     def _share_of_stored(self, share: int) -> HashSet:
-        runs = (run["hash"] for run in self._stored[share].drain())
-        return HashSet(pl.concat([pl.Series(dtype=pl.UInt128), *runs], rechunk=True))
+        hashes = pl.Series(dtype=pl.UInt128)
+        for run in self._stored[share].drain():
+            hashes.extend(run["hash"])
+        return HashSet(hashes)
 
     @staticmethod
     def _share_out(rows: pl.DataFrame, digest: pl.Expr, spools: list[Spool]) -> None:
