@@ -19,6 +19,8 @@ from intakt.ledger import journal
 from intakt.limits import MIB
 
 SQL = Statements(__file__)
+OPENING_BYTES = MIB
+LONG_BYTES = 8 * OPENING_BYTES  # above it, comparing two openings costs less than hashing one whole file
 
 
 @dataclass(frozen=True)
@@ -141,10 +143,20 @@ def _lineage(
         return _Lineage(offer.replaces, series)
     if offer.place is None and instructions.mode != "snapshot":
         for id_, series, sha256, size in SQL.run(db, "shorter_namesakes", **facts).fetchall():
+            if size > LONG_BYTES and _open_differently(archive, sha256, offer.sha256):
+                continue
             prefix, seam = _split_at(archive, offer.sha256, size)
             if prefix == sha256:
                 return _Lineage(id_, series, grew_by_lines=b"\n" in seam or b"\r" in seam)
     return _Lineage()
+
+
+def _open_differently(archive: Archive, earlier: str, later: str) -> bool:
+    try:
+        with archive.open(earlier) as one, archive.open(later) as other:
+            return one.read(OPENING_BYTES) != other.read(OPENING_BYTES)
+    except IntaktError:  # the earlier file may be lost or in cold storage, and its hash still tells
+        return False
 
 
 def _split_at(archive: Archive, sha256: str, size: int) -> tuple[str, bytes]:
