@@ -1,8 +1,10 @@
 """Does one task at a time on a second thread, while the caller prepares the next."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Self
+from typing import Self, TypeVar
+
+Item = TypeVar("Item")
 
 
 class Background:
@@ -26,3 +28,12 @@ class Background:
         running, self._running = self._running, None
         if running:
             running.result()
+
+
+def ahead(items: Iterator[Item]) -> Generator[Item]:
+    """The same items, none of which is None. Each is made while the caller works on the one before."""
+    with ThreadPoolExecutor(max_workers=1) as thread:
+        coming = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item

@@ -34,6 +34,10 @@ class LeaseLostError(IntaktError):
     """Another worker has taken the job over, so this one must not commit."""
 
 
+class LostBetError(Exception):
+    """A quicker way to a job's result turned out not to be sure, and wrote nothing. The usual way follows."""
+
+
 class UnexpectedError(IntaktError):
     """A bug, in Intakt or in a plug-in."""
 

@@ -2,6 +2,7 @@
 
 import polars as pl
 import pytest
+from support.outcomes import after_load, remembered
 from support.place import Place
 
 from intakt.formats import extra_rows, text
@@ -38,17 +39,8 @@ HISTORIES = {
 
 
 def play(place, deliveries, arguments):
-    seen = []
-    for content in deliveries:
-        report = place.load(content, **{"key": "id", **arguments})
-        tables = [
-            place.execute(f"select (to_jsonb(r) - '{{_write_id,_until_id,_seal}}'::text[])::text from {t} r order by 1")
-            for t in ("t", "intakt_history.t")
-        ]
-        skips = [(s.position, s.field, s.text, s.reason) for s in place.api.skips("t")]
-        seen.append((vars(report), tables, place.types(), skips))
-    plans = "select (body #> '{contribution,plans}')::text from intakt_ledger.journal where kind = 'write' order by id"
-    return seen, place.execute(plans), place.execute("select conventions from intakt_ledger.feeds")
+    seen = [after_load(place, place.load(content, **{"key": "id", **arguments})) for content in deliveries]
+    return seen, remembered(place)
 
 
 @pytest.mark.parametrize("history", HISTORIES)

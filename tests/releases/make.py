@@ -13,7 +13,6 @@ import sqlite3
 import tarfile
 import tempfile
 from contextlib import chdir, closing
-from importlib.metadata import version
 from pathlib import Path
 from unittest.mock import patch
 
@@ -158,7 +157,7 @@ def pack(folder, target):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--replace", action="store_true", help="only for a version that was never released")
-    target = FOLDER / f"{version('intakt')}.tar.xz"
+    target = FOLDER / f"{VERSION}.tar.xz"
     if not parser.parse_args().replace and target.exists():
         parser.error(f"{target.name} exists, and a release's home is never made again. Raise the version.")
     for name in [name for name in os.environ if name.startswith(("INTAKT_", "PG"))]:

@@ -11,24 +11,17 @@ from intakt.cli import batches, database, demo, export, load, operate, pipeline,
 from intakt.cli.output import say
 from intakt.db.failures import explained
 from intakt.errors import IntaktError, UnexpectedError, UsageError
+from intakt.release import VERSION
 
 FAILED, WRONG_USAGE, INTERRUPTED = 1, 2, 130
 COMMAND_MODULES = (load, read, batches, trace, schema, replay, run, pipeline, operate, serve, demo, export, database)
-
-
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
-        from importlib.metadata import version
-
-        print(f"intakt {version('intakt')}")
-        parser.exit()
 
 
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="intakt", description="Loads data into PostgreSQL exactly once, with history."
     )
-    parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
+    parser.add_argument("--version", action="version", version=f"intakt {VERSION}", help="print the version")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for module in COMMAND_MODULES:
         module.register(commands)

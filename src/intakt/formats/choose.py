@@ -10,8 +10,8 @@ from intakt.schema.reading import Reading
 
 HEAD_BYTES = 1 << 16
 FALLBACK = "csv"
-_DELIMITED = {"csv", "tsv"}
-_TEXT = {*_DELIMITED, "json", "jsonl", "ndjson", "geojson", "xml"}
+DELIMITED = {"csv", "tsv"}
+_TEXT = {*DELIMITED, "json", "jsonl", "ndjson", "geojson", "xml"}
 _SIGNED = {"avro", "orc", "parquet", "xls", "xlsx", "zip"}  # binary, and known by their first bytes
 _CONTROLS = re.compile(rb"[\x00-\x08\x0e-\x19]")
 _START = rb"(?:\xef\xbb\xbf)?\s*+"
@@ -97,7 +97,7 @@ def _is_junk(head: bytes) -> bool:
 def _of_text(head: bytes, named: str | None) -> str:
     if named is None:
         return _recognised(head, set(registry.installed("format")) - _SIGNED) or FALLBACK
-    if named in _TEXT - _DELIMITED:
+    if named in _TEXT - DELIMITED:
         return named
     for name, opening in _DOCUMENTS.items():
         if opening.match(head):  # as likely a server's error as the data, so it is not loaded unasked

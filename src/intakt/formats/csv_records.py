@@ -80,6 +80,8 @@ class BlockParser:
     def __init__(self, splitter: Splitter, width: int, needed: int, reading: Reading) -> None:
         self._splitter, self._width, self._reading = splitter, width, reading
         self.needed = 1 if reading.options.short_rows == "pad" else needed
+        # Short rows are filled up with NULLs, so their blocks must be smaller to take the same memory.
+        self.block_share = min(1, 4 * self.needed / width)
         self._schema = dict.fromkeys(map(str, range(width)), pl.String)
         delimiter, pad = splitter.escaped, splitter.padding
         edge, bare_edge = rf'(?:[^"{pad}]|"")', rf'[^{delimiter}"{pad}]'

@@ -23,13 +23,13 @@ OPENING_CHARACTERS = 1 << 18
 
 class Delimited(Format):
     def read(self, content: Content, reading: Reading) -> Iterator[Batch]:
-        layout = settle_layout(_opening(content, reading.options), reading)
+        layout = layout_of(content, reading)
         if layout is None:
             if any(block.strip(BLANK) for _, block in blocks(content, reading.options)):
                 raise InputError("it starts with megabytes of blank lines. Remove them and load it again.")
             return
-        yield _batch(layout, pl.DataFrame(schema=dict.fromkeys(map(str, range(len(layout.fields))), pl.String)))
-        batches = (_batch(layout, rows) for rows in _rows(content, layout, reading))
+        yield no_rows(layout)
+        batches = (batch_of(layout, rows) for rows in _rows(content, layout, reading))
         yield from without_extra_rows(batches, reading, partial(self.original, content, reading))
 
     def describe(self, position: int) -> str:
@@ -42,6 +42,10 @@ class Delimited(Format):
             if not splitter.record(text, 0).may_continue:
                 break
         return text[: splitter.record(text, 0).end].rstrip("\r\n") or None
+
+
+def layout_of(content: Content, reading: Reading) -> Layout | None:
+    return settle_layout(_opening(content, reading.options), reading)
 
 
 def _opening(content: Content, options: Options) -> str:
@@ -58,11 +62,10 @@ def _opening(content: Content, options: Options) -> str:
 
 def _rows(content: Content, layout: Layout, reading: Reading) -> Iterator[pl.DataFrame]:
     parser = BlockParser(layout.splitter, len(layout.fields), layout.needed, reading)
-    # Short rows are filled up with NULLs, so their blocks must be smaller to take the same memory.
-    share = min(1, 4 * parser.needed / len(layout.fields))
     waiting: list[str] = []
     first_line = size = unfinished = 0
-    for line, block in _data_lines(blocks(content, reading.options, share), layout.first_data_line, reading):
+    numbered = blocks(content, reading.options, parser.block_share)
+    for line, block in data_lines(numbered, layout.first_data_line, reading):
         first_line = first_line if waiting else line
         waiting.append(block)
         size += len(block)
@@ -82,7 +85,7 @@ def _rows(content: Content, layout: Layout, reading: Reading) -> Iterator[pl.Dat
         yield parser.parse("".join(waiting), first_line, is_last=True)[0]
 
 
-def _data_lines(numbered: Iterator[tuple[int, str]], first: int, reading: Reading) -> Iterator[tuple[int, str]]:
+def data_lines(numbered: Iterator[tuple[int, str]], first: int, reading: Reading) -> Iterator[tuple[int, str]]:
     last = reading.options.last_data_line
     for line, block in numbered:
         if last is not None and line + count_lines(block) > last:
@@ -101,6 +104,10 @@ def _without_lines(text: str, count: int) -> str:
     return next((text[end.end() :] for end in ends), "")
 
 
-def _batch(layout: Layout, rows: pl.DataFrame) -> Batch:
+def no_rows(layout: Layout) -> Batch:
+    return batch_of(layout, pl.DataFrame(schema=dict.fromkeys(map(str, range(len(layout.fields))), pl.String)))
+
+
+def batch_of(layout: Layout, rows: pl.DataFrame) -> Batch:
     positions = rows.get_column(POSITION, default=pl.Series(dtype=pl.Int64))
     return Batch(positions, [Values(field, UNTYPED, rows[:, index]) for index, field in enumerate(layout.fields)])

@@ -69,6 +69,13 @@ def without_extra_rows(batches: Iterable[Batch], reading: Reading, original: Ori
     yield from without(ending, _footer(ending, opening, is_whole) if is_open_ended else {}, "--last-data-line")
 
 
+def may_end_in_footer(batch: Batch) -> bool:
+    """If not, a table that ends in this batch has no totals or footnotes, whatever its other rows."""
+    texts = batch.texts()
+    cells = _cells(texts, -1)
+    return _is_few_words(cells, texts.width) or any(map(_TOTAL.fullmatch, cells.values()))
+
+
 def _opening(batches: Iterator[Batch]) -> tuple[list[Batch], bool]:
     """The first batches, and whether they are all."""
     held, size = [], 0

@@ -15,6 +15,8 @@ class Contribution(Struct, kw_only=True, frozen=True):
     feed: str
     instructions: Instructions
     adapter_version: str
+    release: str | None = None
+    """The version of Intakt that wrote it, where a job did."""
     readings: dict[int, Options]
     """Every reading choice of each delivery, in their order."""
     plans: dict[str, Plan]

@@ -5,13 +5,15 @@ from contextlib import suppress
 from intakt.archive.archive import Archive
 from intakt.archive.store import Store
 from intakt.db.statements import Connection
+from intakt.errors import LostBetError
 from intakt.jobs import queue
 from intakt.jobs.extract import Extract
 from intakt.jobs.outcome import Outcome, SkipCount
 from intakt.jobs.progress import Progress
 from intakt.jobs.publish import Publication
 from intakt.jobs.queue import Job
-from intakt.jobs.streaming import LostBetError, StreamedPublication, can_stream
+from intakt.jobs.reexport import previous_export, publish_changes
+from intakt.jobs.streaming import StreamedPublication, can_stream
 from intakt.ledger import edits
 from intakt.recipes.perform import perform
 from intakt.recipes.recipe import OWNER
@@ -41,6 +43,9 @@ class Attempt:
     def _parse(self, numbered: bool) -> Outcome:
         job = self._job
         if can_stream(job):
+            if previous := previous_export(self._db, self._archive, job):
+                with suppress(LostBetError):
+                    return publish_changes(self._db, self._archive, job, previous, self._progress, numbered=numbered)
             extract = Extract(self._archive, job.instructions, self._progress)
             self._publication = StreamedPublication(self._db, self._archive, job, extract, self._progress)
             with suppress(LostBetError):

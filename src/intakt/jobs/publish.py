@@ -22,6 +22,7 @@ from intakt.ledger.change import Change
 from intakt.ledger.counts import Counts
 from intakt.ledger.scope import Replaced, Scope
 from intakt.ledger.write import Recorded, Write, fixed_shape, writing
+from intakt.release import VERSION
 from intakt.replay.fold import replaced_by
 from intakt.replay.standing import read_standing
 from intakt.schema.dataset import Dataset
@@ -102,7 +103,7 @@ class Publication:
         replaced = None if snapshot else self._replaced
         scope = Scope(snapshot=snapshot, guarded=guarded, replaced=replaced, feed=job.feed.name)
         gate = self._gate(write, target.dataset)
-        change = write.change(target.dataset, scope, self._extract.stream_for(target.dataset).expected_rows)
+        change = self._start(write, target, scope)
         unidentified = pouring.add_to(change, gate)
         skips = sum(skip.count for skip in pouring.skips(target.dataset))
         if skips and strict and job.instructions.strict:
@@ -113,6 +114,9 @@ class Publication:
         if gate:
             self._gated[target.dataset] = gate, change
         return change.counts
+
+    def _start(self, write: Write, target: Target, scope: Scope) -> Change:
+        return write.change(target.dataset, scope, self._extract.stream_for(target.dataset).expected_rows)
 
     @cached_property
     def _replaced(self) -> Replaced | None:
@@ -137,6 +141,7 @@ class Publication:
             feed=self._job.feed.name,
             instructions=self._job.instructions,
             adapter_version=self._extract.adapter.version,
+            release=VERSION,
             readings={parsed.delivery.id: parsed.reading.options for parsed in self._extract.parsed},
             plans=self._plans,
             batches=self._assignments,

@@ -11,7 +11,7 @@ import psycopg
 
 from intakt.archive.archive import Archive
 from intakt.db.statements import Connection
-from intakt.errors import InputError, SchemaError
+from intakt.errors import InputError, LostBetError, SchemaError
 from intakt.intake.instructions import DEFAULT_ADAPTER
 from intakt.jobs.extract import Extract, Stream
 from intakt.jobs.outcome import Outcome
@@ -22,10 +22,6 @@ from intakt.ledger import probe
 from intakt.schema.dataset import Dataset
 
 OPENING_ROWS = probe.MOST_ROWS  # a change that expects fewer would keep them all in memory
-
-
-class LostBetError(Exception):
-    """Nothing was written. Read the delivery whole, and then publish it."""
 
 
 def can_stream(job: Job) -> bool:
@@ -74,6 +70,5 @@ class StreamedPublication(Publication):
         name = self._stream.target.dataset
         before = self._plans[name]
         self._shape(self._stream, self._stored)
-        now = self._plans[name]
-        if (now.dataset, now.routes, now.dropped) != (before.dataset, before.routes, before.dropped):
+        if not self._plans[name].casts_like(before):
             raise LostBetError

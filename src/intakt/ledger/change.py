@@ -1,6 +1,6 @@
 """What one write does to one dataset: takes records in batches, and gets them to the merge by the quickest way."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
 
 import polars as pl
@@ -13,7 +13,7 @@ from intakt.ledger.catalog import Table, Tenant
 from intakt.ledger.counts import Counts
 from intakt.ledger.merge import Merge
 from intakt.ledger.scope import Scope
-from intakt.ledger.scratch import CONTESTED, KEPT, STAGE, UNMATCHED
+from intakt.ledger.scratch import CONTESTED, KEPT, OMITTED, STAGE, UNMATCHED
 from intakt.ledger.sender import Sender
 from intakt.schema.spec import FEED
 from intakt.spool import Spool
@@ -100,7 +100,7 @@ class Change:
             raise SchemaError(f"the key of {self.table.name} includes the feed, so a write must name one.")
         if "_batch" in self.table.own_columns and "_batch" not in records:
             raise SchemaError(f"{self.table.name} has batches, so it takes records only from deliveries.")
-        if not self._added:
+        if not self._added and self._merge.repeated is None:
             self._choose_way()
         rows = self._complete(records)
         self.counts.read += rows.height
@@ -122,9 +122,18 @@ class Change:
     def keep(self, keys: pl.DataFrame) -> None:
         """Name records that are still stated, in rows that could not be taken. They stay as they are."""
         if keys.height:
-            constants = {name: self._defaults[name] for name in self.table.identity if name not in keys}
-            types = {name: self.table.dataset.types[name] for name in keys.columns}
-            self._kept.add(encode.escaped(keys, types).with_columns(**constants))
+            self._kept.add(self._identities(keys))
+
+    def repeat(self, count: int, omitted: Iterable[pl.DataFrame]) -> None:
+        """Before any `add`: the write states all stored records as they are, but for those with the omitted keys.
+
+        `apply` raises LostBetError if that is not `count` records, or if an added record has the key of one.
+        """
+        self._merge.repeated = count
+        self.counts.read += count
+        self.counts.unchanged += count
+        for keys in omitted:
+            self._send(OMITTED, self._identities(keys))
 
     def pause(self) -> None:
         """Wait for what is being sent, so that the caller may use the connection."""
@@ -157,7 +166,7 @@ class Change:
         if not self._is_direct:
             if self._is_new:
                 tables.add_primary_key(self._db, self.table)
-            if STAGE in merge.scratch or (finds_absent and not self._was_empty):
+            if STAGE in merge.scratch or OMITTED in merge.scratch or (finds_absent and not self._was_empty):
                 merge.run(sifted=self._sieve is not None, is_new=self._is_new)
         self._check_balance()
 
@@ -184,6 +193,11 @@ class Change:
         elif not self._parts and sift.pays(dataset, rows, self._stored):
             self._sieve = sift.Sieve(dataset, self._stored)
             self._sender.start(partial(self._sieve.fetch_stored, self._db, self._merge.stored_hashes()))
+
+    def _identities(self, keys: pl.DataFrame) -> pl.DataFrame:
+        constants = {name: self._defaults[name] for name in self.table.identity if name not in keys}
+        types = {name: self.table.dataset.types[name] for name in keys.columns}
+        return encode.escaped(keys, types).with_columns(**constants)
 
     def _send(self, scratch: str, rows: pl.DataFrame) -> None:
         if rows.height:

@@ -9,12 +9,12 @@ import psycopg
 from psycopg import sql
 
 from intakt.db.statements import Connection, Statements, all_of, names
-from intakt.errors import HeldError
+from intakt.errors import HeldError, LostBetError
 from intakt.ledger import arrays, edits, partitions, tables
 from intakt.ledger.catalog import ScratchTable, Table, Tenant
 from intakt.ledger.counts import Counts
 from intakt.ledger.scope import Scope
-from intakt.ledger.scratch import CONTESTED, GONE, KEPT, LOSERS, STAGE, UNMATCHED, Scratch
+from intakt.ledger.scratch import CONTESTED, GONE, KEPT, LOSERS, OMITTED, STAGE, UNMATCHED, Scratch
 from intakt.schema.spec import FEED
 
 SQL = Statements(__file__)
@@ -30,6 +30,8 @@ class Merge:
         self.scratch = Scratch(db, table)
         self.parts: pl.DataFrame | None = None
         """Values of some columns, with `_delivery` and `_position`. Stored records with them are staged, or go."""
+        self.repeated: int | None = None
+        """How many stored records the write states without staging them: all but the omitted."""
 
     @cached_property
     def arguments(self) -> dict[str, sql.Composable]:
@@ -106,8 +108,10 @@ class Merge:
     def run(self, *, sifted: bool, is_new: bool) -> None:
         counts, dataset = self._counts, self._table.dataset
         self._run("analyze", STAGE)
-        if sifted:
+        if sifted or self.repeated is not None:
             self._run("trust_the_cache")
+        if self.repeated is not None:
+            self._check_repeated()
         if self.parts is not None and self.parts["_delivery"].is_not_null().any():
             counts.superseded += self._run("drop_replaced_later", STAGE, LOSERS, **self._parts()).rowcount
         if dataset.key:
@@ -173,6 +177,12 @@ class Merge:
                 while rows := cursor.fetchmany(10_000):
                     yield pl.DataFrame(rows, schema=_LOSER, orient="row")
 
+    def _check_repeated(self) -> None:
+        self._run("analyze_whole", table=self.scratch[OMITTED])
+        repeated = self._run("count_repeated", OMITTED).fetchall()[0][0]
+        if repeated != self.repeated or self._run("any_repeated_key", STAGE, OMITTED).rowcount:
+            raise LostBetError
+
     def _drop_losers(self) -> None:
         if not self._run("any_contested", STAGE).rowcount:
             return
@@ -184,6 +194,8 @@ class Merge:
 
     def _spoken_for(self, sifted: bool) -> list[sql.Composed]:
         conditions = [self._analyzed("unmatched", UNMATCHED)] if sifted else []
+        if self.repeated is not None:
+            conditions.append(self._piece("omitted", OMITTED))
         if not self._scope.snapshot:
             tables.index_origins(self._db, self._table)
             conditions.append(self._piece("from_replaced" if self._table.dataset.key else "in_replaced_series"))

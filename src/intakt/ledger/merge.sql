@@ -39,6 +39,13 @@ from {current} c join {contested} k using (_hash) where {mine} and {live};
 -- Only what the joins need: statistics on every column would cost more than a small merge.
 analyze {stage} ({identity});
 
+-- name: count_repeated
+select count(*) - (select count(*) from {omitted}) from {current} c where {mine} and {live};
+
+-- name: any_repeated_key
+with s as materialized (select {identity} from {stage} except select {identity} from {omitted})
+select from s join {current} c on {same_cs} where {mine} and {live} limit 1;
+
 -- name: any_contested
 select from {stage} group by {identity} having count(*) > 1 limit 1;
 
@@ -102,6 +109,9 @@ not exists (select from {gone} g where {same_cg});
 
 -- name: unmatched
 c._hash in (select _hash from {unmatched});
+
+-- name: omitted
+({c_identity}) in (select {identity} from {omitted});
 
 -- name: from_replaced
 c._delivery = any({replaced});

@@ -8,7 +8,8 @@ from intakt.db.statements import Connection, Statements, names
 from intakt.ledger.catalog import Table
 
 SQL = Statements(__file__)
-STAGE, KEPT, UNMATCHED, CONTESTED, GONE, LOSERS = "stage", "kept", "unmatched", "contested", "gone", "losers"
+STAGE, KEPT, GONE, LOSERS = "stage", "kept", "gone", "losers"
+UNMATCHED, CONTESTED, OMITTED = "unmatched", "contested", "omitted"
 
 
 class Scratch:

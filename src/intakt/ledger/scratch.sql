@@ -12,6 +12,9 @@ select {columns}, false as _deleted, 0::bigint as _ordinal from {current} with n
 -- name: kept
 create temp table {table} on commit drop as select {identity} from {current} with no data;
 
+-- name: omitted
+create temp table {table} on commit drop as select {identity} from {current} with no data;
+
 -- name: gone
 -- A record that is `_deleted` goes outright. Another may fall back to an earlier delivery.
 create temp table {table} on commit drop as select {identity}, false as _deleted from {current} with no data;

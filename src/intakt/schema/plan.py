@@ -47,6 +47,9 @@ class Plan(Struct, kw_only=True, frozen=True, omit_defaults=True):
     conventions: dict[str, Any]
     notices: list[str]
 
+    def casts_like(self, other: "Plan") -> bool:
+        return (self.dataset, self.routes, self.dropped) == (other.dataset, other.routes, other.dropped)
+
 
 class Planner:
     def __init__(self, name: str, spec: DatasetSpec, survey: Survey, options: Options, remembered: Mapping[str, Any]):

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib.metadata import version
 
 from anyio import to_thread
 from fastapi import APIRouter, FastAPI
@@ -11,6 +10,7 @@ from fastapi.routing import APIRoute
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from intakt.release import VERSION
 from intakt.server import graphql
 from intakt.server.console.errors import for_browsers
 from intakt.server.console.routers import PAGES
@@ -51,7 +51,7 @@ def create_app(context: Context) -> FastAPI:
 
     app = FastAPI(
         title="Intakt",
-        version=version("intakt"),
+        version=VERSION,
         lifespan=lifespan,
         docs_url=None,  # those pages would load their scripts from another host
         redoc_url=None,

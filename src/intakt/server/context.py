@@ -19,7 +19,7 @@ from intakt.server.settings import Settings
 class Context:
     def __init__(self, intakt: Intakt, settings: Settings) -> None:
         self.intakt, self.site, self.settings = intakt, intakt._site, settings
-        self.provider = settings.provider and Provider(settings.provider)
+        self.provider = Provider(settings.provider) if settings.provider else None
         self.pace = Pace(settings.requests_a_minute)
         self._idle: list[Connection] = []
 

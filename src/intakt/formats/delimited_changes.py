@@ -1,0 +1,126 @@
+"""Reads only those lines of delimited text that an earlier file lacks.
+
+Equal lines are equal rows only where both files have one layout and no row spans lines. All doubt of that is an error.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+
+import polars as pl
+from msgspec.structs import replace
+
+from intakt.background import ahead
+from intakt.errors import LostBetError
+from intakt.formats import text
+from intakt.formats.base import Content
+from intakt.formats.csv_layout import Layout
+from intakt.formats.csv_records import BlockParser
+from intakt.formats.delimited import batch_of, data_lines, layout_of, no_rows
+from intakt.formats.extra_rows import may_end_in_footer, without_extra_rows
+from intakt.formats.header import SAMPLE_ROWS
+from intakt.formats.line_pairing import MATCH, Pairing
+from intakt.schema.batch import POSITION, Batch
+from intakt.schema.options import Options
+from intakt.schema.reading import Reading
+from intakt.spool import Spool
+
+_TEXT = "text"
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """A file that was read with no skips."""
+
+    content: Content
+    options: Options
+    size: int
+    rows: int
+    last_position: int
+
+
+class Changes:
+    def __init__(self, earlier: Earlier) -> None:
+        self._earlier, self._omitted = earlier, Spool()
+        self._reading = Reading("", replace(earlier.options, last_data_line=earlier.last_position))
+        layout = layout_of(earlier.content, Reading("", earlier.options))
+        if not layout or earlier.last_position + 1 - layout.first_data_line != earlier.rows:
+            raise LostBetError
+        self._layout = layout
+        self.repeated = 0
+        """How many rows were left unread."""
+
+    def read(self, content: Content, reading: Reading) -> Iterator[Batch]:
+        """The rows that differ. The first and the last are always among them, since they may be no records."""
+        layout = layout_of(content, reading)
+        if not layout or reading.options != self._earlier.options or reading.options.last_data_line is not None:
+            raise LostBetError
+        if (layout.fields, layout.needed) != (self._layout.fields, self._layout.needed):
+            raise LostBetError
+        last = no_rows(layout)
+        yield last
+        for batch in without_extra_rows(self._parsed(self._differing(content, layout, reading), layout), reading):
+            last = batch if len(batch) else last
+            yield batch
+        if reading.skipped_rows or may_end_in_footer(last):
+            raise LostBetError
+
+    def omitted(self) -> Iterator[Batch]:
+        """After `read`: the earlier file's rows that were not repeated."""
+        return self._parsed(self._omitted.drain(), self._layout)
+
+    def _differing(self, content: Content, layout: Layout, reading: Reading) -> Iterator[pl.DataFrame]:
+        earlier, differing, omitted = self._earlier, 0, 0
+        with (
+            closing(ahead(_lines(content, layout, reading))) as new,
+            closing(ahead(_lines(earlier.content, self._layout, self._reading))) as old,
+        ):
+            pairing = Pairing(new, old, reach=earlier.size // 16)
+            for ours, theirs in pairing.unpaired():
+                differing, omitted = differing + ours.height, omitted + theirs.height
+                if max(differing, omitted) > SAMPLE_ROWS + earlier.rows / 16 + pairing.pairs / 4:
+                    raise LostBetError  # it would save too little
+                self._omitted.add(_detached(theirs))
+                yield _detached(ours)
+        self.repeated = pairing.pairs
+
+    def _parsed(self, frames: Iterable[pl.DataFrame], layout: Layout) -> Iterator[Batch]:
+        aside = Reading("", self._earlier.options)
+        parser = BlockParser(layout.splitter, len(layout.fields), layout.needed, aside)
+        for lines in _in_blocks(frames, parser.block_share):
+            rows, _ = parser.parse(lines[_TEXT].cast(pl.String).str.join("\n").item() + "\n", 0, is_last=True)
+            positions = lines[POSITION].gather(rows[POSITION])
+            spans_lines = any(cells.str.contains("\n", literal=True).any() for cells in rows.drop(POSITION))
+            sample_end = layout.first_data_line + SAMPLE_ROWS
+            has_short_sample = (positions < sample_end).sum() < (lines[POSITION] < sample_end).sum()
+            if aside.skipped_rows or spans_lines or has_short_sample:
+                raise LostBetError
+            yield batch_of(layout, rows.with_columns(positions))
+
+
+def _lines(content: Content, layout: Layout, reading: Reading) -> Iterator[pl.DataFrame]:
+    yield pl.DataFrame(schema={POSITION: pl.Int64, _TEXT: pl.String, MATCH: pl.String})
+    sample_end = layout.first_data_line + SAMPLE_ROWS
+    for first, block in data_lines(text.blocks(content, reading.options), layout.first_data_line, reading):
+        # polars would take the first bytes of its input for a compression header or a byte-order mark.
+        lines = pl.read_lines(b"\n" + text.with_plain_line_ends(block).encode()).to_series()[1:]
+        positions = pl.int_range(first, first + len(lines), eager=True)
+        pairable = lines.set(positions < sample_end, None) if first < sample_end else lines
+        yield pl.DataFrame({POSITION: positions, _TEXT: lines, MATCH: pairable})
+
+
+def _detached(lines: pl.DataFrame) -> pl.DataFrame:
+    """A few lines would else keep all of their block in memory."""
+    return lines.select(POSITION, pl.col(_TEXT) + "")
+
+
+def _in_blocks(frames: Iterable[pl.DataFrame], share: float) -> Iterator[pl.DataFrame]:
+    size, waiting = max(int(text.BLOCK_CHARACTERS * share), 1), pl.DataFrame()
+    for frame in frames:
+        waiting = pl.concat([waiting, frame]) if waiting.height else frame
+        while waiting[_TEXT].estimated_size() + waiting.height > size:
+            count = max(int(((waiting[_TEXT].str.len_bytes() + 1).cum_sum() <= size).sum()), 1)
+            yield waiting[:count]
+            waiting = waiting[count:]
+    if waiting.height:
+        yield waiting

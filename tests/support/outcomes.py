@@ -1,0 +1,16 @@
+"""All that a user can see of the dataset `t`, to compare a quick way of loading with the usual one."""
+
+
+def after_load(place, report):
+    tables = [
+        place.execute(f"select (to_jsonb(r) - '{{_write_id,_until_id,_seal}}'::text[])::text from {t} r order by 1")
+        for t in ("t", "intakt_history.t")
+    ]
+    skips = [(s.position, s.field, s.text, s.reason) for s in place.api.skips("t")]
+    return vars(report), tables, place.types(), skips
+
+
+def remembered(place):
+    plans = "select (body #> '{contribution,plans}')::text from intakt_ledger.journal where kind = 'write' order by id"
+    readings = "select options, last_position from intakt_ledger.deliveries order by id"
+    return [place.execute(query) for query in (plans, readings, "select conventions from intakt_ledger.feeds")]
