@@ -67,7 +67,7 @@ class Bench:
     def round(self, number: int) -> None:
         columns = ", ".join(f"{name} {type_}" for name, type_ in self.columns.items())
         self.sql(f"create table plain_{number} ({columns})")
-        self.time(BASELINE, [*self.psql, f"\\copy plain_{number} from first.csv csv header"])
+        self.time(BASELINE, "first.csv", [*self.psql, f"\\copy plain_{number} from first.csv csv header"])
         self.sql(f"drop table plain_{number}")
         self.load("CSV, first load", "first.csv", f"csv_{number}", new=self.rows)
         self.load("CSV, 1% of rows changed", "corrected.csv", f"csv_{number}", changed=self.rows // 100)
@@ -85,7 +85,7 @@ class Bench:
         # Its merge uses NOT IN, which takes quadratic time once the hashes outgrow this.
         self.sql("alter role current_user set work_mem = '1GB'")
         for case, file, ended in cases:
-            self.time(f"dlt, {case}", [str(python), script, file, name, self.url])
+            self.time(f"dlt, {case}", file, [str(python), script, file, name, self.url])
             counts = self.sql(f"select count(*), count(_dlt_valid_to) from {name}.milkings")
             if counts != f"{self.rows + ended}|{ended}":
                 sys.exit(f"dlt, {case}: its rows and ended rows are {counts}")
@@ -112,16 +112,19 @@ class Bench:
         # An archive for each dataset, so that no round finds its bytes stored by an earlier one.
         env = {**self.env, "INTAKT_ARCHIVE_URL": str(self.folder / f"archive-{dataset}")}
         report = json.loads(
-            self.time(case, [*INTAKT, "load", file, "--into", dataset, "--key=id", "--json", *options], env)
+            self.time(case, file, [*INTAKT, "load", file, "--into", dataset, "--key=id", "--json", *options], env)
         )
         if report["skipped_values"] or any(report[name] != value for name, value in expected.items()):
             sys.exit(f"{case}: expected {expected}, got {report}")
         self.sql(f"vacuum analyze {dataset}")  # what autovacuum would do during a later case
         return report["write"]
 
-    def time(self, case: str | None, command: list[str], env: dict[str, str] | None = None) -> bytes:
+    def time(self, case: str | None, file: str, command: list[str], env: dict[str, str] | None = None) -> bytes:
         self.sql("checkpoint")
         os.sync()
+        with (self.folder / file).open("rb") as content:  # so that every case finds its input in the page cache
+            while content.read(1 << 20):
+                pass
         started = time.perf_counter()
         with subprocess.Popen(command, cwd=self.folder, env=env or self.env, stdout=subprocess.PIPE) as process:
             output = process.stdout.read()
@@ -140,11 +143,13 @@ class Bench:
         medians = {case: statistics.median(m.seconds for m in found) for case, found in self.measures.items()}
         size = (self.folder / "first.csv").stat().st_size / 1e6
         print(f"{self.rows:,} rows, {size:.0f} MB of CSV, {os.cpu_count()} cores\n")
-        print("| | seconds | ratio | peak MB |\n|---|---|---|---|")
+        print("| | seconds | least to most | ratio | peak MB |\n|---|---|---|---|---|")
         for case, seconds in medians.items():
             megabytes = max(measure.megabytes for measure in self.measures[case])
             peak = f"{megabytes:.0f}" if megabytes and case != BASELINE else ""
-            print(f"| {case} | {seconds:.2f} | {seconds / medians[BASELINE]:.2f} | {peak} |")
+            times = sorted(measure.seconds for measure in self.measures[case])
+            spread = f"{times[0]:.2f} to {times[-1]:.2f}"
+            print(f"| {case} | {seconds:.2f} | {spread} | {seconds / medians[BASELINE]:.2f} | {peak} |")
         for case, other in COMPARED.items():
             if case in medians:
                 print(f"\n{case}: {medians[case] / medians[other]:.2f} times {other}")

@@ -24,6 +24,7 @@ from support.sync_client import events, export
 from support.vendor import TOKEN
 
 from intakt.archive.zstd import ZstdFile
+from intakt.release import VERSION
 
 CONFIG = """
 datasets:

@@ -179,7 +179,7 @@ class Merge:
 
     def _check_repeated(self) -> None:
         self._run("analyze_whole", table=self.scratch[OMITTED])
-        repeated = self._run("count_repeated", OMITTED).fetchall()[0][0]
+        repeated = self._run("count_stored").fetchall()[0][0] - self._run("count_omitted", OMITTED).fetchall()[0][0]
         if repeated != self.repeated or self._run("any_repeated_key", STAGE, OMITTED).rowcount:
             raise LostBetError
 

@@ -39,8 +39,8 @@ from {current} c join {contested} k using (_hash) where {mine} and {live};
 -- Only what the joins need: statistics on every column would cost more than a small merge.
 analyze {stage} ({identity});
 
--- name: count_repeated
-select count(*) - (select count(*) from {omitted}) from {current} c where {mine} and {live};
+-- name: count_omitted
+select count(*) from {omitted};
 
 -- name: any_repeated_key
 with s as materialized (select {identity} from {stage} except select {identity} from {omitted})
