@@ -65,7 +65,7 @@ def _rows(content: Content, layout: Layout, reading: Reading) -> Iterator[pl.Dat
     waiting: list[str] = []
     first_line = size = unfinished = 0
     numbered = blocks(content, reading.options, parser.block_share)
-    for line, block in data_lines(numbered, layout.first_data_line, reading):
+    for line, block in _data_lines(numbered, layout.first_data_line, reading):
         first_line = first_line if waiting else line
         waiting.append(block)
         size += len(block)
@@ -85,7 +85,7 @@ def _rows(content: Content, layout: Layout, reading: Reading) -> Iterator[pl.Dat
         yield parser.parse("".join(waiting), first_line, is_last=True)[0]
 
 
-def data_lines(numbered: Iterator[tuple[int, str]], first: int, reading: Reading) -> Iterator[tuple[int, str]]:
+def _data_lines(numbered: Iterator[tuple[int, str]], first: int, reading: Reading) -> Iterator[tuple[int, str]]:
     last = reading.options.last_data_line
     for line, block in numbered:
         if last is not None and line + count_lines(block) > last:

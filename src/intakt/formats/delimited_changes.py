@@ -3,12 +3,12 @@
 Equal lines are equal rows only where both files have one layout and no row spans lines. All doubt of that is an error.
 """
 
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 
 import polars as pl
-from msgspec.structs import replace
 
 from intakt.background import ahead
 from intakt.errors import LostBetError
@@ -16,7 +16,7 @@ from intakt.formats import text
 from intakt.formats.base import Content
 from intakt.formats.csv_layout import Layout
 from intakt.formats.csv_records import BlockParser
-from intakt.formats.delimited import batch_of, data_lines, layout_of, no_rows
+from intakt.formats.delimited import batch_of, layout_of, no_rows
 from intakt.formats.extra_rows import may_end_in_footer, without_extra_rows
 from intakt.formats.header import SAMPLE_ROWS
 from intakt.formats.line_pairing import MATCH, Pairing
@@ -42,7 +42,6 @@ class Earlier:
 class Changes:
     def __init__(self, earlier: Earlier) -> None:
         self._earlier, self._omitted = earlier, Spool()
-        self._reading = Reading("", replace(earlier.options, last_data_line=earlier.last_position))
         layout = layout_of(earlier.content, Reading("", earlier.options))
         if not layout or earlier.last_position + 1 - layout.first_data_line != earlier.rows:
             raise LostBetError
@@ -59,7 +58,7 @@ class Changes:
             raise LostBetError
         last = no_rows(layout)
         yield last
-        for batch in without_extra_rows(self._parsed(self._differing(content, layout, reading), layout), reading):
+        for batch in without_extra_rows(self._parsed(self._differing(content, layout), layout), reading):
             last = batch if len(batch) else last
             yield batch
         if reading.skipped_rows or may_end_in_footer(last):
@@ -69,12 +68,11 @@ class Changes:
         """After `read`: the earlier file's rows that were not repeated."""
         return self._parsed(self._omitted.drain(), self._layout)
 
-    def _differing(self, content: Content, layout: Layout, reading: Reading) -> Iterator[pl.DataFrame]:
+    def _differing(self, content: Content, layout: Layout) -> Iterator[pl.DataFrame]:
         earlier, differing, omitted = self._earlier, 0, 0
-        with (
-            closing(ahead(_lines(content, layout, reading))) as new,
-            closing(ahead(_lines(earlier.content, self._layout, self._reading))) as old,
-        ):
+        new = ahead(_lines(content, earlier.options, layout.first_data_line))
+        old = ahead(_lines(earlier.content, earlier.options, self._layout.first_data_line, earlier.last_position))
+        with closing(new), closing(old):
             pairing = Pairing(new, old, reach=earlier.size // 16)
             for ours, theirs in pairing.unpaired():
                 differing, omitted = differing + ours.height, omitted + theirs.height
@@ -98,15 +96,16 @@ class Changes:
             yield batch_of(layout, rows.with_columns(positions))
 
 
-def _lines(content: Content, layout: Layout, reading: Reading) -> Iterator[pl.DataFrame]:
+def _lines(content: Content, options: Options, start: int, last: int = sys.maxsize) -> Iterator[pl.DataFrame]:
     yield pl.DataFrame(schema={POSITION: pl.Int64, _TEXT: pl.String, MATCH: pl.String})
-    sample_end = layout.first_data_line + SAMPLE_ROWS
-    for first, block in data_lines(text.blocks(content, reading.options), layout.first_data_line, reading):
+    sample_end = start + SAMPLE_ROWS
+    for first, block in text.blocks(content, options):
         # polars would take the first bytes of its input for a compression header or a byte-order mark.
         lines = pl.read_lines(b"\n" + text.with_plain_line_ends(block).encode()).to_series()[1:]
         positions = pl.int_range(first, first + len(lines), eager=True)
         pairable = lines.set(positions < sample_end, None) if first < sample_end else lines
-        yield pl.DataFrame({POSITION: positions, _TEXT: lines, MATCH: pairable})
+        frame = pl.DataFrame({POSITION: positions, _TEXT: lines, MATCH: pairable})
+        yield frame[max(start - first, 0) : max(last + 1 - first, 0)]
 
 
 def _detached(lines: pl.DataFrame) -> pl.DataFrame:
