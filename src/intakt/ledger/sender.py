@@ -1,6 +1,8 @@
 """Sends rows with COPY on a second thread, so that the server takes in one batch while the next is prepared."""
 
 import selectors
+import socket
+from contextlib import suppress
 from functools import partial
 
 import polars as pl
@@ -11,6 +13,7 @@ from intakt.db.statements import Connection, names
 from intakt.ledger.encode import copy_text
 
 PIECE_BYTES = 1 << 17
+SOCKET_BYTES = 1 << 22
 
 
 class Sender(Background):
@@ -26,10 +29,17 @@ class Sender(Background):
             self.start(partial(self._copy, statement, copy_text(rows)))
 
     def _copy(self, statement: sql.Composed, text: memoryview) -> None:
+        if len(text) > PIECE_BYTES and self._db.info.host.startswith("/"):
+            self._widen_socket()
         with self._db.cursor().copy(statement) as copy:
             for start in range(0, len(text), PIECE_BYTES):
                 self._flush()
                 copy.write(text[start : start + PIECE_BYTES])
+
+    def _widen_socket(self) -> None:
+        """A Unix socket's buffer does not grow as TCP's does, and the server runs dry while we await a core."""
+        with suppress(OSError), socket.socket(fileno=socket.dup(self._db.fileno())) as copy:
+            copy.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SOCKET_BYTES)
 
     def _flush(self) -> None:
         """libpq would take a whole batch, and move all the rest of it up each time that the server took a little."""
