@@ -1,3 +1,4 @@
+import gc
 import itertools
 import os
 from contextlib import contextmanager
@@ -14,6 +15,10 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would look through all the modules and tests again
 
 
 @pytest.fixture(scope="session", autouse=True)

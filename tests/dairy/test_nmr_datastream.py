@@ -40,6 +40,7 @@ def reasons(place):
     return Counter(skip.reason for skip in place.api.skips("dairy.observations"))
 
 
+@pytest.mark.long
 def test_the_real_file(place):
     real = public_data("dairy/nmr_datastream/DSMEMBER.DAT").read_bytes()
     assert load(place, real).status == "written"

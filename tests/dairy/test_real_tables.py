@@ -5,6 +5,7 @@ import random
 from collections import Counter
 from decimal import Decimal
 
+import pytest
 from support.exports import load, texts
 from support.needs import public_data
 
@@ -48,6 +49,7 @@ def test_delpro_report(place):
     assert load(place, "delpro_report", shuffled(path), **options).status == "unchanged"
 
 
+@pytest.mark.long
 def test_delpro_database(place):
     paths = sorted(public_data("dairy/delpro/digi4live_fi").glob("*.csv"))
     options = {
@@ -74,6 +76,7 @@ def test_delpro_database(place):
     assert load(place, "delpro_database", *map(shuffled, paths[::-1]), **options).status == "unchanged"
 
 
+@pytest.mark.long
 def test_dairycomp_events(place):
     path = public_data("dairy/dairycomp/events_dry_cull_first6000.CSV")
     load(place, "dairycomp_events", path, timezone="America/Chicago")

@@ -1,5 +1,6 @@
 """The public files, to the counts that were taken from them without Intakt."""
 
+import pytest
 from support.needs import public_data
 
 
@@ -44,6 +45,7 @@ def test_streams_links(roads, place):
     assert roads.load("streams_links", slower, "json")["streams_links"] == (0, 0, 0)
 
 
+@pytest.mark.long
 def test_minnesotas_devices(roads, place):
     path = real("comparable/mndot_metro_config_2012-03-30.xml")
     described = {"name": {"source": "description"}}

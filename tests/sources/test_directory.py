@@ -89,9 +89,17 @@ def test_a_file_that_never_settles_is_reported(place, drops, monkeypatch):
             stop.set()
 
 
-def test_a_folder_that_is_gone_or_unmounted_is_a_fault(place):
+@pytest.fixture
+def on_disk():
+    """A folder that is not in /dev/shm, as the test's own may be."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:
+        yield Path(name)
+
+
+def test_a_folder_that_is_gone_or_unmounted_is_a_fault(place, on_disk):
     need(Path("/dev/shm").is_mount(), "this needs a second file system at /dev/shm")
-    link, feed = place.folder / "share", Feeding(place, {"type": "directory", "path": "share", "settle_seconds": 0})
+    link = on_disk / "share"
+    feed = Feeding(place, {"type": "directory", "path": str(link), "settle_seconds": 0})
     feed.configure()
     assert "No such file" in str(run(place, "check", status=1))
     with tempfile.TemporaryDirectory(dir="/dev/shm") as drive:
@@ -100,7 +108,7 @@ def test_a_folder_that_is_gone_or_unmounted_is_a_fault(place):
     link.unlink()
     link.mkdir()
     assert "mounted at /dev/shm" in str(run(place, "check", status=1))
-    place.file("share/a.csv", "v\na\n")
+    (link / "a.csv").write_text("v\na\n")
     feed.once()
     (link / "a.csv").unlink()
     feed.once()
