@@ -1,5 +1,6 @@
 """Every strategy and the puller, from set-up by command line to the dairy model."""
 
+import pytest
 from support import ade, delpro
 from support.place import wait_until
 from support.server import answer
@@ -10,6 +11,7 @@ MILK = ("source_record_key, number", "observations", "type = 'milk_yield' and bo
 NUMBERS = ("number", *MILK[1:])
 
 
+@pytest.mark.long
 def test_delpros_database_with_corrections_and_late_entries(computer, farm_database, store):
     db = delpro.Delpro(farm_database, "5.2")
     for id_, day in enumerate(["2025-03-04", "2025-05-13", "2025-05-20"], 1):

@@ -1,6 +1,7 @@
 import random
 from datetime import date, timedelta
 
+import pytest
 from support import ade
 from support.ade import lines, load, resource
 
@@ -124,6 +125,7 @@ def test_a_pregnancy_outcome_learned_in_june_is_not_in_a_read_at_mays_write(plac
     assert manifest.write == may and "pregnant," not in exported.read_text() and "unknown" in exported.read_text()
 
 
+@pytest.mark.long
 def test_following_each_change_gives_what_computing_everything_gives(place):
     chance, days = random.Random(6), [date(2025, 1, 1) + timedelta(days=40 * n) for n in range(8)]
     for _ in range(12):

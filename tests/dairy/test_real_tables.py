@@ -24,6 +24,7 @@ def one(place, query):
     return row
 
 
+@pytest.mark.long
 def test_delpro_report(place):
     path = public_data("dairy/delpro/ucdavis_us/daily-milking-example.csv")
     options = {"timezone": "America/Los_Angeles", "milk_unit": "lb", "date_order": "mdy", "blood_unit": "ppm"}
@@ -92,6 +93,7 @@ def test_dairycomp_events(place):
     assert place.api.verify(deep=True).sound
 
 
+@pytest.mark.long
 def test_scr_heatime(place):
     weeks = [public_data(f"dairy/scr_heatime/weekly/February {day} 2019.xlsx") for day in (4, 11)]
     raw = "select count(*) from dairy.skips where context = 'two_hour_total' and reason = 'proprietary_index'"

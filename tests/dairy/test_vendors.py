@@ -3,6 +3,7 @@
 import io
 import zipfile
 
+import pytest
 from support.exports import load, stored, texts, utc
 
 EVENTS = '"ID","BDAT","Event","Date","Remark",\n'
@@ -26,6 +27,7 @@ def test_delpro_report_reads_quarter_lists_durations_and_an_end_after_midnight(p
     assert texts(place, "calved_on, calving_basis", "dairy.states") == ["2021-04-04|days_in_milk", "|"]
 
 
+@pytest.mark.long
 def test_delpros_own_tables_load_in_any_order_and_quarters_never_alone(place):
     assert "Load them in one command" in load(place, "delpro_database", QUARTERS, milk_unit="kg").error
     load(place, "delpro_database", MILKINGS, milk_unit="kg")

@@ -8,6 +8,7 @@ import subprocess
 from contextlib import ExitStack, suppress
 
 import httpx
+import pytest
 from deploy.files import DEPLOY, tool
 from support.needs import ROOT, need
 from support.place import COMMAND, wait_until
@@ -22,6 +23,7 @@ def reachable(url):
         return httpx.get(url, trust_env=False).is_success
 
 
+@pytest.mark.long
 def test_the_stack_signs_a_person_in_and_takes_a_drop_and_a_sync(tmp_path):
     folder = shutil.copytree(DEPLOY / "compose", tmp_path / "deploy/compose", ignore=shutil.ignore_patterns(".env"))
     subprocess.run([folder / "make-env.sh"], check=True)

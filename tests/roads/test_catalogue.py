@@ -43,6 +43,7 @@ def test_every_pipeline_is_tested_and_documented():
     assert ready == set(re.findall(r"^\| `roads\.(\w+)`", (ROOT / "docs/roads.md").read_text(), re.M))
 
 
+@pytest.mark.long
 def test_each_feature_has_a_typed_target_and_an_id_of_its_own(roads, place):
     for name, (registry, wkt, columns) in FEATURES.items():
         values = [value for _, value in columns.values()]

@@ -79,6 +79,7 @@ def test_bridge_clearances(roads, place):
     assert roads.rerun_writes_nothing("height_clearances")
 
 
+@pytest.mark.long
 def test_sydney_in_2020_and_then_in_2023(roads, place):
     def state():
         ids = place.rows(

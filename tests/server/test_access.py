@@ -179,6 +179,7 @@ def test_a_failed_sync_is_among_the_runs(world):
     assert (run["kind"], run["error"], run["feeds"]) == ("sync", "no database", [query["feed"]])
 
 
+@pytest.mark.long
 def test_schemathesis_finds_no_server_error(world):
     """FUZZ_EXAMPLES=100 tries more. It calls as one who may do everything, and as a client, on things that exist."""
     world.api.grant("all@farm.test", CAPABILITIES, organisation="north")

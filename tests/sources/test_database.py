@@ -178,7 +178,13 @@ def test_a_row_dated_ahead_or_a_refilled_table_hides_no_row(place, origin):
     assert feed.values() == list("abcde")
 
 
-@pytest.mark.parametrize("ending", ["1 / (n - 2500)", "(n <> 2500 or pg_terminate_backend(pg_backend_pid()))::int"])
+@pytest.mark.parametrize(
+    "ending",
+    [
+        pytest.param("1 / (n - 2500)", marks=pytest.mark.long),
+        "(n <> 2500 or pg_terminate_backend(pg_backend_pid()))::int",
+    ],
+)
 def test_a_pull_that_ends_early_hands_in_nothing(place, postgres, ending):
     feed = Feeding(place, postgres.source, SNAPSHOT)
     assert "cannot read the database" in feed.once(1, query=f"select {ending} v from generate_series(1, 3000) n")

@@ -57,6 +57,7 @@ def test_a_moved_record_recomputes_the_parts_that_it_left_and_no_others(herd):
     assert len(step_writes(herd, "herd.best")) == 1
 
 
+@pytest.mark.long
 def test_random_histories_follow_a_model_verify_and_rebuild(herd, new_database, monkeypatch):
     monkeypatch.setattr(compute, "PARTS_AT_ONCE", 7)
     chance, files = random.Random(3), {"north": {}, "o'south%": {}}

@@ -14,6 +14,7 @@ from itertools import count
 from threading import Barrier, Event
 
 import httpx
+import pytest
 from support.minio import minio  # noqa: F401
 from support.server import answer
 from support.syncing import Farm, collars, packed, sha256
@@ -65,6 +66,7 @@ class Simulated:
         raise TimeoutError
 
 
+@pytest.mark.long
 def test_clients_syncing_at_once_lose_and_repeat_nothing(site, minio):  # noqa: F811
     env = {"INTAKT_ARCHIVE_URL": minio.new_bucket()}
     with site(env) as served, ExitStack() as stack:

@@ -31,11 +31,13 @@ def test_no_fault_loses_or_duplicates_a_value(campaign):
     assert len(findings["faults"]) == 7 and all(count["hit"] for count in findings["faults"].values())
 
 
+@pytest.mark.long
 def test_the_campaign_fails_with_a_gate_off(campaign):
     findings = campaign("--faults", "4", "--only", "resend_file", "--gate-off", "known-bytes")
     assert findings["duplicated"] > 0 and "values were duplicated" in findings["problems"]
 
 
+@pytest.mark.long
 def test_no_fault_on_a_source_loses_or_duplicates_a_record(campaign):
     """The shared suite of the sources kills and restarts each of the others."""
     findings = campaign("--sources", "directory", "kafka", "--faults", "6")
