@@ -11,6 +11,7 @@ FORMS = {
 
 @pytest.mark.parametrize(("mode", "wait"), [({}, 70), (MANUAL, 100), (OFF, None)], ids=["dynamic", "manual", "off"])
 @pytest.mark.parametrize("form", FORMS)
+@pytest.mark.long
 def test_each_form_of_id_under_each_mode(t, form, mode, wait):
     settings, (one, two), (first, second) = FORMS[form]
     t.declare(settings, mode, key="id")

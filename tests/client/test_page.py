@@ -42,6 +42,7 @@ def shot(page, name):
         page.screenshot(path=f"{folder}/{name}.png", full_page=True)
 
 
+@pytest.mark.long
 def test_from_a_new_computer_to_canonical_rows(browser, new_computer, farm_database, store):
     computer, db = new_computer, delpro.Delpro(farm_database, "5.3")
     db.milking(1, "2025-05-20 06:00", 10.47)

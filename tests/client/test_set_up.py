@@ -1,9 +1,11 @@
 from contextlib import closing
 
+import pytest
 from support.server import answer
 from support.sync_client import Computer, events, export
 
 
+@pytest.mark.long
 def test_a_stale_sign_in_is_asked_for_again_and_a_revoked_client_keeps_its_spool(new_computer):
     computer = new_computer
     assert "holds sources.manage on no farm" in computer.connect(login="stranger", status=1).stderr

@@ -36,6 +36,7 @@ MARCH = ["51,2025-03-20,3,2024-05-04,5,dry"]
 NEXT_MAY = ["51,2025-05-20,4,,5,lactating"]
 
 
+@pytest.mark.long
 def test_state_on_every_row_gives_one_calving_and_her_periods_in_either_order(place):
     exports = [MAY, JUNE, MARCH, NEXT_MAY]
     for farm, order in {"forward": exports, "backward": exports[::-1]}.items():

@@ -1,3 +1,4 @@
+import pytest
 from support import ade
 from support.ade import deletion, kg, lines, load, visit
 
@@ -5,6 +6,7 @@ CHOICES = "select source, is_used, chosen_source, proof, preferred_by from dairy
 LEFT_FRONT = [{"icarQuarterId": "LF", "quarterMilkingWeight": kg(2.5)}]
 
 
+@pytest.mark.long
 def test_one_milking_from_the_robot_and_from_the_herd_software(place):
     robot = visit("1", "2025-05-04T20:59:40Z", 11.26, animal=51, quarterMilkings=LEFT_FRONT)
     load(place, robot)

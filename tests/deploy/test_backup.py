@@ -45,6 +45,7 @@ def test_a_home_is_backed_up_and_restored(embedded):
     assert milk(embedded.api) == before and embedded.api.owners()["hill"] == "north"
 
 
+@pytest.mark.long
 def test_a_server_is_restored_on_another_and_an_old_dump_is_noticed(tmp_path, new_database):
     with external_server() as lost, external_server() as fresh:
         lost.administer(

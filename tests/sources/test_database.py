@@ -143,6 +143,7 @@ def test_a_whole_table_is_handed_in_only_when_it_has_changed(place, origin):
         ("bigint", 4, [1, 2**60 + 5, 2**60 + 1]),
     ],
 )
+@pytest.mark.long
 def test_a_cursor_finds_late_commits_and_rows_with_none(place, origin, type_, look_back, stamps):
     old, newest, late = stamps
     origin.execute(f"create table o (id int, v text, at {type_}); insert into o values (1, 'old', {old})")
@@ -178,13 +179,8 @@ def test_a_row_dated_ahead_or_a_refilled_table_hides_no_row(place, origin):
     assert feed.values() == list("abcde")
 
 
-@pytest.mark.parametrize(
-    "ending",
-    [
-        pytest.param("1 / (n - 2500)", marks=pytest.mark.long),
-        "(n <> 2500 or pg_terminate_backend(pg_backend_pid()))::int",
-    ],
-)
+@pytest.mark.parametrize("ending", ["1 / (n - 2500)", "(n <> 2500 or pg_terminate_backend(pg_backend_pid()))::int"])
+@pytest.mark.long
 def test_a_pull_that_ends_early_hands_in_nothing(place, postgres, ending):
     feed = Feeding(place, postgres.source, SNAPSHOT)
     assert "cannot read the database" in feed.once(1, query=f"select {ending} v from generate_series(1, 3000) n")

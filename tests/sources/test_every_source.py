@@ -131,6 +131,7 @@ def publishing(rig, place):
             going.result()
 
 
+@pytest.mark.long
 def test_exactly_the_published_records_arrive_through_kills_and_outages(tmp_path, monkeypatch, rig, server):
     monkeypatch.chdir(tmp_path)
     owner = server.new_owner()

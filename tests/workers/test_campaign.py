@@ -37,7 +37,6 @@ def test_the_campaign_fails_with_a_gate_off(campaign):
     assert findings["duplicated"] > 0 and "values were duplicated" in findings["problems"]
 
 
-@pytest.mark.long
 def test_no_fault_on_a_source_loses_or_duplicates_a_record(campaign):
     """The shared suite of the sources kills and restarts each of the others."""
     findings = campaign("--sources", "directory", "kafka", "--faults", "6")
