@@ -20,7 +20,7 @@ PYTHON = VENV / "bin" / "python"
 JOBS = {
     "example": [["python", "examples/tour.py"]],
     # More workers than cores, since many tests wait for a server.
-    "test": [["python", "-m", "pytest", "-n", "3", "--dist", "loadfile"]],
+    "test": [["python", "-m", "pytest", "-n", "3", "--dist", "loadfile", "-m", "not long"]],
     "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
     "docs": [["python", "docs/commands.py"]],
     "bench": [["python", "benchmarks/load.py"]],

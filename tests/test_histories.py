@@ -72,7 +72,7 @@ class History:
             assert sorted(place.rows(self.query, at=write)) == table, f"at write {write}"
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("HISTORY_SEEDS", "1"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("HISTORY_SEEDS", "2"))))
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_random_history_reads_as_the_model_at_every_write(place, new_database, kind, seed):
     place.declare(KINDS[kind])
