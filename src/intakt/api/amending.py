@@ -92,12 +92,15 @@ class Amending:
 
     def _give_up(self, found: Found) -> ReplayReport:
         assert found.job
+        feed, notices = (
+            feeds.feed_by_id(self._db, found.feed_id),
+            [f"{found.name} was {found.state}, and never written"],
+        )
         if not self._dry_run:
             control.give_up(self._db, found.job)
-            journal.copy_to_archive(self._db, self._site.store)
-        feed, notice = feeds.feed_by_id(self._db, found.feed_id), f"{found.name} was {found.state}, and never written"
+            notices += journal.copy_after_commit(self._db, self._site.store)
         return ReplayReport(
-            feed=feed.name, tenant=feed.tenant.name, deliveries=[found.id], status="unchanged", notices=[notice]
+            feed=feed.name, tenant=feed.tenant.name, deliveries=[found.id], status="unchanged", notices=notices
         )
 
     def _run(self, kind: str, group: list[Found], deliveries: list[int], instructions: Instructions) -> ReplayReport:
@@ -115,7 +118,7 @@ class Amending:
             report.notices += (
                 overdue.catch_up(db, store, feed.tenant, report.datasets, self._progress) if report.write else []
             )
-            journal.copy_to_archive(db, store)
+            report.notices += journal.copy_after_commit(db, store)
         return report
 
     def _attend(self, store: Store, feed: feeds.Feed, job: int, report: ReplayReport) -> None:

@@ -18,7 +18,7 @@ from intakt.archive.archive import Archive
 from intakt.archive.store import Store
 from intakt.db.failures import explained
 from intakt.db.statements import Connection
-from intakt.errors import IntaktError, UnavailableError, UsageError
+from intakt.errors import IntaktError, UsageError
 from intakt.intake import deliveries, feeds
 from intakt.intake.incoming import Offer, take_in
 from intakt.intake.instructions import DEFAULT_ADAPTER, Instructions, Target
@@ -87,7 +87,7 @@ class Load:
                 if group is groups[-1] and not (request.dry_run or request.queue):
                     report.notices += overdue.catch_up(db, store, feed.tenant, datasets, self._progress)
                 if not request.dry_run:
-                    _copy_journal(db, store, report)
+                    report.notices += journal.copy_after_commit(db, store)
                 yield report
 
     def _load(self, db: Connection, store: Store, feed: feeds.Feed, run: int, group: Sequence[Input]) -> LoadReport:
@@ -157,12 +157,3 @@ class Load:
         assert mode
         check_mode(name, spec, mode)
         return Target(name, spec, mode)
-
-
-def _copy_journal(db: Connection, store: Store, report: LoadReport) -> None:
-    """The load has committed by now, so a failure here is not its failure."""
-    try:
-        with explained():
-            journal.copy_to_archive(db, store)
-    except UnavailableError as error:
-        report.notices.append(f"the journal is not yet copied to the archive, which the next load will do: {error}")

@@ -2,15 +2,13 @@
 
 import os
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from threading import Event
 from typing import TYPE_CHECKING
 
 from intakt.api.site import AtSite
-from intakt.db.failures import explained
 from intakt.db.statements import Connection
-from intakt.errors import IntaktError, UnavailableError, UsageError
+from intakt.errors import IntaktError, UsageError
 from intakt.jobs import control, listing
 from intakt.jobs.listing import JobInfo, RunInfo
 from intakt.jobs.retries import DEFAULT_RETRIES, Retries
@@ -122,8 +120,7 @@ class Operating(AtSite):
     def _act(self, job: int, action: Callable[[Connection], None]) -> JobInfo:
         with self._site.session() as db:
             action(db)
-            with suppress(UnavailableError), explained():  # the next load or worker copies it
-                journal.copy_to_archive(db, self._site.store)
+            journal.copy_after_commit(db, self._site.store)
             return listing.job(db, job)
 
     def _act_on_run(

@@ -8,8 +8,9 @@ import msgspec
 
 from intakt.archive.archive import Archive
 from intakt.archive.store import Store
+from intakt.db.failures import explained
 from intakt.db.statements import Connection, Statements
-from intakt.errors import UnavailableError
+from intakt.errors import IntaktError, UnavailableError
 from intakt.ledger.catalog import Tenant
 
 SQL = Statements(__file__)
@@ -32,6 +33,16 @@ def refuse_while_rebuilding(db: Connection) -> None:
 def entries_about(db: Connection, tenant: Tenant, datasets: Iterable[str]) -> list[tuple[str, dict[str, Any]]]:
     """The kind and body of each entry that bears on these datasets, in order."""
     return SQL.run(db, "about", tenant=tenant.id, datasets=list(datasets)).fetchall()
+
+
+def copy_after_commit(db: Connection, store: Store) -> list[str]:
+    """For a command whose work has committed, so that a failure here is not its failure. Return any notice."""
+    try:
+        with explained():
+            copy_to_archive(db, store)
+    except IntaktError as error:
+        return [f"the journal is not yet copied to the archive, which the next load will do: {error}"]
+    return []
 
 
 def copy_to_archive(db: Connection, store: Store) -> None:

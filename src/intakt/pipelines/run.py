@@ -116,8 +116,7 @@ class Running:
             run.targets = [self._measured(feed.tenant, name, outcome.datasets.get(name)) for name in recipe.targets]
         if is_real:
             run.notices += overdue.catch_up(db, store, feed.tenant, outcome.datasets)
-            with suppress(UnavailableError), explained():  # the next run or load copies it
-                journal.copy_to_archive(db, store)
+            run.notices += journal.copy_after_commit(db, store)
 
     def _hand_in(self, archive: Archive, feed: feeds.Feed, recipe: Recipe) -> int | None:
         """Return the job, or None if the run is a duplicate."""
