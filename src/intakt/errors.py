@@ -26,6 +26,10 @@ class UnavailableError(IntaktError):
     retryable = True
 
 
+class MismatchError(UnavailableError):
+    """The database and the archive are not one pair, so nothing may change until a person has made them one."""
+
+
 class HeldError(IntaktError):
     """A guard stopped a delivery until a person forces or withdraws it."""
 

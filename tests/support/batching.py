@@ -66,7 +66,7 @@ class Batched:
         self.advance(seconds)
         with self.place.session() as db:
             closed = close_due(db)
-            journal.copy_to_archive(db, self.place.store)
+            journal.copy_to_archive(db)
         return closed
 
     def open(self):

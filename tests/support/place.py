@@ -68,7 +68,7 @@ class Place:
 
     def session(self):
         """A connection as Intakt makes them, closed when the test ends."""
-        self._sessions.append(Database(self.home, self.url).connect())
+        self._sessions.append(Database(self.home, self.url, lambda: self.store).connect())
         return self._sessions[-1]
 
     def execute(self, statement):

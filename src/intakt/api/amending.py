@@ -98,7 +98,7 @@ class Amending:
         )
         if not self._dry_run:
             control.give_up(self._db, found.job)
-            notices += journal.copy_after_commit(self._db, self._site.store)
+            notices += journal.copy_after_commit(self._db)
         return ReplayReport(
             feed=feed.name, tenant=feed.tenant.name, deliveries=[found.id], status="unchanged", notices=notices
         )
@@ -118,7 +118,7 @@ class Amending:
             report.notices += (
                 overdue.catch_up(db, store, feed.tenant, report.datasets, self._progress) if report.write else []
             )
-            report.notices += journal.copy_after_commit(db, store)
+            report.notices += journal.copy_after_commit(db)
         return report
 
     def _attend(self, store: Store, feed: feeds.Feed, job: int, report: ReplayReport) -> None:

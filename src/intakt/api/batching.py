@@ -55,7 +55,7 @@ class Batching(AtSite):
             if len(owners) > 1:
                 raise SchemaError(f"several tenants of {table.name} have a batch {batch!r}. Name one with --tenant.")
             close_now(db, owners[0], table.name, batch)
-            journal.copy_after_commit(db, self._site.store)
+            journal.copy_after_commit(db)
 
 
 def _batched(table: Table) -> Table:

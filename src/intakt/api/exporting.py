@@ -8,11 +8,12 @@ from typing import Any
 
 from intakt.api.site import AnyPath, AtSite
 from intakt.archive import lifecycle
-from intakt.archive.location import Bucket, locate
+from intakt.archive.location import Bucket, locate, store_at
 from intakt.errors import UsageError
 from intakt.ledger.query import At
 from intakt.outflow.erasure import Erasure, ErasureReport
 from intakt.outflow.export import Export, ExportFormat, Manifest
+from intakt.outflow.join import Join, JoinReport
 from intakt.outflow.sweep import GRACE, Sweep, SweepReport
 from intakt.schema.names import label
 
@@ -60,6 +61,15 @@ class Exporting(AtSite):
         """Delete the uploads that are older than `grace` and were never committed."""
         with self._site.session() as db:
             return Sweep(db, self._site.store, grace, dry_run=dry_run).run()
+
+    def join_archives(self, *others: AnyPath, accept_loss: bool = False) -> JoinReport:
+        """Move this database's files out of other archives into its own, and make the two one pair again.
+
+        With `accept_loss`, go on although raw files are missing, or the archive has entries that the database lacks.
+        """
+        stores = [store_at(os.fspath(other), "the other archive") for other in others]
+        with self._site.session() as db:
+            return Join(db, accept_loss=accept_loss).run(stores)
 
     def lifecycle(self, *, apply: bool = False) -> dict[str, Any]:
         """The bucket rules that move raw files to the archive class. With `apply`, also add them to the bucket."""

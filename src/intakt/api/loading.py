@@ -24,7 +24,7 @@ from intakt.intake.incoming import Offer, take_in
 from intakt.intake.instructions import DEFAULT_ADAPTER, Instructions, Target
 from intakt.jobs import attend, queue, waiting
 from intakt.jobs.progress import Progress
-from intakt.ledger import catalog, journal, occupancy, registered
+from intakt.ledger import catalog, journal, occupancy, pairing, registered
 from intakt.schema.dataset import check_mode, effective_spec
 from intakt.schema.names import dataset_name, label
 from intakt.schema.options import Options
@@ -76,7 +76,7 @@ class Load:
             feed_name = default_feed if request.feed is None else label("feed", request.feed)
             stack.enter_context(feeds.turn_at(db, self._tenant, feed_name))
             store = stack.enter_context(rehearsing(db, self._site.store)) if request.dry_run else self._site.store
-            journal.refuse_while_rebuilding(db)
+            pairing.require(db)
             datasets = self.instructions(db).datasets  # a request that cannot work leaves no trace
             feed = feeds.feed_named(db, catalog.tenant_named(db, self._tenant), feed_name)
             queue.abandon_interrupted(db, feed)
@@ -87,7 +87,7 @@ class Load:
                 if group is groups[-1] and not (request.dry_run or request.queue):
                     report.notices += overdue.catch_up(db, store, feed.tenant, datasets, self._progress)
                 if not request.dry_run:
-                    report.notices += journal.copy_after_commit(db, store)
+                    report.notices += journal.copy_after_commit(db)
                 yield report
 
     def _load(self, db: Connection, store: Store, feed: feeds.Feed, run: int, group: Sequence[Input]) -> LoadReport:

@@ -120,7 +120,7 @@ class Operating(AtSite):
     def _act(self, job: int, action: Callable[[Connection], None]) -> JobInfo:
         with self._site.session() as db:
             action(db)
-            journal.copy_after_commit(db, self._site.store)
+            journal.copy_after_commit(db)
             return listing.job(db, job)
 
     def _act_on_run(

@@ -132,11 +132,16 @@ class Replaying(AtSite):
         return report
 
     def rebuild(self, *, instance: str | None = None, on_progress: Progress | None = None) -> RebuildReport:
-        """Restore an empty database from the archive alone. If it is interrupted, call it again."""
+        """Bring an empty or restored database up to its archive. If it is interrupted, call it again."""
+        from intakt.outflow.erasure import Erasure
         from intakt.replay.rebuild import Rebuild
 
         with self._site.session() as db:
-            return Rebuild(db, self._site.store, on_progress or silent).run(instance)
+
+            def erase(tenant: str) -> None:
+                Erasure(db, self._site.store, tenant).repeat_in_database()
+
+            return Rebuild(db, self._site.store, erase, on_progress or silent).run(instance)
 
 
 def _ids(given: int | Sequence[int] | None) -> list[int] | None:

@@ -72,7 +72,7 @@ class Reshaping(AtSite):
         with self._site.session() as db:
             with db.transaction():
                 schema_changes.rename(db, schema_changes.claim(db, dataset), column, new_name)
-            journal.copy_after_commit(db, self._site.store)
+            journal.copy_after_commit(db)
 
     def retype_column(self, dataset: str, column: str, type: str, *, dry_run: bool = False) -> TeardownReport:
         """Read the dataset anew from the archive with this type. Its earlier revisions are given up."""
@@ -112,7 +112,7 @@ class Reshaping(AtSite):
                     report.writes = [outcome.write for outcome in outcomes if outcome.write]
                     report.skips = [skip for outcome in outcomes for skip in outcome.skips]
             if not dry_run:
-                journal.copy_after_commit(db, store)
+                journal.copy_after_commit(db)
         return report
 
 

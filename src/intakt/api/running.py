@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from threading import Event
 from typing import TYPE_CHECKING
-from uuid import uuid4
 
 from intakt.api.feed_config import FeedSpec
 from intakt.api.loading import Load, Request
@@ -15,6 +14,7 @@ from intakt.api.operating import check_range, worker_settings
 from intakt.api.site import AtSite
 from intakt.errors import UsageError
 from intakt.jobs.progress import silent
+from intakt.ledger import pairing
 from intakt.ledger.catalog import DEFAULT_TENANT
 from intakt.schema.options import parse_options
 
@@ -61,8 +61,8 @@ class Running(AtSite):
         from intakt.running.check import check
 
         standings, pipelines = self._standings(feeds), {} if feeds else pipelining.configured(self._site)
-        with self._site.session():
-            self._site.store.exists(f"raw/{uuid4().hex}")
+        with self._site.session() as db:
+            pairing.require(db)
         with ThreadPoolExecutor(8) as threads:
             of_feeds = threads.map(partial(check, self._site.database), standings)
             return [*of_feeds, *threads.map(check_pipeline, pipelines.values())]

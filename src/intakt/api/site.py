@@ -21,7 +21,8 @@ class Site:
         self, home: AnyPath | None, database_url: str | None, archive_url: str | None, config: AnyPath | None
     ) -> None:
         self.home = Path(home or os.environ.get("INTAKT_HOME") or ".intakt").expanduser().resolve()
-        self.database = Database(self.home, database_url or os.environ.get("INTAKT_DATABASE_URL") or None)
+        database_url = database_url or os.environ.get("INTAKT_DATABASE_URL") or None
+        self.database = Database(self.home, database_url, lambda: self.store)
         self.archive_url = archive_url or os.environ.get("INTAKT_ARCHIVE_URL")
         self._config = config or os.environ.get("INTAKT_CONFIG")
 

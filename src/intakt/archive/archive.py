@@ -4,6 +4,7 @@ import hashlib
 import io
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from typing import IO, Any
@@ -17,6 +18,7 @@ from intakt.limits import MIB
 COMPRESSION_LEVEL = 1  # level 3 takes twice as long for 2% less on CSV
 COMPRESSION_THREADS = min(2, CompressionParameter.nb_workers.bounds()[1])
 AREAS = RAW, JOURNAL, STAGING = "raw", "journal", "staging"
+SET_ASIDE = ".swept"  # ends the key of a file that a sweep is about to delete
 
 
 @dataclass(frozen=True)
@@ -41,16 +43,33 @@ class Archive:
     def open(self, sha256: str) -> IO[bytes]:
         """The plain content. Reading it to the end checks it against its hash."""
         key = self.raw_key(sha256)
-        try:
-            return io.BufferedReader(_Checked(self.store.open(key), key, sha256), MIB)
-        except FileNotFoundError:
-            raise IntaktError(
-                f"the archive lacks {key}. Check INTAKT_ARCHIVE_URL, or restore the file from a backup."
-            ) from None
+        for place in chain([key], self._set_aside(sha256), [key]):  # a sweep may be putting it back
+            with suppress(FileNotFoundError):
+                return io.BufferedReader(_Checked(self.store.open(place), key, sha256), MIB)
+        raise IntaktError(f"the archive lacks {key}. Check INTAKT_ARCHIVE_URL, or restore the file from a backup.")
+
+    def hashes(self) -> set[str]:
+        """Those of the raw files that are stored."""
+        return {hash_in(key) for key in self.store.keys(self.key(RAW)) if unswept(key).endswith(".zst")}
+
+    def _set_aside(self, sha256: str) -> Iterator[str]:
+        for key in self.store.keys(self.key(RAW, sha256[:2])):
+            if key != unswept(key) == self.raw_key(sha256):
+                yield key
 
 
 def tenant_of(key: str) -> str:
     return unquote(key.split("/")[1])
+
+
+def unswept(key: str) -> str:
+    """The key that a file had before a sweep set it aside, if one did."""
+    return key.removesuffix(SET_ASIDE).rpartition(".")[0] if key.endswith(SET_ASIDE) else key
+
+
+def hash_in(key: str) -> str:
+    """That of a raw file, from its key or the key of one of its skip lists."""
+    return key.rpartition("/")[2].partition(".")[0]
 
 
 def _folder_name(tenant: str) -> str:

@@ -5,6 +5,7 @@ from datetime import datetime
 
 import msgspec
 
+from intakt.archive.journal_files import Entry
 from intakt.archive.store import Store
 
 ERASURES = "erasures"
@@ -23,6 +24,10 @@ class ErasureRecord(msgspec.Struct, frozen=True):
     """The numbers of the tenant's writes."""
     finished_at: datetime | None
     """While it is None, some of the tenant's objects may be left, and none of them is to be used."""
+
+    def covers(self, entry: Entry) -> bool:
+        """A tenant's name can be used again once its erasure has finished."""
+        return self.tenant == entry.tenant and (self.finished_at is None or entry.recorded_at <= self.finished_at)
 
 
 def keep_record(store: Store, record: ErasureRecord) -> None:

@@ -13,6 +13,8 @@ from operator import attrgetter
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from intakt.limits import MIB
+
 UNFINISHED = ".unfinished"
 
 
@@ -45,6 +47,21 @@ class Store(ABC):
     @abstractmethod
     def delete(self, keys: Iterable[str]) -> None:
         """Delete durably. A key with no object is no error."""
+
+    def move(self, key: str, to: str) -> None:
+        """Give an object another key, so that it has one of the two at every moment. A missing one is no error."""
+        with suppress(FileNotFoundError), self.open(key) as file:
+            self.put(to, iter(partial(file.read, MIB), b""))
+            self.delete([key])
+
+    def is_same(self, other: "Store") -> bool:
+        """Whether two addresses lead to one place. Links, mounts and endpoints keep the addresses from telling."""
+        key = f"{os.urandom(12).hex()}{UNFINISHED}"
+        self.put(key, [])
+        try:
+            return other.exists(key)
+        finally:
+            self.delete([key])
 
     def keys(self, prefix: str) -> Iterator[str]:
         return (entry.key for entry in self.entries(prefix))
@@ -104,6 +121,11 @@ class DiskStore(Store):
                 file.unlink(missing_ok=True)
             with suppress(FileNotFoundError):
                 _sync_folder(folder)
+
+    def move(self, key: str, to: str) -> None:
+        with suppress(FileNotFoundError):
+            (self._root / key).replace(self._root / to)
+            _sync_folder((self._root / to).parent)
 
     def clear(self, prefix: str) -> None:
         if (folder := self._root / prefix).is_dir():

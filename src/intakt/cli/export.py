@@ -45,6 +45,11 @@ def register(commands: Commands) -> None:
         help=f"spare younger files; {GRACE.days} by default",
     )
     parser.add_argument("--dry-run", action="store_true", help="only list the files")
+    parser = add_command(actions, "join", join)
+    parser.add_argument(
+        "others", nargs="*", metavar="OTHER", help="another archive: a folder, or s3:// or gs:// prefix"
+    )
+    parser.add_argument("--accept-loss", action="store_true", help="go on without what no archive has, and list it")
     parser = add_command(actions, "lifecycle", lifecycle, json=False)
     parser.add_argument("--apply", action="store_true", help="add the rule to those that the bucket has")
 
@@ -111,6 +116,17 @@ def sweep(intakt: Intakt, arguments: argparse.Namespace) -> None:
     say(f"{verb} {_many(len(report.keys), 'file')}, {_many(report.bytes, 'byte')}.")
     for tenant in report.busy_tenants:
         say(f"The tenant {tenant} is at work, so its files wait for the next sweep.")
+
+
+def join(intakt: Intakt, arguments: argparse.Namespace) -> None:
+    """Move this database's files out of other archives into its own, and make the two one pair again."""
+    report = intakt.join_archives(*arguments.others, accept_loss=arguments.accept_loss)
+    if arguments.json:
+        print_json([report])
+        return
+    for line in [*(f"lost: {file}" for file in report.lost), *(f"load again: {file}" for file in report.left_behind)]:
+        print(inert(line))
+    say(f"Moved {_many(report.moved, 'file')}. The database and the archive match.")
 
 
 def lifecycle(intakt: Intakt, arguments: argparse.Namespace) -> None:

@@ -115,7 +115,7 @@ def verify(intakt: Intakt, arguments: argparse.Namespace) -> int:
 
 
 def rebuild(intakt: Intakt, arguments: argparse.Namespace) -> int:
-    """Restore an empty database from the archive alone. The exit status is 1 when a part could not be restored."""
+    """Bring an empty or restored database up to its archive. The exit status is 1 unless all is as it was."""
     progress = ProgressLine()
     try:
         report = intakt.rebuild(instance=arguments.instance, on_progress=progress)
@@ -134,5 +134,9 @@ def rebuild(intakt: Intakt, arguments: argparse.Namespace) -> int:
     if report.beyond:
         say("  note: load the files that were not restored again, before `intakt archive sweep` removes them")
     if report.differing:
-        say(f"  note: with the present parsers and steps, these writes differ: {', '.join(map(str, report.differing))}")
-    return int(bool(report.stopped or report.left_out))
+        say(
+            f"intakt: these writes gave other values than the first time: {', '.join(map(str, report.differing))}. "
+            "A parser, step or script has changed since, or depends on chance or the clock. For the first values, "
+            "restore a backup of the database, or rebuild into another with the plug-ins of that time."
+        )
+    return int(bool(report.stopped or report.left_out or report.differing))

@@ -1,13 +1,15 @@
 """Where the database is, and sessions on it."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
+from intakt.archive.store import Store
 from intakt.db.migrate import migrate
 from intakt.db.statements import Connection
 from intakt.errors import IntaktError, UnavailableError, UsageError
@@ -28,11 +30,13 @@ class Database:
     """The server at `url` or, without one, the embedded server in `home`."""
 
     home: Path
-    url: str | None = field(default=None, repr=False)
+    url: str | None = field(repr=False)
+    archive: Callable[[], Store]
 
     def connect(self) -> Connection:
         """A session in autocommit mode, on a database in the current format."""
         db = self._open()
+        db.archive = self.archive
         try:
             if db.info.server_version < OLDEST_SERVER:
                 raise IntaktError("this PostgreSQL is older than 15. Point INTAKT_DATABASE_URL at 15 or newer.")
@@ -53,7 +57,7 @@ class Database:
             return embedded.connect(self.home)
         settings = {"connect_timeout": "10", "application_name": "intakt", **self._parts(), "client_encoding": "utf8"}
         try:
-            return psycopg.connect(psycopg.conninfo.make_conninfo(**settings), autocommit=True, prepare_threshold=None)
+            return Connection.connect(make_conninfo(**settings), autocommit=True, prepare_threshold=None)
         except psycopg.OperationalError as error:
             cause = str(error).strip().split("\n")[0]
             raise UnavailableError(

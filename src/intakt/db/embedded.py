@@ -75,10 +75,10 @@ class Cluster:
             return None
         where = make_conninfo(host=address["sockets"], hostaddr="", port=address["port"], **SESSION)
         with suppress(psycopg.OperationalError):
-            return psycopg.connect(where, autocommit=True, prepare_threshold=None)
+            return Connection.connect(where, autocommit=True, prepare_threshold=None)
         if pq.PGconn.ping(os.fsencode(where)) in (pq.Ping.REJECT, pq.Ping.NO_RESPONSE):
             return None
-        return psycopg.connect(where, autocommit=True, prepare_threshold=None)
+        return Connection.connect(where, autocommit=True, prepare_threshold=None)
 
     @contextmanager
     def lock(self, name: str, *, wait: bool) -> Iterator[int | None]:

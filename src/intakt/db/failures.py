@@ -9,6 +9,8 @@ from psycopg import errors
 
 from intakt.errors import InputError, IntaktError, SchemaError, UnavailableError
 
+GUARDED = "23I00"  # raised by the triggers that guard datasets
+
 
 @contextmanager
 def explained() -> Iterator[None]:
@@ -35,6 +37,8 @@ def _from_database(error: psycopg.Error) -> IntaktError:
     cause = error.diag.message_primary or str(error).strip().split("\n")[0]
     if isinstance(error, errors.DiskFull):
         return UnavailableError(f"the database's disk is full: {cause}. Free some space, then try again.")
+    if error.sqlstate == GUARDED:
+        return SchemaError(f"{cause}. {error.diag.message_hint}")
     if isinstance(error, errors.ForeignKeyViolation):
         return SchemaError(
             f"a foreign key stands in the way: {cause}. Mend the rows that it concerns first; "

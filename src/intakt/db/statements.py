@@ -1,7 +1,7 @@
 """Runs the named statements of a `.sql` file."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +9,16 @@ import psycopg
 from psycopg import sql
 from psycopg.types.json import Json
 
-Connection = psycopg.Connection[Any]
+from intakt.archive.store import Store
+
 PREPARED_AFTER = 2  # runs in one session
+
+
+class Connection(psycopg.Connection[Any]):
+    archive: Callable[[], Store]
+    """Gives the archive that this session writes beside. A command that only reads never asks."""
+    is_paired = False
+    """Whether this session has found that the database and that archive match."""
 
 
 class Statements:

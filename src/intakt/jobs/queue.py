@@ -17,7 +17,7 @@ from intakt.intake.feeds import Feed
 from intakt.intake.instructions import Instructions
 from intakt.jobs.outcome import Outcome
 from intakt.jobs.retries import DEFAULT_RETRIES, Retries
-from intakt.ledger import journal
+from intakt.ledger import journal, pairing
 
 SQL = Statements(__file__)
 INTERRUPTED = Outcome(status="failed", error="the command was interrupted, and wrote nothing. Run it again.")
@@ -51,6 +51,7 @@ def claim(db: Connection, feed: Feed, lease: timedelta | None = None) -> Job | N
 
     With no `lease`, a person waits: the job is theirs for the session's life, and its back-off is cut short.
     """
+    pairing.require_once(db)
     if lease is None:
         recover(db, feed=feed)
     try:
@@ -58,7 +59,7 @@ def claim(db: Connection, feed: Feed, lease: timedelta | None = None) -> Job | N
     except UniqueViolation:  # a later job is running, and this one has just been put back before it
         return None
     if row is None:
-        journal.refuse_while_rebuilding(db)
+        pairing.require(db)
         return None
     id_, attempt, kind, instructions = row
     deliveries = [Delivery(*row) for row in SQL.run(db, "deliveries", job=id_)]

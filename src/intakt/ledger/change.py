@@ -69,6 +69,11 @@ class Change:
     def records_after(self) -> int:
         return self._stored + self._merge.growth
 
+    @property
+    def digest(self) -> str:
+        """The hashes of the records that came, less those of the records that went. Every way gives the same."""
+        return f"{self._merge.hash_sum % 2**64:016x}"
+
     def replace(self, parts: pl.DataFrame) -> None:
         """Before any `add`: the write states all the records that have these values, so that stored others are gone.
 
@@ -207,7 +212,8 @@ class Change:
 
     def _send_direct(self, rows: pl.DataFrame) -> None:
         self._sender.send(self.table.current, rows.drop("_deleted", "_ordinal"))
-        self._merge.count_direct(rows.height)
+        leading = rows["_hash"].bin.reinterpret(dtype=pl.UInt128, endianness="big") // 2**64
+        self._merge.count_direct(rows.height, int(leading.sum()))
 
     def _send_probed(self, probed: probe.Probe) -> None:
         new, unchanged, rest = probed.split()

@@ -2,22 +2,24 @@
 insert into intakt_ledger.journal (tenant_id, kind, body, datasets)
 select %(tenant)s, %(kind)s, %(body)s, %(datasets)s where not intakt_ledger.awaits_rebuild();
 
--- name: awaits_rebuild
-select intakt_ledger.awaits_rebuild();
-
 -- name: about
 select kind, body from intakt_ledger.journal where tenant_id = %(tenant)s and datasets && %(datasets)s::text[] order by id;
 
 -- name: uncopied
-with pending as (
-    select * from intakt_ledger.journal where not copied order by id limit 1000 for update skip locked
-)
-select i.id, t.name, array_agg(p.id order by p.id),
-       array_agg(json_build_object(
-           'id', p.id, 'tenant', t.name, 'kind', p.kind, 'recorded_at', p.recorded_at, 'datasets', p.datasets, 'body', p.body
-       ) order by p.id)
-from pending p join intakt_ledger.tenants t on t.id = p.tenant_id, intakt_ledger.instance i
-group by i.id, t.name;
+-- A rebuilt database's link to its parent waits for its first other entry, so that a drill leaves no trace.
+select array_agg(id) from (
+    select id, kind from intakt_ledger.journal where not copied order by id limit 1000 for update skip locked
+) pending
+having exists (select from intakt_ledger.journal where not copied and kind <> 'rebuild');
 
--- name: mark_copied
-update intakt_ledger.journal set copied = true where id = any(%(ids)s);
+-- name: take_for_copying
+with taken as (
+    update intakt_ledger.journal set copied = true
+    where id in (select id from intakt_ledger.journal where id = any(%(ids)s) and not copied for update skip locked)
+    returning *
+)
+select i.id::text, t.name, array_agg(json_build_object(
+    'id', e.id, 'tenant', t.name, 'kind', e.kind, 'recorded_at', e.recorded_at, 'datasets', e.datasets, 'body', e.body
+) order by e.id)
+from taken e join intakt_ledger.tenants t on t.id = e.tenant_id, intakt_ledger.instance i
+group by i.id, t.name;

@@ -25,7 +25,7 @@ class Merge:
     def __init__(self, db: Connection, table: Table, tenant: Tenant, write_id: int, scope: Scope, counts: Counts):
         self._db, self._table, self._scope, self._counts = db, table, scope, counts
         self._tenant, self._write_id = tenant, write_id
-        self.growth = 0
+        self.growth = self.hash_sum = 0
         self.removes = scope.snapshot or scope.replaced is not None
         self.scratch = Scratch(db, table)
         self.parts: pl.DataFrame | None = None
@@ -89,15 +89,18 @@ class Merge:
             return False
         return bool(SQL.run(self._db, "any_in_parts", in_parts=self.in_parts()).rowcount)
 
-    def count_direct(self, rows: int) -> None:
+    def count_direct(self, rows: int, hash_sum: int) -> None:
         """Count rows that went straight into the table."""
         self._counts.new += rows
         self.growth += rows
+        self.hash_sum += hash_sum
 
     def restage(self, *, only_contested: bool) -> None:
         """Take rows that went straight into a new table back out, for the merge to decide on."""
         which = self._piece("contested") if only_contested else sql.SQL("true")
-        self.count_direct(-self._run("restage", STAGE, which=which).rowcount)
+        with tables.identified_by_values(self._db, self._table):
+            rows, hash_sum = self._run("restage", STAGE, which=which).fetchall()[0]
+        self.count_direct(-rows, -int(hash_sum))
 
     def stage_contested(self) -> None:
         """Stage the stored copies of rows that the sieve dropped, each at its row's place."""
@@ -157,7 +160,8 @@ class Merge:
 
     def _write(self, same: sql.Composable) -> None:
         partitions.create_months(self._db, self._table, self.scratch[STAGE])
-        unchanged, changed, returned, deleted, new = self._run("tally", STAGE, same=same).fetchall()[0]
+        unchanged, changed, returned, deleted, new, hash_sum = self._run("tally", STAGE, same=same).fetchall()[0]
+        self.hash_sum += int(hash_sum)
         self._guard_snapshot(deleted)
         if changed or returned:
             self._run("revise", STAGE, same=same)
@@ -227,10 +231,12 @@ class Merge:
         self._run("analyze_whole", table=self.scratch[GONE])
         replaced = self._scope.replaced
         falls_back = replaced and self._table.dataset.key and not self._scope.snapshot
-        self._counts.removed += self._run("archive_gone", GONE).rowcount
+        removed, hash_sum = self._run("archive_gone", GONE).fetchall()[0]
+        self._counts.removed += removed
+        self.hash_sum -= int(hash_sum)
         if replaced and falls_back and self._run("any_unstated", GONE).rowcount:
             with replaced.without(self._table, replaced.deliveries) as remaining:
-                self._run("fall_back", GONE, remaining=remaining.current)
+                self.hash_sum += int(self._run("fall_back", GONE, remaining=remaining.current).fetchall()[0][0])
         self.growth -= self._run("retire" if self._table.retires else "delete", GONE).rowcount
 
     def _count_gone(self) -> int:

@@ -26,9 +26,13 @@ set local random_page_cost = 1.1;
 ({identity}) in (select {identity} from {current} group by {identity} having count(*) > 1);
 
 -- name: restage
-with taken as (delete from {current} where {which} returning ctid as _place, {columns})
-insert into {stage} ({columns}, _deleted, _ordinal)
-select {columns}, false, row_number() over (order by _delivery, _position, _place) from taken;
+with taken as (
+    delete from {current} where {which} returning ctid as _place, {columns}
+), staged as (
+    insert into {stage} ({columns}, _deleted, _ordinal)
+    select {columns}, false, row_number() over (order by _delivery, _position, _place) from taken
+)
+select count(*), coalesce(sum(intakt_ledger.summand(_hash)), 0) from taken;
 
 -- name: stage_contested
 insert into {stage} ({stored_columns}, _delivery, _position, _deleted, _ordinal)
@@ -157,14 +161,17 @@ where {mine} and {live} and not exists (select from (select * from {replayed} c 
 select count(*) from {replayed} c where {live};
 
 -- name: tally
--- Unchanged, changed, back from retirement, deleted, new. Deleting what is not there changes nothing.
+-- Unchanged, changed, back from retirement, deleted, new, and how the sum of hashes moves.
+-- Deleting what is not there changes nothing.
 select count(*) filter (where case when s._deleted then live is not true else live and same end),
        count(*) filter (where not s._deleted and live and not same),
        count(*) filter (where not s._deleted and not live),
        count(*) filter (where s._deleted and live),
-       count(*) filter (where not s._deleted and live is null)
+       count(*) filter (where not s._deleted and live is null),
+       coalesce(sum(intakt_ledger.summand(staged)) filter (where not s._deleted and (live and same) is not true), 0)
+           - coalesce(sum(intakt_ledger.summand(stored)) filter (where not s._deleted and live and not same), 0)
 from (
-    select s._deleted, case when c._hash is not null then {live} end as live, {same} as same
+    select s._deleted, s._hash as staged, c._hash as stored, case when c._hash is not null then {live} end as live, {same} as same
     from {stage} s left join {current} c on {same_cs} and {mine}
 ) s;
 
@@ -206,8 +213,12 @@ where {mine} and {live} and f.name <> {feed} and ({c_identity}) in (
 limit 1;
 
 -- name: archive_gone
-insert into {history} ({columns}, _until_id, _seal)
-select {c_columns}, {write_id}, {seal} from {current} c join {gone} g on {same_cg} where {mine};
+with archived as (
+    insert into {history} ({columns}, _until_id, _seal)
+    select {c_columns}, {write_id}, {seal} from {current} c join {gone} g on {same_cg} where {mine}
+    returning _hash
+)
+select count(*), coalesce(sum(intakt_ledger.summand(_hash)), 0) from archived;
 
 -- name: any_unstated
 select from {gone} where not _deleted limit 1;
@@ -219,8 +230,10 @@ with restored as (
     from (select * from {remaining} c where {live}) s, {gone} g
     where {same_cs} and {same_cg} and {mine} and not g._deleted and {unclosed_s}
     returning c.*
+), staying as (
+    delete from {gone} g using restored c where {same_cg}
 )
-delete from {gone} g using restored c where {same_cg};
+select coalesce(sum(intakt_ledger.summand(_hash)), 0) from restored;
 
 -- name: retire
 update {current} c set _retired = true, _write_id = {write_id} from {gone} g where {same_cg} and {mine};

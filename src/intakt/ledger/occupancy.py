@@ -10,7 +10,7 @@ import psycopg
 
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError
-from intakt.ledger import journal
+from intakt.ledger import pairing
 from intakt.ledger.catalog import Tenant
 
 SQL = Statements(__file__)
@@ -19,7 +19,7 @@ SQL = Statements(__file__)
 @contextmanager
 def delivering(db: Connection, tenant: Tenant) -> Iterator[None]:
     """Hold this from before `Archive.keep` until the delivery has committed."""
-    journal.refuse_while_rebuilding(db)
+    pairing.claim(db)
     _admit(db, tenant, "share")
     try:
         _refuse_if_erased(db, tenant)
@@ -31,6 +31,7 @@ def delivering(db: Connection, tenant: Tenant) -> Iterator[None]:
 
 def enter_write(db: Connection, tenant: Tenant) -> None:
     """Call this first in a write's transaction."""
+    pairing.require(db)
     _admit(db, tenant, "share_until_commit")
     _refuse_if_erased(db, tenant)
 

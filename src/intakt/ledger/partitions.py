@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from psycopg import sql
 
 from intakt.db.statements import Connection, Statements
+from intakt.ledger import guard
 from intakt.ledger.catalog import Table
 
 if TYPE_CHECKING:
@@ -56,6 +57,7 @@ def create_months(db: Connection, table: Table, stage: sql.Composable) -> None:
             _create_buckets(db, table, partition, name)
             bounds = {"start": sql.Literal(start), "end": sql.Literal(end)}
             SQL.run(db, "attach_month", partition=partition, current=table.current, **bounds)
+            guard.put_on_partition(db, table, partition)
 
 
 def _buckets(table: Table) -> int:

@@ -9,7 +9,7 @@ from psycopg import sql
 
 from intakt.db.statements import Connection, Statements
 from intakt.errors import SchemaError
-from intakt.ledger import catalog, tables
+from intakt.ledger import catalog, guard, tables
 from intakt.ledger.catalog import Table
 from intakt.ledger.readers import grant_to_readers
 from intakt.schema.dataset import Dataset
@@ -42,13 +42,14 @@ def tear_down(db: Connection, table: Table, dataset: Dataset) -> None:
     SQL.run(db, "drop_key", current=table.current, key=primary_key)
     for name in table.identity:
         SQL.run(db, "allow_null", current=table.current, column=sql.Identifier(name))
-    for name in [*touched, *(name for name in after if name not in before)]:
-        statement = "drop_column" if name not in after else "retype" if name in before else "add_column"
-        type_ = sql.SQL(column_type(after.get(name, "text")))
-        SQL.run(db, statement, current=table.current, column=sql.Identifier(name), type=type_)
-    tables.add_primary_key(db, wanted)
-    tables.create_history(db, wanted)
-    tables.define_read_at(db, wanted)
+    with guard.lifted(db, wanted):
+        for name in [*touched, *(name for name in after if name not in before)]:
+            statement = "drop_column" if name not in after else "retype" if name in before else "add_column"
+            type_ = sql.SQL(column_type(after.get(name, "text")))
+            SQL.run(db, statement, current=table.current, column=sql.Identifier(name), type=type_)
+        tables.add_primary_key(db, wanted)
+        tables.create_history(db, wanted)
+        tables.define_read_at(db, wanted)
     grant_to_readers(db, wanted)
     catalog.save_definition(db, wanted)
     SQL.run(db, "forget_writes", id=table.id)

@@ -1,6 +1,8 @@
 """Makes and extends a dataset's table, its history and its read-at-a-write function."""
 
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from msgspec.structs import replace as replace_fields
@@ -8,7 +10,7 @@ from psycopg import sql
 
 from intakt.db.statements import Connection, Statements, names
 from intakt.errors import SchemaError
-from intakt.ledger import catalog, partitions
+from intakt.ledger import catalog, guard, partitions
 from intakt.ledger.catalog import ScratchTable, Table, Tenant
 from intakt.ledger.readers import grant_to_readers
 from intakt.schema.batching import BATCH
@@ -27,6 +29,7 @@ def create(db: Connection, dataset: Dataset, tenant: Tenant) -> Table:
     _create_tables(db, table, partitions.partition_clause(table))
     partitions.create_fixed(db, table)
     define_read_at(db, table)
+    guard.put(db, table)
     grant_to_readers(db, table)
     return table
 
@@ -61,6 +64,17 @@ def add_primary_key(db: Connection, table: Table) -> None:
     SQL.run(db, "add_primary_key", current=table.current, key=names(key))
 
 
+@contextmanager
+def identified_by_values(db: Connection, table: Table) -> Iterator[None]:
+    """Lets rows be deleted from a new table that has no primary key yet, although a publication covers it."""
+    parts = [sql.Identifier(*row) for row in SQL.run(db, "leaves", table=table.current.as_string(db))]
+    for part in parts:
+        SQL.run(db, "identify_by_values", table=part)
+    yield
+    for part in parts:
+        SQL.run(db, "identify_by_key", table=part)
+
+
 def with_pinned_columns(db: Connection, table: Table) -> Table:
     """A column that has never held a value may still take a type, unless something of the user's rests on it."""
     if all(column.settled for column in table.dataset.columns):
@@ -74,9 +88,22 @@ def with_pinned_columns(db: Connection, table: Table) -> Table:
 
 def evolve(db: Connection, table: Table, dataset: Dataset) -> Table:
     """Add the new columns, and give empty ones their first type."""
-    before, evolved = {column.name: column for column in table.dataset.columns}, replace(table, dataset=dataset)
-    if list(dataset.types)[: len(before)] != list(before):
+    before, evolved = list(table.dataset.types), replace(table, dataset=dataset)
+    if list(dataset.types)[: len(before)] != before:
         raise SchemaError(f"a write cannot drop or reorder the columns of {table.name}.")
+    gains_batches = dataset.spec.batched and not table.dataset.spec.batched
+    if gains_batches or dataset.types != table.dataset.types:
+        with guard.lifted(db, evolved):
+            _alter_columns(db, table, dataset)
+            if gains_batches:
+                _alter(db, table, "add_column", StoredColumn(BATCH, "text"))
+            define_read_at(db, evolved)
+    catalog.save_definition(db, evolved)
+    return evolved
+
+
+def _alter_columns(db: Connection, table: Table, dataset: Dataset) -> None:
+    before = {column.name: column for column in table.dataset.columns}
     for column in dataset.columns:
         if column.name not in before:
             _alter(db, table, "add_column", column)
@@ -85,13 +112,6 @@ def evolve(db: Connection, table: Table, dataset: Dataset) -> Table:
                 raise SchemaError(f"a write cannot change the type of {table.name}.{column.name}.")
             # Changing a type rewrites the table, which an open snapshot would then see empty.
             _alter(db, table, "renew_column" if SQL.value(db, "has_rows", current=table.current) else "retype", column)
-    gains_batches = dataset.spec.batched and not table.dataset.spec.batched
-    if gains_batches:
-        _alter(db, table, "add_column", StoredColumn(BATCH, "text"))
-    if gains_batches or dataset.types != table.dataset.types:
-        define_read_at(db, evolved)
-    catalog.save_definition(db, evolved)
-    return evolved
 
 
 def define_read_at(db: Connection, table: Table) -> None:

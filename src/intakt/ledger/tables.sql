@@ -15,6 +15,17 @@ create table {current} ({columns}) {layout};
 -- A revision holds from the write _write_id until just before the write _until_id.
 create table {history} ({columns}, _until_id bigint not null, _seal bytea not null);
 create index on {history} ({identity}, _write_id);
+alter table {history} replica identity full;
+
+-- name: leaves
+select n.nspname, c.relname from pg_class c join pg_namespace n on n.oid = c.relnamespace
+where c.relkind = 'r' and (c.oid = %(table)s::regclass or c.oid in (select relid from pg_partition_tree(%(table)s::regclass)));
+
+-- name: identify_by_values
+alter table {table} replica identity full;
+
+-- name: identify_by_key
+alter table {table} replica identity default;
 
 -- name: drop_tables
 drop table if exists {current}, {history};
@@ -23,7 +34,7 @@ drop table if exists {current}, {history};
 alter table {current} add primary key ({key});
 
 -- name: depended_on
--- Columns with a view, index, constraint, policy or grant on them, other than the table's primary key.
+-- Columns with a view, index, constraint, policy or grant on them, other than the table's primary key and its guard.
 select a.attname from pg_attribute a
 where a.attrelid in (%(table)s::regclass, %(type)s::regclass) and (a.attacl is not null or exists (
     select from pg_depend d
@@ -31,6 +42,10 @@ where a.attrelid in (%(table)s::regclass, %(type)s::regclass) and (a.attacl is n
       and not exists (
           select from pg_constraint c
           where d.classid = 'pg_constraint'::regclass and c.oid = d.objid and c.contype in ('p', 'n')
+      )
+      and not exists (
+          select from pg_trigger t
+          where d.classid = 'pg_trigger'::regclass and t.oid = d.objid and t.tgfoid = 'intakt_ledger.refuse_change'::regproc
       )
 ));
 

@@ -15,7 +15,7 @@ from psycopg.types.json import Json
 
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, SchemaError
-from intakt.ledger import catalog, duty, edits, journal, occupancy, tables
+from intakt.ledger import catalog, duty, edits, guard, journal, occupancy, pairing, tables
 from intakt.ledger.catalog import Table, Tenant
 from intakt.ledger.change import Change
 from intakt.ledger.counts import Counts
@@ -151,7 +151,7 @@ class Write:
         return number
 
     def _describe(self, change: Change) -> dict[str, Any]:
-        return {"definition": change.table.dataset, "counts": vars(change.counts)}
+        return {"definition": change.table.dataset, "counts": vars(change.counts), "digest": change.digest}
 
     def _claim_as_they_are(self, shapes: Mapping[str, Shape]) -> dict[str, Table] | None:
         """Most writes reshape nothing, and take all their locks in one statement."""
@@ -205,13 +205,16 @@ class Write:
                 f"{name} belongs to one tenant, and that is not {self._tenant.name}. Load into another dataset: "
                 "one that is first loaded with --tenant, or declared `shared: true`, takes every tenant."
             )
+        if table:
+            guard.check(self._db, table)
         return table and tables.with_pinned_columns(self._db, table)
 
 
 def lock_dataset(db: Connection, name: str) -> None:
     """Keep every other writer out until the transaction ends."""
-    journal.refuse_while_rebuilding(db)
+    pairing.require(db)
     SQL.run(db, "lock_dataset", name=name)
+    guard.admit(db)
 
 
 @contextmanager
@@ -226,6 +229,7 @@ def writing(
     """A transaction in which these datasets can change. It commits only if the write was sealed."""
     with db.transaction(), Sender(db) as sender:
         occupancy.enter_write(db, tenant)
+        guard.admit(db)
         write = Write(db, sender, tenant, shapes, recorded, step)
         yield write
         if not write.sealed:

@@ -17,10 +17,10 @@ from intakt.archive.erasures import ErasureRecord, keep_record
 from intakt.archive.store import Store
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, SchemaError
-from intakt.ledger import catalog, occupancy
+from intakt.ledger import catalog, guard, occupancy, pairing
 from intakt.ledger.catalog import Table, Tenant
+from intakt.ledger.comparison import Comparison
 from intakt.outflow.ownership import TENANTS, Ownership
-from intakt.outflow.pairing import ancestors, check_paired
 from intakt.outflow.statistics import renew_statistics
 
 SQL = Statements(__file__)
@@ -51,7 +51,7 @@ class Erasure:
     def survey(self) -> ErasureReport:
         """Change nothing, and raise if the erasure could not go through."""
         db, name = self._db, self._name
-        check_paired(db, self._store)
+        pairing.require_in_full(db)
         tenant_id, deliveries, writes, begun, erased_at = SQL.run(db, "extent", name=name).fetchall()[0]
         objects = sum(1 for prefix in self._prefixes for _ in self._store.keys(prefix))
         absent = tenant_id is None and not objects and not begun
@@ -76,26 +76,34 @@ class Erasure:
         db = self._db
         with db.transaction():
             tenant = catalog.tenant_named(db, self._name)
-            request = SQL.value(db, "request", name=tenant.name, ancestors=ancestors(db))
+            request = SQL.value(db, "request", name=tenant.name, ancestors=Comparison(db, self._store).ancestors)
         with suppress(errors.LockNotAvailable), occupancy.alone(db, tenant.name, wait_seconds=1):
             return self._erase(tenant, request)
         on_wait()
         with occupancy.alone(db, tenant.name):
             return self._erase(tenant, request)
 
+    def repeat_in_database(self) -> None:
+        """For a restored database that catches up with an erasure which the archive has been through."""
+        if tenant_id := SQL.run(self._db, "extent", name=self._name).fetchall()[0][0]:
+            tenant = Tenant(tenant_id, self._name)
+            self._refuse_dependents([table for table in self._tables(tenant.id) if not table.shared])
+            self._delete_rows(tenant, ownership := Ownership(self._db, tenant))
+            self._renew_statistics(ownership)
+            SQL.run(self._db, "finish", id=None, tenant=tenant.id)
+
     def _erase(self, tenant: Tenant, request: str) -> tuple[datetime, list[str]]:
         db = self._db
         record = ErasureRecord(*SQL.run(db, "name_writes", id=request, tenant=tenant.id).fetchall()[0])
         if record.finished_at:  # by another command, while this one waited
             return record.finished_at, []
+        pairing.advance(db)
         keep_record(self._store, record)
         ownership = Ownership(db, tenant)
         self._delete_rows(tenant, ownership)
         for prefix in self._prefixes:
             self._store.clear(prefix)
-        ledger = [sql.Identifier("intakt_ledger", name) for name in [TENANTS, *ownership.tables]]
-        shared = [part for table in self._tables(None) for part in self._parts(table)]
-        left = renew_statistics(db, ledger + shared)
+        left = self._renew_statistics(ownership)
         with db.transaction():
             self._delete_rows(tenant, ownership)  # a load that was refused meanwhile has left its run
             finished_at = SQL.value(db, "finish", id=request, tenant=tenant.id)
@@ -105,11 +113,17 @@ class Erasure:
             for name in left
         ]
 
+    def _renew_statistics(self, ownership: Ownership) -> list[str]:
+        ledger = [sql.Identifier("intakt_ledger", name) for name in [TENANTS, *ownership.tables]]
+        shared = [part for table in self._tables(None) for part in self._parts(table)]
+        return renew_statistics(self._db, ledger + shared)
+
     def _delete_rows(self, tenant: Tenant, ownership: Ownership) -> None:
         while True:
             # A worker that is ending one of the tenant's jobs takes the same rows in the other order.
             with suppress(errors.DeadlockDetected), self._db.transaction():
                 SQL.run(self._db, "lock_tenant", tenant=tenant.id)
+                guard.admit(self._db)
                 self._delete_records(tenant)
                 ownership.delete_rows()
                 return

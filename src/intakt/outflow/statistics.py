@@ -6,6 +6,7 @@ import psycopg
 from psycopg import sql
 
 from intakt.db.statements import Connection, Statements
+from intakt.ledger import guard
 
 SQL = Statements(__file__)
 
@@ -32,7 +33,8 @@ def _clear(db: Connection, schema: str, name: str) -> list[str]:
     for column, type_ in SQL.run(db, "sampled_columns", schema=schema, name=name).fetchall():
         same = {"column": sql.Identifier(column), "type": sql.SQL(type_)}
         try:
-            SQL.run(db, "restate_type", table=sql.Identifier(schema, name), **same)
+            with db.transaction(), guard.lifted_from(db, sql.Identifier(schema, name)):
+                SQL.run(db, "restate_type", table=sql.Identifier(schema, name), **same)
         except (psycopg.NotSupportedError, psycopg.ProgrammingError):
             left.append(column)
     return left

@@ -21,7 +21,7 @@ from intakt.intake import deliveries, feeds
 from intakt.intake.incoming import take_in
 from intakt.jobs import attend, queue
 from intakt.jobs.outcome import Outcome
-from intakt.ledger import catalog, journal, occupancy
+from intakt.ledger import catalog, journal, occupancy, pairing
 from intakt.ledger.catalog import Tenant
 from intakt.ledger.counts import Counts
 from intakt.pipelines import books
@@ -67,7 +67,7 @@ class Running:
         run.trigger, run.requested_by, run.due_at = trigger, by, due_at
         try:
             with explained(), db.transaction():
-                journal.refuse_while_rebuilding(db)
+                pairing.require(db)
                 tenant = catalog.tenant_named(db, run.tenant)
                 run.id = books.start(db, tenant, self._pipeline, run) if take_turn(db) else None
                 if run.id is None:
@@ -116,7 +116,7 @@ class Running:
             run.targets = [self._measured(feed.tenant, name, outcome.datasets.get(name)) for name in recipe.targets]
         if is_real:
             run.notices += overdue.catch_up(db, store, feed.tenant, outcome.datasets)
-            run.notices += journal.copy_after_commit(db, store)
+            run.notices += journal.copy_after_commit(db)
 
     def _hand_in(self, archive: Archive, feed: feeds.Feed, recipe: Recipe) -> int | None:
         """Return the job, or None if the run is a duplicate."""

@@ -1,25 +1,11 @@
 """Reads the journal back from its copies in the archive."""
 
-import json
 from collections import defaultdict
 from datetime import datetime
-from typing import Any
 
-import msgspec
-from msgspec import Struct
-
-from intakt.archive.archive import JOURNAL
+from intakt.archive.journal_files import Entry, entries_in, journal_files
 from intakt.archive.store import Store
 from intakt.errors import IntaktError, UsageError
-
-
-class Entry(Struct, frozen=True):
-    id: int
-    tenant: str
-    kind: str
-    recorded_at: datetime
-    datasets: list[str]
-    body: dict[str, Any]
 
 
 class Copies:
@@ -27,18 +13,24 @@ class Copies:
 
     def __init__(self, store: Store) -> None:
         self._entries: dict[str, dict[int, Entry]] = defaultdict(dict)
-        for key in store.keys(JOURNAL):
-            with store.open(key) as lines:
-                try:
-                    entries = [msgspec.convert(json.loads(line), Entry) for line in lines]
-                except (ValueError, msgspec.ValidationError):
-                    raise IntaktError(f"the journal file {key} is damaged. Restore it from a backup.") from None
-            self._entries[key.split("/")[2]].update((entry.id, entry) for entry in entries)
+        self.contested: list[Entry] = []
+        """Entries whose id another entry of their instance has too, as when two copies of a database wrote."""
+        for file in journal_files(store):
+            for entry in entries_in(store, file):
+                if (first := self._entries[file.instance].setdefault(entry.id, entry)) != entry:
+                    self.contested.append(first)
         self._forks = {
-            instance: fork
+            instance: entries[max(ids)]
             for instance, entries in self._entries.items()
-            if (fork := next((entry for entry in entries.values() if entry.kind == "rebuild"), None))
+            if (ids := [id_ for id_, entry in entries.items() if entry.kind == "rebuild"])
         }
+
+    def __contains__(self, instance: str) -> bool:
+        return instance in self._entries
+
+    @property
+    def highest_id(self) -> int:
+        return max((id_ for entries in self._entries.values() for id_ in entries), default=0)
 
     def choose(self, instance: str | None) -> str:
         if not self._entries:
@@ -56,10 +48,12 @@ class Copies:
         return [*(self.lineage(fork.body["parent"]) if fork else []), instance]
 
     def entries(self, instance: str) -> list[Entry]:
-        own = [entry for _, entry in sorted(self._entries.get(instance, {}).items())]
+        found = dict(self._entries.get(instance, {}))
         if fork := self._forks.get(instance):
-            return [entry for entry in self.entries(fork.body["parent"]) if entry.id <= fork.body["through"]] + own
-        return own
+            found |= {
+                entry.id: entry for entry in self.entries(fork.body["parent"]) if entry.id <= fork.body["through"]
+            }
+        return [found[id_] for id_ in sorted(found)]
 
     def _last_time(self, instance: str) -> datetime:
         times = (entry.recorded_at for entry in self._entries.get(instance, {}).values())

@@ -1,5 +1,6 @@
-"""Restores an empty database from the archive, by making each write of the journal again under its own number."""
+"""Brings an empty or restored database up to its archive, by making each write of the journal again under its number."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -8,27 +9,28 @@ import msgspec
 
 from intakt.archive.archive import RAW, Archive, tenant_of
 from intakt.archive.erasures import ErasureRecord, erasure_records
+from intakt.archive.journal_files import Entry
 from intakt.archive.store import Store
 from intakt.batches import closing
+from intakt.db.failures import explained
 from intakt.db.statements import Connection, Statements
-from intakt.errors import IntaktError
+from intakt.errors import IntaktError, MismatchError
 from intakt.intake import cursors, feeds
 from intakt.intake.instructions import Instructions
 from intakt.jobs import queue
 from intakt.jobs.contribution import Contribution
 from intakt.jobs.extract import Extract
-from intakt.jobs.outcome import Outcome
 from intakt.jobs.progress import Progress, silent
 from intakt.jobs.publish import Publication
 from intakt.jobs.queue import Job
 from intakt.ledger import catalog, journal
 from intakt.ledger.catalog import Tenant
-from intakt.ledger.counts import Counts
+from intakt.ledger.comparison import Comparison
 from intakt.ledger.write import Recorded, fixed_shape
 from intakt.recipes import replay as pipelines
 from intakt.replay import schema_changes, steps
 from intakt.replay.amend import Amendment
-from intakt.replay.copies import Copies, Entry
+from intakt.replay.copies import Copies
 from intakt.replay.fold import deliveries_by_id, extracted
 from intakt.schema.dataset import Dataset
 from intakt.steps.overdue import queue_overdue
@@ -43,7 +45,7 @@ class RebuildReport:
     stopped: str | None = None
     """Why the archive's later journal entries could not be used."""
     differing: list[int] = field(default_factory=list)
-    """Writes whose counts came out otherwise than the first time, as they do when a parser has changed."""
+    """Writes that came out otherwise than the first time, as when a parser has changed or a script uses chance."""
     left_out: list[str] = field(default_factory=list)
     """Why a delivery that was later withdrawn could not be read, or a step not run. Some reads lack records."""
     beyond: list[str] = field(default_factory=list)
@@ -51,52 +53,83 @@ class RebuildReport:
 
 
 class Rebuild:
-    def __init__(self, db: Connection, store: Store, progress: Progress = silent) -> None:
-        self._db, self._store, self._progress = db, store, progress
+    def __init__(self, db: Connection, store: Store, erase: Callable[[str], None], progress: Progress = silent) -> None:
+        """`erase` takes a tenant's rows out of the database."""
+        self._db, self._store, self._erase, self._progress = db, store, erase, progress
         self._report = RebuildReport()
         self._erased: set[int] = set()
         self._withdrawn: set[int] = set()
 
     def run(self, instance: str | None) -> RebuildReport:
-        db, copies = self._db, Copies(self._store)
-        instance = copies.choose(instance)
-        erasures = _erasures_of(self._store, copies.lineage(instance))
-        entries = [entry for entry in copies.entries(instance) if not any(_erases(each, entry) for each in erasures)]
+        """A rebuild that was interrupted goes on where it was."""
+        db = self._db
         SQL.run(db, "lock")
-        done = self._already_restored(entries)
-        for erasure in erasures:
-            SQL.run(db, "put_erasure", **msgspec.structs.asdict(erasure))
-            self._erased.update(erasure.writes)
-        self._reserve_ids(entries)
+        copies, comparison = Copies(self._store), Comparison(db, self._store)
+        instance = copies.choose(instance)
+        lineage = copies.lineage(instance)
+        erasures = _erasures_of(self._store, lineage)
+        entries = [entry for entry in copies.entries(instance) if not any(each.covers(entry) for each in erasures)]
+        self._start(comparison, instance, entries, erasures)
+        self._reserve_ids(entries, copies.highest_id)
         self._withdrawn = {id_ for entry in entries for id_ in entry.body.get("withdrawn", ())}
         self._report.write = SQL.value(db, "latest_write")
-        for entry in entries[done:]:
-            if stopped := self._obstacle(entry) or self._repeat(entry, entries[-1].id):
-                self._report.stopped = stopped
-                break
-            done += 1
-            self._progress("replaying", done, len(entries))
-        self._finish(instance, entries[done - 1].id if done else 0)
+        through = self._catch_up(entries, copies)
+        if instance != comparison.instance:
+            left_behind = copies.highest_id if self._report.stopped else 0
+            link = {"parent": instance, "ancestors": lineage, "through": through, "left_behind": left_behind}
+            self._finish(link, renames=comparison.instance in copies)
+        else:
+            self._finish(None, renames=False)
+        self._report.differing = SQL.value(db, "differing")
         self._report.beyond = self._files_beyond(entries)
         return self._report
 
-    def _already_restored(self, entries: list[Entry]) -> int:
-        """A rebuild that was interrupted goes on where it was."""
-        stored = SQL.run(self._db, "stored_entries").fetchall()
-        is_start = stored == [(entry.id, entry.recorded_at) for entry in entries[: len(stored)]]
-        if not is_start or (stored and not SQL.value(self._db, "is_rebuilding")):
+    def _start(
+        self, comparison: Comparison, instance: str, entries: list[Entry], erasures: list[ErasureRecord]
+    ) -> None:
+        db = self._db
+        archived = {(entry.id, entry.recorded_at) for entry in entries}
+        own = [
+            entry
+            for entry in (Entry(*row, [], {}) for row in SQL.run(db, "stored_entries"))
+            if (entry.id, entry.recorded_at) not in archived and not any(each.covers(entry) for each in erasures)
+        ]
+        if own and instance != comparison.instance:
             raise IntaktError(
-                "the database is not empty, and a rebuild never overwrites one. "
+                "the database has a history that is not the archive's, and a rebuild never overwrites one. "
                 "Point INTAKT_DATABASE_URL or INTAKT_HOME at a new one, and INTAKT_ARCHIVE_URL at the archive."
             )
-        SQL.run(self._db, "set_rebuilding", rebuilding=True)
-        return len(stored)
+        for mismatch in comparison.mismatches(read_all=True) if own else ():
+            if mismatch.kind in ("diverged", "incomplete"):
+                raise MismatchError(str(mismatch))
+        finished = {id_ for id_, each in comparison.erasures().items() if each.finished_at}
+        SQL.run(db, "start", jobs=[entry.body["job"] for entry in entries if entry.kind == "request"])
+        for erasure in erasures:
+            if erasure.id not in finished:
+                self._erase(erasure.tenant)
+                SQL.run(db, "put_erasure", **msgspec.structs.asdict(erasure))
+            self._erased.update(erasure.writes)
 
-    def _reserve_ids(self, entries: list[Entry]) -> None:
+    def _catch_up(self, entries: list[Entry], copies: Copies) -> int:
+        """Repeat the entries that the database lacks. Return the id of the last that it then has."""
+        stored, through = {id_ for id_, *_ in SQL.run(self._db, "stored_entries")}, 0
+        last = max([copies.highest_id, *stored])
+        for done, entry in enumerate(entries, start=1):
+            if entry.id not in stored:
+                if entry in copies.contested:
+                    self._report.stopped = f"two copies of the database each made a journal entry {entry.id}"
+                if stopped := self._report.stopped or self._obstacle(entry) or self._repeat(entry, last):
+                    self._report.stopped = stopped
+                    break
+                self._progress("replaying", done, len(entries))
+            through = entry.id
+        return through
+
+    def _reserve_ids(self, entries: list[Entry], highest_entry: int) -> None:
         """No later id may equal one in the archive, restored or not."""
         bodies = {kind: [e.body for e in entries if e.kind == kind] for kind in ("delivery", "request", "write")}
         highest = {
-            "journal": [entry.id for entry in entries],
+            "journal": [highest_entry],
             "runs": [body["run"]["id"] for body in bodies["delivery"]],
             "deliveries": [delivery["id"] for body in bodies["delivery"] for delivery in body["deliveries"]],
             "jobs": [body["job"] for body in bodies["request"]],
@@ -125,8 +158,10 @@ class Rebuild:
         """Return why that cannot be done, if waiting would not help."""
         db = self._db
         try:
-            with db.transaction():
+            with explained(), db.transaction():
                 self._restore(entry, catalog.tenant_named(db, entry.tenant))
+                if entry.kind == "write" and _differs(entry.body, SQL.value(db, "repeated_write", last=last)):
+                    SQL.run(db, "note_differing", number=entry.body["write"]["number"])
                 # The entry itself takes the place of those that repeating it made.
                 SQL.run(db, "put_entry", last=last, **msgspec.structs.asdict(entry))
         except IntaktError as error:
@@ -156,6 +191,8 @@ class Rebuild:
             schema_changes.repeat(db, body)
         elif entry.kind == "write":
             self._restore_write(entry, tenant)
+        elif entry.kind != "rebuild":
+            raise IntaktError(f"this Intakt knows no entry of the kind {entry.kind!r}. Upgrade Intakt.")
 
     def _set_state(self, entry: Entry, state: dict[str, Any]) -> None:
         if amended := {part: state[part] for part in ("force", "options") if state.get(part)}:
@@ -167,26 +204,24 @@ class Rebuild:
         body, recorded = entry.body, msgspec.convert(entry.body["write"], Recorded)
         if "closed" in body:
             closing.repeat(self._db, tenant, body, recorded)
-            counts = {name: Counts() for name in body["datasets"]}
         elif "step" in body:
-            counts, lack = steps.repeat(self._db, tenant, body, recorded)
+            lack = steps.repeat(self._db, tenant, body, recorded)
             self._report.left_out += [lack] if lack and recorded.number else []
+        elif body.keys() & {"pipeline", "contribution", "amended"}:
+            self._repeat_job(entry, tenant, recorded)
         else:
-            counts = self._repeat_job(entry, tenant, recorded).datasets
-        if recorded.number:
-            self._report.write = recorded.number
-            if counts != {name: Counts(**described["counts"]) for name, described in body["datasets"].items()}:
-                self._report.differing.append(recorded.number)
+            raise IntaktError(f"this Intakt knows no write of the kind {body['write']['kind']!r}. Upgrade Intakt.")
+        self._report.write = recorded.number or self._report.write
 
-    def _repeat_job(self, entry: Entry, tenant: Tenant, recorded: Recorded) -> Outcome:
+    def _repeat_job(self, entry: Entry, tenant: Tenant, recorded: Recorded) -> None:
         db, body, archive = self._db, entry.body, Archive(self._store, tenant.name)
         job = self._start_job(body["write"]["origin"].get("job"))
         if job and "pipeline" in body:
-            outcome, lack = pipelines.repeat(db, archive, job, body, recorded)
+            _, lack = pipelines.repeat(db, archive, job, body, recorded)
             self._report.left_out += [lack] if lack and recorded.number else []
         elif job and "contribution" in body:
             first = msgspec.convert(body["contribution"], Contribution, str_keys=True)
-            outcome = Publication(db, archive, job, self._extract(archive, first), silent).republish(first, recorded)
+            Publication(db, archive, job, self._extract(archive, first), silent).republish(first, recorded)
         else:
             shapes = {
                 name: partial(fixed_shape, msgspec.convert(described["definition"], Dataset))
@@ -198,7 +233,6 @@ class Rebuild:
                 if job:
                     queue.end(db, job, outcome, write_id)
         SQL.run(db, "set_finished", job=job and job.id, at=entry.recorded_at)
-        return outcome
 
     def _extract(self, archive: Archive, first: Contribution) -> Extract:
         """A delivery may have been withdrawn because it cannot be read, and must not cost every later write."""
@@ -219,16 +253,18 @@ class Rebuild:
         feed, instructions = feeds.feed_by_id(self._db, feed), msgspec.convert(instructions, Instructions)
         return Job(id_, attempt, kind, feed, instructions, deliveries_by_id(self._db, deliveries))
 
-    def _finish(self, parent: str, through: int) -> None:
-        """The link to the parent reaches the archive with the first later load, so a drill leaves no trace there."""
+    def _finish(self, link: dict[str, Any] | None, *, renames: bool) -> None:
+        """A database that goes on from another's journal records a link to that one."""
         db = self._db
         with db.transaction():
-            for id_, name in SQL.run(db, "tenants").fetchall():
-                journal.record(db, Tenant(id_, name), "rebuild", {"parent": parent, "through": through})
+            if renames:
+                SQL.run(db, "take_new_id")
+            for id_, name in SQL.run(db, "tenants").fetchall() if link else ():
+                journal.record(db, Tenant(id_, name), "rebuild", link or {})
             if not self._report.stopped:
                 SQL.run(db, "pass_erased", number=max(self._erased, default=0))
-            SQL.run(db, "set_rebuilding", rebuilding=False)
             queue_overdue(db)
+            SQL.run(db, "finish")
 
     def _files_beyond(self, entries: list[Entry]) -> list[str]:
         known = set(SQL.run(self._db, "accounted_files").fetchall())
@@ -248,6 +284,12 @@ def _erasures_of(store: Store, lineage: list[str]) -> list[ErasureRecord]:
     return [record for record in records if record.instance in instances]
 
 
-def _erases(erasure: ErasureRecord, entry: Entry) -> bool:
-    """A tenant's name can be used again once its erasure has finished."""
-    return erasure.tenant == entry.tenant and (erasure.finished_at is None or entry.recorded_at <= erasure.finished_at)
+def _differs(first: dict[str, Any], again: dict[str, Any]) -> bool:
+    """Whether a write changed other records than it did the first time. Those of format 10 have only counts."""
+    if not first["write"]["number"]:
+        return False
+    return any(
+        described.get(part) not in (None, again["datasets"].get(name, {}).get(part))
+        for name, described in first["datasets"].items()
+        for part in ("counts", "digest")
+    )

@@ -3,23 +3,45 @@
 select pg_advisory_lock(hashtextextended('intakt rebuild', 0)), set_config('intakt.rebuilding', 'on', false);
 
 -- name: stored_entries
-select id, recorded_at from intakt_ledger.journal order by id;
+-- Without a drill's link to its parent, which is made anew at the end.
+select e.id, t.name, e.kind, e.recorded_at
+from intakt_ledger.journal e join intakt_ledger.tenants t on t.id = e.tenant_id where e.copied or e.kind <> 'rebuild';
 
--- name: is_rebuilding
-select rebuilding from intakt_ledger.instance;
+-- name: start
+-- Steps' jobs are not in the journal, so one may have taken the id of a job that is.
+with unlinked as (
+    delete from intakt_ledger.journal where kind = 'rebuild' and not copied
+), dropped as (
+    delete from intakt_ledger.jobs where kind = 'step' and id = any(%(jobs)s::bigint[])
+)
+update intakt_ledger.instance set rebuilding = true;
 
--- name: set_rebuilding
-update intakt_ledger.instance set rebuilding = %(rebuilding)s;
+-- name: finish
+update intakt_ledger.instance set rebuilding = false;
+
+-- name: take_new_id
+update intakt_ledger.instance set id = default;
+
+-- name: repeated_write
+select body from intakt_ledger.journal where id > %(last)s and kind = 'write';
+
+-- name: note_differing
+update intakt_ledger.instance set differing_writes = differing_writes || %(number)s::bigint;
+
+-- name: differing
+select differing_writes from intakt_ledger.instance;
 
 -- name: latest_write
 select number from intakt_ledger.write_counter;
 
 -- name: reserve_ids
-select setval(pg_get_serial_sequence('intakt_ledger.journal', 'id'), %(journal)s),
-       setval(pg_get_serial_sequence('intakt_ledger.runs', 'id'), %(runs)s),
-       setval(pg_get_serial_sequence('intakt_ledger.deliveries', 'id'), %(deliveries)s),
-       setval(pg_get_serial_sequence('intakt_ledger.jobs', 'id'), %(jobs)s),
-       setval('intakt_ledger.write_ids', %(writes)s);
+select setval(sequence, greatest(pg_sequence_last_value(sequence), id)) from (values
+    (pg_get_serial_sequence('intakt_ledger.journal', 'id')::regclass, %(journal)s::bigint),
+    (pg_get_serial_sequence('intakt_ledger.runs', 'id')::regclass, %(runs)s),
+    (pg_get_serial_sequence('intakt_ledger.deliveries', 'id')::regclass, %(deliveries)s),
+    (pg_get_serial_sequence('intakt_ledger.jobs', 'id')::regclass, %(jobs)s),
+    ('intakt_ledger.write_ids'::regclass, %(writes)s)
+) wanted (sequence, id);
 
 -- name: knows
 select (%(job)s::bigint is null or exists (select from intakt_ledger.jobs where id = %(job)s))
@@ -56,7 +78,7 @@ update intakt_ledger.jobs set instructions = %(instructions)s where id = %(job)s
 -- name: set_state
 with job as (
     update intakt_ledger.jobs
-    set state = %(state)s, error = %(error)s, finished_at = case when %(state)s <> 'queued' then %(at)s end
+    set state = %(state)s, error = %(error)s, lease_until = null, finished_at = case when %(state)s <> 'queued' then %(at)s end
     where id = %(job)s returning kind
 ), linked as (
     update intakt_ledger.job_deliveries set active = %(state)s in ('queued', 'held', 'dead') where job_id = %(job)s
@@ -91,4 +113,4 @@ where d.state not in ('pending', 'duplicate') or exists (
 -- name: put_erasure
 insert into intakt_ledger.erasures (id, tenant, requested_at, requested_by, writes, finished_at, ancestors)
 values (%(id)s, %(tenant)s, %(requested_at)s, %(requested_by)s, %(writes)s, %(finished_at)s, %(ancestors)s)
-on conflict (id) do nothing;
+on conflict (id) do update set writes = excluded.writes, finished_at = excluded.finished_at;

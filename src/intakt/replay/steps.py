@@ -15,7 +15,6 @@ from intakt.errors import IntaktError
 from intakt.ledger import tables
 from intakt.ledger.catalog import ScratchTable, Table, Tenant
 from intakt.ledger.change import Change
-from intakt.ledger.counts import Counts
 from intakt.ledger.sender import Sender
 from intakt.ledger.write import Recorded, Shape, fixed_shape
 from intakt.schema.dataset import Dataset
@@ -62,10 +61,8 @@ def recomputed(db: Connection, tenant: Tenant, table: Table, name: str) -> Itera
     yield scratch
 
 
-def repeat(
-    db: Connection, tenant: Tenant, body: dict[str, Any], recorded: Recorded
-) -> tuple[dict[str, Counts], str | None]:
-    """Make a step's write again. Return its counts, and why it is left empty if it is.
+def repeat(db: Connection, tenant: Tenant, body: dict[str, Any], recorded: Recorded) -> str | None:
+    """Make a step's write again. Return why it is left empty, if it is.
 
     A step that can no longer make the write must not cost a rebuild every later one.
     """
@@ -76,19 +73,18 @@ def repeat(
     }
     try:
         with _blaming(db, account.step), db.transaction():
-            return _repeat(db, tenant, account, shapes, recorded), None
+            _repeat(db, tenant, account, shapes, recorded)
     except IntaktError as error:
         if is_passing(db, error):
             raise
         account = msgspec.structs.replace(account, computed=Computed(NO_VERSION, 0, {}))
         origin = body["write"]["origin"]
-        with recording(db, tenant, account, shapes, Result(pl.DataFrame()), recorded, origin) as write:
-            return write.counts, f"write {recorded.number} is empty, since {error}"
+        with recording(db, tenant, account, shapes, Result(pl.DataFrame()), recorded, origin):
+            return f"write {recorded.number} is empty, since {error}"
+    return None
 
 
-def _repeat(
-    db: Connection, tenant: Tenant, account: Account, shapes: dict[str, Shape], recorded: Recorded
-) -> dict[str, Counts]:
+def _repeat(db: Connection, tenant: Tenant, account: Account, shapes: dict[str, Shape], recorded: Recorded) -> None:
     step = installed(account.step)
     state = State.of(db, tenant, [step])
     last = found.computed if (found := state.datasets.get(account.outputs[0])) else None
@@ -97,8 +93,8 @@ def _repeat(
         relations.index_inputs(db, state, step)
     computation = Computation(db, state, step, account.computed.input_write)
     result = computation.result(since) if recorded.number else Result(pl.DataFrame())
-    with recording(db, tenant, account, shapes, result, recorded) as write:
-        return write.counts
+    with recording(db, tenant, account, shapes, result, recorded):
+        pass
 
 
 @contextmanager

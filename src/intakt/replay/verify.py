@@ -1,5 +1,6 @@
 """Checks that the tables, the books and the archive agree. It changes nothing and stops no writer."""
 
+import time
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,20 +9,22 @@ from typing import Any
 import psycopg
 from psycopg import sql
 
-from intakt.archive.archive import JOURNAL, RAW, Archive, chunks_of
+from intakt.archive.archive import RAW, Archive, chunks_of, unswept
 from intakt.archive.store import Store
 from intakt.batches.audit import batch_problems
 from intakt.db.statements import Connection, Statements, all_of, names
 from intakt.errors import IntaktError
 from intakt.jobs.progress import Progress, silent
-from intakt.ledger import catalog, duty
+from intakt.ledger import catalog, duty, guard
 from intakt.ledger.catalog import Table, Tenant
+from intakt.ledger.comparison import Comparison
 from intakt.recipes import replay as pipelines
 from intakt.replay.fold import folded
 from intakt.replay.standing import read_standing
 from intakt.replay.steps import OutdatedError, recomputed
 
 SQL = Statements(__file__)
+COPY_SECONDS = 3
 Found = tuple[str, dict[str, Any] | None, str]
 """The check, the record's key, and what is wrong."""
 
@@ -65,12 +68,15 @@ class Verification:
         db = self._db
         for tenant, detail in SQL.run(db, "books").fetchall():
             yield Problem(check="books", tenant=tenant, detail=detail)
-        tenants = [Tenant(*row) for row in SQL.run(db, "tenants")]
+        tenants, uncopied = [Tenant(*row) for row in SQL.run(db, "tenants")], SQL.value(db, "uncopied", among=None)
+        for mismatch in Comparison(db, self._store).mismatches(read_all=self._deep == Share()):
+            yield Problem(check="archive", detail=str(mismatch))
         for tenant in tenants:
             yield from self._archive_problems(tenant)
         for name in catalog.dataset_names(db):
             try:
-                table = catalog.find_table(db, name)
+                if table := catalog.find_table(db, name):
+                    yield from (Problem(check="table", dataset=name, detail=each) for each in guard.faults(db, table))
             except IntaktError as error:
                 yield Problem(check="table", dataset=name, detail=str(error))
                 continue
@@ -80,14 +86,29 @@ class Verification:
             if table and table.shared:
                 for (stranger,) in SQL.run(db, "strangers", current=table.current).fetchall():
                     yield Problem(check="reference", dataset=name, detail=f"it has rows of no known tenant: {stranger}")
+        yield from self._uncopied(uncopied)
+        if differing := SQL.value(db, "differing"):
+            listed = ", ".join(map(str, differing))
+            self.checked.notices.append(f"a rebuild gave other values than the first time at these writes: {listed}")
+
+    def _uncopied(self, ids: list[int]) -> Iterator[Problem]:
+        """A running writer copies its entries within a moment."""
+        deadline = time.monotonic() + COPY_SECONDS
+        while (ids := SQL.value(self._db, "uncopied", among=ids)) and time.monotonic() < deadline:
+            time.sleep(0.1)
+        if ids:
+            yield Problem(
+                check="archive",
+                detail=f"{len(ids):,} of the journal's entries, from {ids[0]} on, are not yet copied to the archive, so a "
+                "rebuild would lack them. `intakt worker --drain` copies them, and so does the next load",
+            )
 
     def _archive_problems(self, tenant: Tenant) -> Iterator[Problem]:
         db, archive = self._db, Archive(self._store, tenant.name)
         # The database is asked first: whatever it names was stored before.
         raw = SQL.run(db, "raw_files", tenant=tenant.id).fetchall()
         lists = SQL.run(db, "skip_lists", tenant=tenant.id).fetchall()
-        copied = SQL.run(db, "copied_entries", tenant=tenant.id).fetchall()
-        present = set(self._store.keys(archive.key(RAW)))
+        present = {unswept(key) for key in self._store.keys(archive.key(RAW))}
         missing = [f"the skip list {key} is missing" for (key,) in lists if key not in present]
         for sha256, name in raw:
             self.checked.files += 1
@@ -95,8 +116,6 @@ class Verification:
                 missing.append(f"{archive.raw_key(sha256)} is missing; it held {name}")
             elif self._deep and self._deep.holds(sha256) and (damage := self._rehash(archive, sha256)):
                 missing.append(f"{damage} It held {name}")
-        if (lacking := _uncovered([id_ for (id_,) in copied], self._store.keys(archive.key(JOURNAL)))) is not None:
-            missing.append(f"the copy of journal entry {lacking} is missing, so a rebuild would stop there")
         yield from (Problem(check="archive", tenant=tenant.name, detail=detail) for detail in missing)
 
     def _rehash(self, archive: Archive, sha256: str) -> str | None:
@@ -184,15 +203,3 @@ def _parts(table: Table, tenant: Tenant) -> dict[str, sql.Composable]:
         "mine": all_of([sql.SQL("_tenant = {}").format(sql.Literal(tenant.name))] * table.shared),
         "live": sql.SQL("not _retired" if table.retires else "true"),
     }
-
-
-def _uncovered(ids: list[int], keys: Iterator[str]) -> int | None:
-    """The first id that lies in the range of no journal file. Their names start with `first-last`."""
-    ranges = sorted(tuple(map(int, key.rpartition("/")[2].split("-")[:2])) for key in keys)
-    covered, index = 0, 0
-    for id_ in ids:
-        while index < len(ranges) and ranges[index][0] <= id_:
-            covered, index = max(covered, ranges[index][1]), index + 1
-        if id_ > covered:
-            return id_
-    return None

@@ -28,8 +28,14 @@ select distinct s.detail from intakt_ledger.skip_counts s
 join intakt_ledger.deliveries d on d.id = s.delivery_id join intakt_ledger.feeds f on f.id = d.feed_id
 where f.tenant_id = %(tenant)s;
 
--- name: copied_entries
-select id from intakt_ledger.journal where tenant_id = %(tenant)s and copied order by id;
+-- name: uncopied
+select array(
+    select id from intakt_ledger.journal
+    where not copied and kind <> 'rebuild' and coalesce(id = any(%(among)s::bigint[]), true) order by id
+);
+
+-- name: differing
+select differing_writes from intakt_ledger.instance;
 
 -- name: strangers
 select distinct _tenant from {current} c where not exists (select from intakt_ledger.tenants where name = c._tenant);

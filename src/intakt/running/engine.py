@@ -15,7 +15,7 @@ from intakt.db.failures import explained
 from intakt.db.statements import Connection
 from intakt.errors import IntaktError, UnavailableError
 from intakt.intake import feeds
-from intakt.ledger import catalog, journal
+from intakt.ledger import catalog, journal, pairing
 from intakt.running import seen
 from intakt.running.health_server import serving
 from intakt.running.metrics import Metrics
@@ -71,6 +71,7 @@ class Engine:
 
     def _announce(self, db: Connection) -> None:
         """Every feed is known before any reads, so that the quickest cannot close a batch that another will fill."""
+        pairing.refuse_mismatch(db)
         for standing in self._standings:
             with suppress(IntaktError):  # its pump meets the same, and reports it
                 feed = feeds.feed_named(db, catalog.tenant_named(db, standing.tenant), standing.name)
@@ -127,7 +128,7 @@ class Engine:
             with explained():
                 close_due(db)
                 seen.forget_old(db)
-                journal.copy_to_archive(db, self._store)
+                journal.copy_to_archive(db)
             self._complaint = None
         except IntaktError as error:
             if db.closed:

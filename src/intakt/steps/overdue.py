@@ -11,7 +11,7 @@ from intakt.errors import UsageError
 from intakt.intake import feeds
 from intakt.jobs import attend
 from intakt.jobs.progress import Progress, silent
-from intakt.ledger import duty, journal
+from intakt.ledger import duty, pairing
 from intakt.ledger.catalog import Tenant
 from intakt.steps.graph import steps_near
 from intakt.steps.state import State, datasets_of
@@ -36,7 +36,7 @@ def catch_up(
 
 def queue_overdue(db: Connection) -> None:
     """Queue a job for each tenant that needs one. A worker does so as it starts, and a rebuild as it ends."""
-    journal.refuse_while_rebuilding(db)
+    pairing.require(db)
     for row in SQL.run(db, "tenants").fetchall():
         if _is_behind(db, tenant := Tenant(*row)):
             with suppress(ForeignKeyViolation):  # it has just been erased

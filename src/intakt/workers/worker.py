@@ -21,7 +21,7 @@ from intakt.jobs.outcome import Outcome
 from intakt.jobs.queue import Job
 from intakt.jobs.retries import Retries
 from intakt.jobs.runner import run_job
-from intakt.ledger import journal
+from intakt.ledger import journal, pairing
 from intakt.steps.overdue import queue_overdue
 from intakt.workers import schedule
 from intakt.workers.alerts import Alerts
@@ -58,8 +58,8 @@ class Worker:
     def run(self) -> list[int]:
         """Work until told to stop or, when draining, until nothing can move. Return the jobs that then stop feeds."""
         settings = self._settings
-        with explained():
-            self._database.connect().close()  # a wrong address is no outage
+        with explained(), self._database.connect() as db:  # a wrong address is no outage
+            pairing.refuse_mismatch(db)
         with ExitStack() as stack:
             if settings.pubsub_project:
                 stack.enter_context(Subscription(settings.pubsub_project, self._bell, self._idle))
@@ -141,7 +141,7 @@ class Worker:
     def _try_copy(self, db: Connection) -> IntaktError | None:
         try:
             with explained():
-                journal.copy_to_archive(db, self._store)
+                journal.copy_to_archive(db)
         except IntaktError as error:
             if db.closed:
                 raise

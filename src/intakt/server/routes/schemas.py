@@ -51,7 +51,7 @@ def update_schema(update: SchemaUpdate, person: SignedIn, server: Server) -> Res
                     effect = registration.register(db, store, name, spec, update.tenant, acknowledged=acknowledged)
         except registration.TeardownError as error:
             return problem(409, str(error), "teardown-needed", **vars(error.account))
-        journal.copy_after_commit(db, store)
+        journal.copy_after_commit(db)
     return exactly({"effect": effect, "schema": server.intakt.schema(name)})
 
 
