@@ -1,5 +1,7 @@
 -- Gives each farm's feed a client, and copies its last run with that run's books until there are %(runs)s.
 -- The copies have no records of their own, and serve only to be listed and counted.
+select set_config('intakt.writing', 'on', false);
+
 insert into intakt_ledger.clients (tenant_id, name, token_hash, created_by)
 select tenant_id, 'PC', sha256(id::text::bytea), 'benchmark' from intakt_ledger.feeds;
 

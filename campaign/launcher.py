@@ -16,9 +16,11 @@ _LOCK = threading.Lock()  # two threads that poll one child can both read its ex
 
 
 def _forget_known_bytes():
-    from intakt.intake import deliveries
+    from intakt.intake import recognition
+    from intakt.jobs.guards import Guards
 
-    deliveries._original = deliveries._repeated_snapshot = lambda *_: None
+    recognition.Recognition.verdict = lambda _: recognition.NEW
+    Guards.check_repeats = lambda *_: None
 
 
 def _ignore_leases():

@@ -47,6 +47,9 @@ class Databases:
         self.admin.execute(f"create database {name} template {template} strategy file_copy")
         return self._url.replace("/postgres?", f"/{name}?")
 
+    def disconnect(self, name):
+        self.admin.execute("select pg_terminate_backend(pid, 5000) from pg_stat_activity where datname = %s", [name])
+
     @contextmanager
     def migrated(self):
         """A copy is quicker than migrating, and autovacuum would keep visiting a database that was left."""

@@ -1,5 +1,7 @@
 """What can go wrong. A message names the thing, the cause and the next step."""
 
+FORCE, RETRY, GIVE_UP = "force", "retry", "give-up"
+
 
 class IntaktError(Exception):
     """Base of every error that Intakt raises on purpose."""
@@ -31,7 +33,12 @@ class MismatchError(UnavailableError):
 
 
 class HeldError(IntaktError):
-    """A guard stopped a delivery until a person forces or withdraws it."""
+    """A guard stopped a delivery until a person answers."""
+
+    def __init__(self, cause: str, remedies: dict[str, str]) -> None:
+        """A remedy is FORCE, RETRY, GIVE_UP or `option=value`, with words that say when it is right."""
+        super().__init__(cause)
+        self.remedies = remedies
 
 
 class LeaseLostError(IntaktError):

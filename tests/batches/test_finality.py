@@ -133,7 +133,7 @@ def test_a_process_that_is_paused_in_a_close_loses_its_locks(t, monkeypatch):
 def test_verify_finds_batches_that_were_tampered_with(t):
     t.declare(BY_VALUE)
     t.load("1,a,x", "2,b,x", "3,c,x")
-    t.place.execute("""
+    t.place.tamper("""
         update t set _batch = 'd' where id = 3;
         update intakt_ledger.batch_states set (closed_id, closed_at, closed_by) = (null, null, null)
         where batch = 'a'""")

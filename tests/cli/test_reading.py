@@ -111,9 +111,9 @@ def test_a_reader_that_leaves_ends_a_long_result_quietly(sites):
 
 def test_log(sites):
     assert printed(sites, "log", "sites", "--limit", 2) == [
-        "write time kind dataset read new changed removed skipped records from",
-        "3 TIME parse sites 5 2 1 0 0 5 c.csv",
-        "2 TIME parse sites 3 1 1 1 0 3 b.csv",
+        "write time kind dataset read new changed removed skipped skipped_values records from",
+        "3 TIME parse sites 5 2 1 0 0 1 5 c.csv",
+        "2 TIME parse sites 3 1 1 1 0 0 3 b.csv",
     ]
     assert [(entry["write"], entry["skipped_values"]) for entry in objects(sites, "log")] == [(3, 1), (2, 0), (1, 0)]
 

@@ -67,9 +67,10 @@ def test_a_server_is_restored_on_another_and_an_old_dump_is_noticed(tmp_path, ne
         with serving(restored) as served:
             assert answer(served.administrator().get("/v1/datasets/milk/records"))["items"] == records
 
+        behind = Intakt(place.home, database_url=restored.url)
         with pytest.raises(IntaktError, match="older backup"):
-            Intakt(place.home, database_url=restored.url).sweep(dry_run=True)
-        assert restored.load("cow,day,kg\n4,2025-04-03,20\n", "milk", tenant="hill").write == 3
+            behind.sweep(dry_run=True)
+        assert behind.rebuild().write == 3 and behind.owners()["hill"] == "north"
 
     rebuilt = Intakt(place.home, database_url=new_database())
     assert rebuilt.rebuild().write == 3 and milk(rebuilt) == before

@@ -32,12 +32,16 @@ def test_an_upsert_feed_goes_back_only_under_the_same_name(place):
     files = ("x.csv", A), ("x.csv", B), ("x.csv", A), ("x.csv", A)
     assert statuses(place, *files, key="id") == ["written", "written", "written", "duplicate"]
     # An old file that is met again must not undo a later one.
-    assert statuses(place, ("y.csv", "id,v\n1,c\n"), ("x.csv", A), ("z.csv", A)) == ["written", *["duplicate"] * 2]
+    assert statuses(place, ("y.csv", "id,v\n1,c\n"), ("x.csv", A), ("z.csv", A)) == ["written", "duplicate", "held"]
     assert place.rows("select id, v from t") == [(1, "c"), (2, "a")]
 
 
 def test_an_append_feed_never_goes_back(place):
-    assert statuses(place, ("x.csv", A), ("x.csv", B), ("x.csv", A)) == ["written", "written", "duplicate"]
+    assert statuses(place, ("x.csv", A), ("x.csv", "id,v\n3,c\n4,c\n"), ("x.csv", A)) == [
+        "written",
+        "written",
+        "duplicate",
+    ]
     assert place.rows("select count(*) from t") == [(4,)]
 
 
@@ -50,23 +54,23 @@ def test_failed_and_held_deliveries_make_nothing_a_duplicate(place):
 
 
 def test_a_held_snapshot_does_not_count_as_the_latest(place):
-    files = ("x.csv", A), ("x.csv", "id,v\n9,z\n"), ("x.csv", A)
+    files = ("x.csv", A), ("x.csv", "id,v\n"), ("x.csv", A)
     assert statuses(place, *files, key="id", mode="snapshot") == ["written", "held", "duplicate"]
 
 
 def test_a_standing_feed_waits_behind_a_held_snapshot(place):
     feed = StandingFeed(place, key=("id",), mode="snapshot")
     feed.deliver(A)
-    feed.offer("id,v\n9,z\n")
+    feed.offer("id,v\n")
     assert feed.work().status == "held"
-    feed.offer(B)
+    feed.offer(B, "next.csv")
     assert feed.work() is None
     assert place.rows("select id, v from t") == [(1, "a"), (2, "a")]
 
 
-def test_bytes_are_known_to_one_feed_dataset_and_tenant(place):
+def test_bytes_are_known_to_all_feeds_of_one_dataset_and_tenant(place):
     loads = [{"tenant": "x"}, {"tenant": "y"}, {"tenant": "x", "feed": "f"}, {"tenant": "x", "feed": "f", "into": "u"}]
-    assert [counts(place.load(A, **arguments)) for arguments in loads] == [{"new": 2}] * 4
+    assert [counts(place.load(A, **arguments)) for arguments in loads] == [{"new": 2}, {"new": 2}, {}, {"new": 2}]
 
 
 def test_pages_are_known_by_place_and_never_by_content(place):
@@ -97,7 +101,7 @@ def test_another_part_of_known_bytes_is_no_duplicate(place):
 
 def test_equal_bytes_differ_when_their_names_fill_a_column(place):
     place.declare(r"{key: [farm, id], columns: {farm: {from_file_name: '^[a-z]+'}}}")
-    files = ("north-1.csv", A), ("south-1.csv", A), ("north-2.csv", A)
+    files = ("north-1.csv", A), ("south-1.csv", A), ("north-1 copy.csv", A)
     assert statuses(place, *files) == ["written", "written", "duplicate"]
 
 

@@ -4,7 +4,7 @@ import pytest
 from support.ledger import StandingFeed, counts
 
 from intakt import UsageError
-from intakt.intake import deliveries
+from intakt.intake import prefixes
 
 STATE = "select id, v from t"
 
@@ -28,19 +28,20 @@ def test_a_file_that_was_renamed_and_then_grew_gives_no_row_twice(place):
 
 def test_a_rewritten_file_is_not_a_grown_one(place):
     place.load("id,v\n1,a\n")
-    assert counts(place.load("id,v\n2,b\n1,a\n")) == {"new": 2}
+    assert place.load("id,v\n2,b\n1,a\n").status == "held"
+    assert counts(place.load("id,v\n2,b\n1,a\n", force=True)) == {"new": 2}
 
 
 @pytest.mark.parametrize("is_lost", [False, True])
 def test_a_long_file_is_told_from_its_namesake_with_or_without_the_earlier_bytes(place, monkeypatch, is_lost):
-    monkeypatch.setattr(deliveries, "LONG_BYTES", 8)
-    monkeypatch.setattr(deliveries, "OPENING_BYTES", 8)
+    monkeypatch.setattr(prefixes, "LONG_BYTES", 8)
+    monkeypatch.setattr(prefixes, "OPENING_BYTES", 8)
     place.load("id,v\n1,a\n")
     assert counts(place.load("id,v\n1,a\n2,b\n")) == {"unchanged": 1, "new": 1}
     assert counts(place.load("id,v\n1,a\n2,c\n3,d\n")) == {"new": 3}
     for raw in place.home.rglob("*.zst") if is_lost else ():
         raw.unlink()
-    assert counts(place.load("id,v\n9,a\n2,c\n3,d\n4,e\n")) == {"new": 4}
+    assert counts(place.load("id,v\n9,a\n2,c\n3,d\n4,e\n", force=True)) == {"new": 4}
 
 
 def test_a_held_growth_does_not_break_the_series(place):

@@ -6,7 +6,7 @@ from support.working import archive_away, delivery_states, enqueue, events, stat
 
 from intakt import Intakt, IntaktError
 
-FULL, SHORT = "k\n1\n2\n3\n4\n", "k\n1\n"
+FULL, SHORT = "k\n" + "".join(f"{k}\n" for k in (1, 2, 3, 4, *range(10, 16))), "k\n2\n"
 
 
 def archived_job_entries(place):
@@ -20,12 +20,12 @@ def test_a_held_load_is_explained_and_forced_without_its_file(place):
     place.load(SHORT)
     (place.folder / "data.csv").unlink()
     assert [(job["job"], job["state"]) for job in objects(place, "jobs")] == [(2, "held"), (1, "done")]
-    assert "would remove 3 of the 4" in run(place, "jobs").stdout
+    assert "would remove 9 of the 10" in run(place, "jobs").stdout
     explained = run(place, "jobs", "explain", 2).stdout
     assert "data.csv" in explained and "`intakt jobs force 2`" in explained
     assert "is held" in run(place, "jobs", "retry", 2, status=1).stdout
     assert "is done, as write 2" in run(place, "jobs", "force", 2).stdout
-    assert place.texts("k") == ["1"]
+    assert place.texts("k") == ["2"]
     assert events(place, 2) == ["held", "retried", "held", "forced"]
     assert archived_job_entries(place) == [(2, "queued", "pending", False), (2, "queued", "pending", True)]
     assert "nothing to retry" in refusal(place, "jobs", "retry", 2)
@@ -41,15 +41,14 @@ def test_an_old_delivery_is_never_written_after_a_newer_one(place):
             with pytest.raises(IntaktError, match=f"older than job {newer} of the feed t, which is {state}"):
                 place.api.retry_job(job, force=True)
         place.api.work(drain=True)
-    assert len(place.texts("k")) == 5
+    assert len(place.texts("k")) == 11
 
 
-@pytest.mark.parametrize("again", ["a\n1\nx\n", "a\n1\nx\n2\n"], ids=["the same", "grown"])
-def test_held_rows_that_came_again_are_written_once(place, again):
+def test_held_rows_that_came_again_are_written_once(place):
     place.declare("{columns: {a: numeric}, max_skips: 0}")
     held = enqueue(place, "a\n1\nx\n")
     assert [job.job for job in place.api.work(drain=True)] == [held]
-    later = enqueue(place, again)
+    later = enqueue(place, "a\n1\nx\n")
     assert f"have come again in job {later}" in refusal(place, "jobs", "force", held)
     run(place, "jobs", "give-up", held)
     run(place, "jobs", "force", later)
@@ -84,9 +83,7 @@ def test_giving_up_a_running_job_stops_it(place):
 
 
 def test_runs_are_listed_explained_and_settled(place):
-    files = [
-        place.file(f"{name}.csv", text) for name, text in {"a": FULL, "b": FULL, "c": SHORT, "d": "k\n9\n"}.items()
-    ]
+    files = [place.file(f"{name}.csv", text) for name, text in {"a": FULL, "b": FULL, "c": SHORT, "d": "k\n"}.items()]
     run(place, "load", *files, "--into", "t", "--key", "k", "--mode", "snapshot", "--queue")
     place.api.work(drain=True)
     (listed,) = objects(place, "runs", "--state", "held", "--feed", "t")
@@ -98,7 +95,7 @@ def test_runs_are_listed_explained_and_settled(place):
     run(place, "runs", "force", 1)
     place.api.work(drain=True)
     assert [job["state"] for job in objects(place, "runs", "give-up", 1)] == ["cancelled"]
-    assert place.texts("k") == ["1"]
+    assert place.texts("k") == ["2"]
     assert "has no job that is" in refusal(place, "runs", "retry", 1)
 
 

@@ -103,7 +103,7 @@ def test_an_export_ends_as_one_that_was_read_whole(place, new_database, monkeypa
     assert not place.api.verify(deep=True).problems
 
     monkeypatch.setattr(perform, "previous_export", lambda *_: None)
-    assert quick == list(play(Place(place.folder, new_database()), loads, bets)[1:])
+    assert quick == list(play(Place(place.folder, new_database(), "other home"), loads, bets)[1:])
 
 
 def test_a_new_release_reads_every_line(place, monkeypatch, bets):

@@ -33,7 +33,7 @@ HISTORIES = {
     "late text": ([FIRST + lines(200, 201, n="many")], {}, "-"),
     "late type": ([HEADER + lines(day="") + lines(200, 201)], {}, "-"),
     "late proof of an order": ([HEADER + lines(day="02/03/2025") + lines(200, 201, day="02/13/2025")], {}, "-"),
-    "late decimal comma": ([FIRST, HEADER + lines(n="1.234") + lines(200, 201, n='"1,5"')], {}, "+-"),
+    "late decimal comma": ([FIRST, HEADER + lines(n="1.234") + lines(200, 400, n='"1,5"')], {}, "+-"),
     "late damage": ([FIRST, (HEADER + lines(0, 2000, n="1")).encode() + b"\xff\n"], {}, "+-"),
 }
 
@@ -65,7 +65,7 @@ def test_a_streamed_delivery_ends_as_one_that_was_read_first(place, new_database
 
     monkeypatch.setattr(perform, "can_stream", lambda job: False)
     monkeypatch.setattr(survey, "prove", lambda texts, seen: (frozenset(), None))
-    assert streamed == play(Place(place.folder, new_database()), deliveries, arguments)
+    assert streamed == play(Place(place.folder, new_database(), "other home"), deliveries, arguments)
 
 
 NEAR_TIDY = [

@@ -79,6 +79,7 @@ def test_with_the_feed_in_the_key_each_snapshot_speaks_for_its_own(place):
 
 
 def test_a_snapshot_that_removes_more_than_half_is_held_until_forced(place):
+    place.declare("{max_removed_percent: 50}")
     place.load(FOUR, key="id", mode="snapshot")
     held = place.load("id,v,extra\n1,x,y\n")
     assert (held.status, held.write) == ("held", None) and "3 of the 4" in held.error
@@ -90,6 +91,7 @@ def test_a_snapshot_that_removes_more_than_half_is_held_until_forced(place):
 
 
 def test_a_written_snapshot_cancels_those_held_before_it(place):
+    place.declare("{max_removed_percent: 50}")
     place.load(FOUR, key="id", mode="snapshot")
     assert place.load("id,v\n1,a\n").status == "held"
     place.load("id,v\n5,e\n", mode="upsert")

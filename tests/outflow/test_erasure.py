@@ -29,7 +29,16 @@ datasets:
 """
 # A new table belongs here only if no row of it can say anything about a tenant. Otherwise give it a foreign key.
 OF_PEOPLE = {"organisations", "own_mappings", "staff", "sessions", "sign_in_links"}
-NO_TENANTS_ROWS = {"instance", "readers", "write_counter", "erasures", "tenants", "discarded_secrets", *OF_PEOPLE}
+NO_TENANTS_ROWS = {
+    "archive_marks",
+    "instance",
+    "readers",
+    "write_counter",
+    "erasures",
+    "tenants",
+    "discarded_secrets",
+    *OF_PEOPLE,
+}
 
 
 def populate(place, intakt):
@@ -39,7 +48,7 @@ def populate(place, intakt):
     def load(tenant, word, day, into="t", **choices):
         rows = "".join(f"{word}{i},2025-0{day}-01,{word}-v{day},{word}-bad\n" for i in range(5))
         content = f"id,day,v,n\n{rows}".encode()
-        intakt.load(content, into, name=f"{word}{day}.csv", tenant=tenant, feed=f"{word}-{into}", **choices)
+        intakt.load(content, into, name=f"{word}{day}.csv", tenant=tenant, feed=f"{word}-{into}", force=True, **choices)
 
     load("gone", "zebra", 1)
     load("gone2", "horse", 1)
@@ -95,7 +104,7 @@ def test_nothing_of_the_tenant_is_left_and_no_other_is_touched(place, request, a
     assert place.execute("select secret from intakt_ledger.added_later") == [("horse-t",)]
     [record] = erasure_records(store)
     assert (record.tenant, record.writes, record.finished_at) == ("gone", [1, 3, 4], report.finished_at)
-    assert set(store.keys("")) == {*files, f"erasures/{record.id}.json"}
+    assert {key for key in store.keys("") if not key.startswith("pair/")} == {*files, f"erasures/{record.id}.json"}
     assert intakt.erase("gone").finished_at == report.finished_at
     [again] = intakt.load(b"id\n1\n", "own", name="a.csv", tenant="gone")
     assert (again.write, again.new) == (6, 1)

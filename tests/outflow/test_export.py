@@ -52,7 +52,7 @@ def test_every_type_is_exact_in_parquet_and_json_lines(place, tmp_path):
     assert (first["n"], first["i"], first["j"], second["n"]) == (expected["n"], expected["i"], [Decimal("1.10")], None)
 
     # Such values cannot all be loaded from text, but a table can hold them.
-    place.execute("update t set n = 1e20, f = 'nan', d = 'infinity', ts = '0044-03-15 BC', tm = '24:00' where id = 2")
+    place.tamper("update t set n = 1e20, f = 'nan', d = 'infinity', ts = '0044-03-15 BC', tm = '24:00' where id = 2")
     assert place.api.export("t", "odd").as_text == ["n", "d", "ts", "tm"]
     *odd, nan = in_place("odd", "id, n, d, ts, tm, f").fetchall()[1]
     assert odd == [2, "1" + "0" * 20, "infinity", "0044-03-15 00:00:00 BC", "24:00:00"] and math.isnan(nan)
@@ -64,7 +64,8 @@ def test_text_is_kept_in_every_format_and_stays_text_in_a_spreadsheet(place, tmp
     texts = risky + plain
     place.declare("{key: [id], columns: {note: text, id: integer, n: numeric}}")
     place.load("note,id,n\n" + "".join(f"x,{i},-1.50\n" for i in range(len(texts))))
-    place.session().cursor().executemany("update t set note = %s where id = %s", [(t, i) for i, t in enumerate(texts)])
+    for id_, text in enumerate(texts):
+        place.tamper("update t set note = %s where id = %s", text, id_)
     for name, choices in {"p": {}, "j": {"format": "jsonl"}, "c": {"format": "csv"}}.items():
         assert place.api.export("t", name, **choices).rows == len(texts)
     place.api.export("t", "v", format="csv", verbatim=True)

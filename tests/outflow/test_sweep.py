@@ -9,6 +9,7 @@ from support.place import wait_until
 from intakt import Intakt, IntaktError
 from intakt.archive.archive import RAW, Archive
 from intakt.archive.location import store_at
+from intakt.archive.store import DiskStore
 from intakt.outflow import sweep
 
 WAITING = "select pid from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'"
@@ -76,20 +77,35 @@ def test_a_database_that_is_not_the_archives_deletes_nothing(place, new_database
         place.api.sweep()
     place.load("id\n1\n")
     stranger = Intakt(place.home, database_url=new_database())
-    stranger.load(b"id\n5\n", "t", name="a.csv")
     for attempt in (stranger.sweep, lambda: stranger.erase("default")):
         with pytest.raises(IntaktError, match="journal of another database"):
             attempt()
-    with pytest.raises(IntaktError, match="does not hold this database's journal"):
+    with pytest.raises(IntaktError, match="the archive lacks the copy of journal entry 1"):
         Intakt(place.folder / "elsewhere", database_url=place.url).erase("default")
     assert place.store.exists(key)
 
 
-def test_a_database_from_an_older_backup_deletes_nothing(place):
+def test_a_sweep_that_loses_its_session_costs_no_load_its_file(place, monkeypatch):
     place.load("id\n1\n")
-    place.execute("delete from intakt_ledger.journal where id > 1; alter table intakt_ledger.journal alter id restart")
-    with pytest.raises(IntaktError, match="older backup"):
+    orphan(place.store, b"id\n2\n")
+    age_everything(place)
+    move = DiskStore.move
+
+    def overtaken(store, key, to):
+        monkeypatch.setattr(DiskStore, "move", move)
+        place.execute(
+            "select pg_terminate_backend(pid, 5000) from pg_locks where locktype = 'advisory' and granted"
+            " and database = (select oid from pg_database where datname = current_database())"
+        )
+        assert place.load("id\n2\n", name="again.csv").status == "written"
+        move(store, key, to)
+        assert place.api.verify(deep=True).sound  # as it is if the sweep is killed here
+
+    monkeypatch.setattr(DiskStore, "move", overtaken)
+    with pytest.raises(IntaktError, match="the database stopped the work"):
         place.api.sweep()
+    assert place.api.verify(deep=True).sound
+    assert not [key for key in place.store.keys(RAW) if not key.endswith(".zst")]
 
 
 def test_a_bucket_is_swept_too(place, minio):

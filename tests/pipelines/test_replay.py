@@ -15,9 +15,9 @@ def test_verify_finds_an_altered_record_or_id_with_no_configuration(pipe):
         (pipe.place.folder / name).unlink()
     pipe.check_sound()
     assert pipe.place.api.verify(deep=True).replayed
-    pipe.place.execute("update sites set name = 'x' where site = 1; update sites_skips set _hash = ''")
+    pipe.place.tamper("update sites set name = 'x' where site = 1; update sites_skips set _hash = ''")
     assert {each.dataset for each in pipe.place.api.verify(deep=True).problems} == {"sites", "sites_skips"}
-    pipe.place.execute("update sites_ids set id = 9 where id = 2")
+    pipe.place.tamper("update sites_ids set id = 9 where id = 2")
     assert "sites_ids" in {each.dataset for each in pipe.place.api.verify(deep=True).problems}
 
 

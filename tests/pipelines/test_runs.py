@@ -99,7 +99,7 @@ def test_assertions_and_rules(pipe):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        ("site,name\n1,Alma\n", "would remove 3 of the 4"),
+        ("site,name\n", "would remove 4 of the 4"),
         (SITES.replace("4,Dean", ",Dean"), "have no key"),
         (SITES.replace("4,Dean", "4,Dean,x,y"), "cannot be read"),
     ],

@@ -31,6 +31,11 @@ def test_a_release_opens_whole(home, embedded, new_database, tmp_path):
     assert accounts(api) == expected["accounts"]
     check_reads(api)
     check_sound(api)
+    with (
+        pytest.raises(psycopg.IntegrityError, match="only Intakt may change"),
+        psycopg.connect(api.database_url()) as db,
+    ):
+        db.execute("delete from milk")
     assert api.owners()["hill"] == "north"
     assert {(grant.person, grant.capability) for grant in api.grants()} >= {("owner@example.com", "records.read")}
 
@@ -46,6 +51,8 @@ def test_a_release_opens_whole(home, embedded, new_database, tmp_path):
     rebuilt = Intakt(place.home, database_url=new_database())
     report = rebuilt.rebuild()
     assert not (report.stopped or report.differing or report.left_out or report.beyond), report
+    known = "select id, selection from intakt_ledger.deliveries order by id"
+    assert rebuilt.sql(known) == api.sql(known)
     assert reads(rebuilt, columns(api), report.write) == reads(api, columns(api), api.log(limit=1)[0].write)
 
 

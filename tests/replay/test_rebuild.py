@@ -1,3 +1,4 @@
+import shutil
 from hashlib import sha256
 
 import pytest
@@ -62,11 +63,13 @@ def test_it_stops_at_a_gap_lists_the_rest_and_can_be_rebuilt_again(place, empty)
     assert everything(again) == everything(rebuilt)
 
 
-def test_it_never_overwrites_and_never_guesses_between_databases(place, empty):
+def test_it_never_overwrites_and_never_guesses_between_databases(place, empty, new_database):
     place.load("v\n1\n")
-    with pytest.raises(IntaktError, match="not empty"):
-        place.api.rebuild()
-    empty().load("v\n2\n")
+    other = Place(place.folder, new_database(), "other")
+    other.load("v\n2\n")
+    with pytest.raises(IntaktError, match="never overwrites"):
+        Place(place.folder, other.url).api.rebuild()
+    shutil.copytree(other.home, place.home, dirs_exist_ok=True)
     rebuilt = empty()
     with pytest.raises(UsageError, match="--instance"):
         rebuilt.api.rebuild()

@@ -32,14 +32,14 @@ TAMPERINGS = {
 
 @pytest.mark.parametrize(("statement", "shallow", "deep"), TAMPERINGS.values(), ids=TAMPERINGS)
 def test_tampering_is_caught(loaded, statement, shallow, deep):
-    loaded.execute(statement)
+    loaded.tamper(statement)
     assert found(loaded) == shallow
     assert found(loaded, deep=True) == shallow + deep
 
 
 def test_the_command_names_the_record_and_a_reparse_mends_it(loaded):
     assert "Sound" in loaded.cli("verify", "--deep").stderr
-    loaded.execute("update t set kg = '32' where id = 2")
+    loaded.tamper("update t set kg = '32' where id = 2")
     assert loaded.cli("verify", "--deep", status=1).stdout == 't: id=2: kg is "32", and the replay gives "31"\n'
     loaded.api.reparse(dataset="t")
     assert loaded.api.verify(deep=True).sound

@@ -51,7 +51,8 @@ def test_a_running_feed_shows_in_health_metrics_status_and_log(place):
         assert run.metric("intakt_feed_healthy") == 0
         assert "has become shorter" in commands.run(place, "status", status=1).stdout
         assert run.terminate() == 0
-        assert {"level": "error", "feed": "f", "state": "stopped"}.items() <= run.log()[-1].items()
+        assert {"level": "error", "feed": "f", "state": "stopped"}.items() <= run.log()[-2].items()
+        assert "skipped 1 row and 1 value in all" in run.log()[-1]["message"]
     assert "when it last ran, the logbook has become shorter" in await_state(place, "not running").cause
 
 

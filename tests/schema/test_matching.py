@@ -46,13 +46,15 @@ def test_a_declared_source_outranks_the_columns_own_name():
 def test_fields_are_matched_by_name_and_never_by_position(place):
     place.load("Cow Id,Total Yield\n1,10\n", key="Cow Id")
     assert counts(place.load('{"totalYield": 10, "cowId": 1}\n', name="same.jsonl")) == {"unchanged": 1}
-    place.load("COW_ID,Litres\n2,20\n")
+    place.load("COW_ID,Litres\n2,20\n", force=True)
     assert place.texts("cow_id", "total_yield", "litres") == [("1", "10", None), ("2", None, "20")]
 
 
 def test_rival_fields_are_skipped_with_a_warning(place):
     place.load("id,cow_name\n1,Ada\n", key="id")
-    report = place.load("id,CowName,Cow Name\n2,Bea,\n3,Cy,Di\n")
+    rivals = "id,CowName,Cow Name\n2,Bea,\n3,Cy,Di\n"
+    assert "no single field for t.cow_name" in place.load(rivals).error
+    report = place.load(rivals, force=True)
     assert counts(report) == {"new": 2, "skipped_values": 3}
     assert any("'CowName', 'Cow Name'" in notice for notice in report.notices)
     assert place.texts("cow_name") == ["Ada", None, None] and list(place.types()) == ["id", "cow_name"]

@@ -33,7 +33,7 @@ def test_runs_and_jobs_are_paged_and_kept_to_ones_own_tenants(served, owner):
 
 def test_a_held_job_is_forced_and_its_history_names_who_did_it(served, owner):
     load(served, "hill", "id\n1\n2\n3\n", "held", key="id", mode="snapshot")
-    job = load(served, "hill", "id\n1\n", "held").job
+    job = load(served, "hill", "id\n", "held").job
     assert [run["jobs"] for run in every(owner, "/v1/runs", state="held")] == [[job]]
     forced = answer(owner.post(f"/v1/jobs/{job}/force"))
     assert forced["state"] == "done"
@@ -95,7 +95,7 @@ def test_a_dataset_of_others_is_unknown(served, owner):
 
 def test_skips_are_totalled_and_listed_and_their_text_needs_the_right_to_read(served, owner):
     load(served, "hill", "id,kg\n1,5\n", "dirty", key="id")
-    load(served, "hill", "id,kg\n2,a\n3,b\n,4\n", "dirty")
+    load(served, "hill", "id,kg\n2,a\n3,b\n,4\n", "dirty", force=True)
     load(served, "moor", "id,kg\n2,theirs\n", "dirty")
     job = load(served, "vale", "id,kg\n2,c\n", "dirty").job
     totals = answer(owner.get("/v1/skips/totals?dataset=dirty"))

@@ -101,15 +101,15 @@ def test_an_old_snapshot_is_no_news_when_it_returns_or_after_a_rebuild(place, dr
 def test_known_files_are_not_read_again_after_a_restart(place, drops, monkeypatch):
     monkeypatch.setattr(scan, "PARCEL_FILES", 7)
     for number in range(30):
-        drops.put(f"{number % 3}/{number}.csv", f"v\n{number % 2}\n".encode())
+        drops.put(f"{number % 3}/{number}.csv", f"v\n{number}\n".encode())
     opened, feed = [], Feeding(place, drops.source)
     for store in (_Folder, BucketStore):
         monkeypatch.setattr(store, "open", lambda self, name, real=store.open: opened.append(name) or real(self, name))
     feed.once()
     assert len(opened) == len(feed.names()) == 30
-    drops.put("new.csv", b"v\n2\n")
+    drops.put("new.csv", b"v\n30\n")
     feed.once()
-    assert opened[30:] == ["new.csv"] and feed.values() == ["0", "1", "2"]
+    assert opened[30:] == ["new.csv"] and feed.values() == sorted(map(str, range(31)))
 
 
 def test_a_file_that_does_not_unpack_is_reported_and_holds_up_no_other(place, drops):

@@ -12,7 +12,7 @@ from intakt import SchemaError
 from intakt.intake import feeds
 from intakt.jobs import queue
 from intakt.jobs.runner import run_job
-from intakt.ledger import catalog
+from intakt.ledger import catalog, journal
 from intakt.steps import compute
 
 HEAD = "id,cow,day,kg\n"
@@ -106,8 +106,9 @@ def test_verify_finds_an_altered_output_even_while_the_step_is_behind(herd):
     db = herd.session()
     run_job(db, herd.store, queue.claim(db, feeds.feed_named(db, catalog.tenant_named(db, "default"), "herd.milkings")))
     assert herd.rows("select kg from herd.milkings where id = 4") == [(30,)]
+    journal.copy_to_archive(db)
     assert herd.api.verify(deep=True).sound
-    herd.execute("update herd.best set kg = 1 where cow = 8")
+    herd.tamper("update herd.best set kg = 1 where cow = 8")
     (problem,) = herd.api.verify(deep=True).problems
     assert (problem.dataset, problem.key, problem.detail) == ("herd.best", {"cow": 8}, "kg is 1, and its step gives 20")
 

@@ -8,6 +8,7 @@ from intakt.formats.delimited import Delimited
 from intakt.schema.cast import cast
 from intakt.schema.conventions import settle_styles
 from intakt.schema.inference import infer_type
+from intakt.schema.memory import Memory
 from intakt.schema.options import parse_options
 from intakt.schema.reading import Reading
 from intakt.schema.survey import Survey
@@ -54,7 +55,9 @@ def typed(batches, options, remembered=None, declared=None):
         field: (declared or infer_type(field, profile, options, in_key=False) or "text", profile)
         for field, profile in survey.profiles.items()
     }
-    styles, learned = settle_styles(fields, options, remembered or {})
+    styles, learned = settle_styles(
+        fields, options, Memory(seen={name: {choice: 1} for name, choice in (remembered or {}).items()})
+    )
     columns = {field: Column(type_, [], []) for field, (type_, _) in fields.items()}
     for field, kind, texts in (values for batch in batches for values in batch.columns):
         values, reasons = cast(texts, kind, columns[field].type, styles[field])

@@ -1,6 +1,5 @@
 """What Intakt promises, said again as plainly as possible, in memory and with none of its code."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 
 
@@ -34,18 +33,30 @@ class Model:
     def standing(self):
         return [delivery for delivery in self.deliveries if delivery.state == "written"]
 
-    def load(self, name, rows, mode, force):
-        """Return the new delivery, whose state is written, duplicate or held."""
-        new = Delivery(name, rows, mode)
-        new.original = self._original(new)
-        if new.original:
-            new.state = "duplicate"
-        elif mode == "snapshot" and not force and self._removes_most(new):
-            new.state = "held"
-        elif mode != "snapshot" and (shorter := self._grew_from(new)):
-            series = (shorter.forerunners or [shorter])[0]
-            family = [d for d in self.deliveries if d is series or d.forerunners[:1] == [series]]
-            new.forerunners = [d for d in family if d is not shorter or d is series] + [shorter]
+    def take(self, name, rows, mode, force, state):
+        """Add a delivery in the state that Intakt gave it, after checking that this is one that it may give."""
+        new = Delivery(name, rows, mode, state)
+        known = [d for d in self.standing if d.rows == rows]
+        longer = [
+            d
+            for d in self.standing
+            if d.rows[: len(rows)] == rows and any(d in (e, e.original) for e in self._named(new))
+        ]
+        if state == "duplicate":
+            assert known or longer, "a new file was taken for a duplicate"
+            new.original = (known or longer)[-1]
+            assert not (self._went_back(new) and self._would_change(new)), "a value that returned was left out"
+        elif state == "written":
+            if mode == "append":  # rows that have been replaced are not in the table
+                known = [d for d in known if not any(d in later.forerunners for later in self.standing)]
+            assert mode != "append" or not known or force or not rows, "known rows were added again"
+            assert mode != "snapshot" or force or rows or not self.table(), "an empty snapshot was not held"
+            if mode != "snapshot" and not known and (shorter := self._grew_from(new)):
+                series = (shorter.forerunners or [shorter])[0]
+                family = [d for d in self.deliveries if d is series or d.forerunners[:1] == [series]]
+                new.forerunners = [d for d in family if d is not shorter or d is series] + [shorter]
+        else:
+            assert state == "held" and not force
         self.deliveries.append(new)
         return new
 
@@ -53,19 +64,22 @@ class Model:
         """The records as sorted (key, value) pairs."""
         return self._keyed() if self.keyed else self._keyless()
 
-    def _original(self, new):
-        same = [d for d in self.standing if (d.rows, d.mode) == (new.rows, new.mode)]
-        if new.mode == "snapshot":
-            return same[-1] if same and same[-1] is self.standing[-1] else None
-        named = [d for d in self._named(new) if d.rows != new.rows or d.mode == new.mode]
-        went_back = new.mode == "upsert" and named and named[-1].rows != new.rows
-        return same[-1] if same and not went_back else None
+    def _went_back(self, new):
+        held = [d.original or d for d in self._named(new) if (d.original or d).state == "written"]
+        return new.mode != "append" and any(d.name == new.name for d in self.standing) and held[-1].rows != new.rows
+
+    def _would_change(self, new):
+        before = self.table()
+        self.deliveries.append(Delivery(new.name, new.rows, new.mode))
+        after = self.table()
+        self.deliveries.pop()
+        return after != before
 
     def _named(self, new):
-        return [d for d in self.deliveries if d.name == new.name and d.state in ("written", "duplicate")]
+        return [d for d in self.deliveries if d.name == new.name and (d.original or d).state == "written"]
 
     def _grew_from(self, new):
-        named = [d for d in self._named(new) if d.mode == new.mode]
+        named = self._named(new)
         last_held = [d for d in named if d.state == "written"][-1:] + [d.original for d in named[-1:] if d.original]
         prefixes = [
             d
@@ -76,14 +90,6 @@ class Model:
             and not any(d in later.forerunners for later in self.standing)
         ]
         return max(prefixes, key=lambda d: len(d.rows), default=None)
-
-    def _removes_most(self, new):
-        stored = self.table()
-        if self.keyed:
-            removed = len({key for key, _ in stored} - {key for key, _ in new.records})
-        else:
-            removed = (Counter(stored) - Counter(new.records)).total()
-        return removed * 2 > len(stored)
 
     def _keyless(self):
         if self.standing and self.standing[-1].mode == "snapshot":

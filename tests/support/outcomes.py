@@ -1,5 +1,9 @@
 """All that a user can see of the dataset `t`, to compare a quick way of loading with the usual one."""
 
+import msgspec
+
+from intakt.schema.memory import REMEMBERED, Memory
+
 
 def after_load(place, report):
     tables = [
@@ -11,6 +15,10 @@ def after_load(place, report):
 
 
 def remembered(place):
-    plans = "select (body #> '{contribution,plans}')::text from intakt_ledger.journal where kind = 'write' order by id"
+    """A way that surveys fewer values counts fewer proofs, and must come to the same choices."""
+    plans = """select (body #> '{contribution,plans}')::jsonb #- '{t,proofs}' from intakt_ledger.journal
+               where kind = 'write' order by id"""
     readings = "select options, last_position from intakt_ledger.deliveries order by id"
-    return [place.execute(query) for query in (plans, readings, "select conventions from intakt_ledger.feeds")]
+    memories = msgspec.convert(place.execute("select conventions from intakt_ledger.feeds"), list[tuple[Memory | None]])
+    guides = [[memory and memory.guide(option) for option in REMEMBERED] for (memory,) in memories]
+    return place.execute(plans), place.execute(readings), guides

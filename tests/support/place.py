@@ -17,8 +17,8 @@ COMMAND = [sys.executable, "-m", "intakt"]
 
 
 class Place:
-    def __init__(self, folder, url):
-        self.folder, self.url, self.home = folder, url, folder / "home"
+    def __init__(self, folder, url, home="home"):
+        self.folder, self.url, self.home = folder, url, folder / home
         self.store = DiskStore(self.home / "archive")
         self._sessions = []
 
@@ -76,6 +76,11 @@ class Place:
         with psycopg.connect(self.url, autocommit=True) as db:
             cursor = db.execute(statement)
             return cursor.fetchall() if cursor.description else None
+
+    def tamper(self, statement, *parameters):
+        """Run SQL past the triggers that guard datasets, as an administrator can."""
+        with psycopg.connect(self.url, autocommit=True, options="-c session_replication_role=replica") as db:
+            db.execute(statement, parameters or None)
 
     @property
     def env(self):

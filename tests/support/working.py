@@ -60,12 +60,14 @@ def writes_barred(place):
 
 @contextmanager
 def archive_away(place):
-    """A file stands where the archive's folder was, which is an error that can heal."""
-    archive, aside = place.home / "archive", place.home / "aside"
-    archive.rename(aside)
-    archive.touch()
+    """Files stand where the archive's folders were, which is an error that can heal."""
+    folders = [place.home / "archive" / area for area in ("raw", "journal")]
+    for folder in folders:
+        folder.rename(place.home / folder.name)
+        folder.touch()
     try:
         yield
     finally:
-        archive.unlink()
-        aside.rename(archive)
+        for folder in folders:
+            folder.unlink()
+            (place.home / folder.name).rename(folder)

@@ -40,7 +40,7 @@ def hook(monkeypatch):
 def test_each_stop_is_reported_once_across_workers_and_restarts(place, hook):
     dead = enqueue(place, "other\n1\n", key="k")
     place.load("k\n1\n2\n3\n", "u", key="k", mode="snapshot")
-    held = place.load("k\n1\n", "u").job
+    held = place.load("k\n", "u").job
     with worker_thread(place):
         place.api.work(drain=True)
     place.api.work(drain=True)
@@ -75,7 +75,7 @@ def test_a_silent_feed_is_reported_once_for_each_silence(place, hook):
         return [(alert["event"], alert["feed"]) for alert in hook.taken]
 
     for feed in ("standing", "weekly"):
-        enqueue(place, "a\n1\n", feed=feed)
+        enqueue(place, f"a\n{feed}\n", feed=feed)
     for feed in ("occasional", "watched"):
         place.load("a\n1\n", "u", feed=feed)
     expected = [("feed.silent", "standing"), ("feed.silent", "watched")]

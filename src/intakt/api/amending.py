@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from intakt import registry
 from intakt.adapters.base import Adapter
+from intakt.api.declared import declaration_of
 from intakt.api.pipelining import as_declared_now
 from intakt.api.rehearsal import rehearsing
 from intakt.api.site import Site
@@ -21,7 +22,7 @@ from intakt.intake.instructions import Instructions, Target, overlaid
 from intakt.jobs import attend, control, queue
 from intakt.jobs.outcome import SkipCount
 from intakt.jobs.progress import Progress
-from intakt.ledger import catalog, journal, registered
+from intakt.ledger import catalog, journal
 from intakt.ledger.counts import Counts
 from intakt.ledger.query import with_exact_json
 from intakt.ledger.revisions import Difference
@@ -136,8 +137,8 @@ class Amending:
         adapter: Adapter = registry.create("adapter", first.adapter)
         for written, declared in adapter.datasets(first.into, overlaid(first.options, options)).items():
             name = catalog.canonical_name(self._db, written)
-            table, configured = catalog.find_table(self._db, name), self._site.config.datasets
-            declared = declared or registered.spec_of(self._db, name) or configured.get(written) or configured.get(name)
+            table = catalog.find_table(self._db, name)
+            declared = declared or declaration_of(self._db, self._site, written, name)
             is_shared = any(target.spec.shared for target in first.targets.values())
             spec = effective_spec(
                 name, table.dataset if table else None, declared and checked(name, declared), is_shared
@@ -151,7 +152,7 @@ class Amending:
         first, names = _instructions(latest), feeds.datasets_of(self._db, latest.feed_id)
         tables = [catalog.existing_table(self._db, name) for name in names]
         targets = {t.name: Target(t.name, t.dataset.spec, t.dataset.spec.mode or "append") for t in tables}
-        return replace(first, targets=targets)
+        return replace(first, targets=targets, options=Options(), doubt=None)
 
 
 def _instructions(found: Found) -> Instructions:

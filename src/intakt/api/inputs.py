@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from intakt.errors import InputError, UsageError
+from intakt.intake.file_names import with_series_in_order
 from intakt.schema.names import storable
 
 
@@ -34,7 +35,16 @@ def inputs_of(sources: Any, name: str | None) -> list[Input]:
         raise UsageError("name at least one file to load.")
     if name is not None and len(found) > 1:
         raise UsageError("--name names one delivery, so give one file with it.")
+    labels = [one.label for one in found]
+    # Files in the order of a glob were not put so by anybody, and their names may well say otherwise.
+    if len(found) > 1 and labels in (sorted(set(labels)), sorted(set(labels), key=_as_a_shell_sorts)):
+        by_label = dict(zip(labels, found, strict=True))
+        found = [by_label[label] for label in with_series_in_order(labels)]
     return found if name is None else [Input(found[0].label, name, found[0].open)]
+
+
+def _as_a_shell_sorts(path: str) -> str:
+    return "".join(filter(str.isalnum, path)).lower()
 
 
 def _expand(source: Any) -> list[Input]:

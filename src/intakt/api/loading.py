@@ -10,7 +10,9 @@ from msgspec.structs import replace
 
 from intakt import registry
 from intakt.adapters.base import Adapter
+from intakt.api.declared import declaration_of
 from intakt.api.inputs import Input
+from intakt.api.known_bytes import other_reading
 from intakt.api.rehearsal import rehearsing
 from intakt.api.report import LoadReport, report_of
 from intakt.api.site import Site
@@ -24,7 +26,7 @@ from intakt.intake.incoming import Offer, take_in
 from intakt.intake.instructions import DEFAULT_ADAPTER, Instructions, Target
 from intakt.jobs import attend, queue, waiting
 from intakt.jobs.progress import Progress
-from intakt.ledger import catalog, journal, occupancy, pairing, registered
+from intakt.ledger import catalog, journal, occupancy, pairing
 from intakt.schema.dataset import check_mode, effective_spec
 from intakt.schema.names import dataset_name, label
 from intakt.schema.options import Options
@@ -61,7 +63,7 @@ class Load:
         self._declared = dict(adapter.datasets(self._into or None, request.options))
         self._together = request.together or adapter.together
         self._attended = request.dry_run or not request.queue
-        self._configured = site.config.datasets
+        _ = site.config  # one that is broken is refused before any work
         if request.mode not in (None, "append", "upsert", "snapshot"):
             raise UsageError(f"there is no mode {request.mode!r}. Choose append, upsert or snapshot.")
         if (request.key or request.mode or request.version) and self._into not in self._declared:
@@ -76,7 +78,7 @@ class Load:
             feed_name = default_feed if request.feed is None else label("feed", request.feed)
             stack.enter_context(feeds.turn_at(db, self._tenant, feed_name))
             store = stack.enter_context(rehearsing(db, self._site.store)) if request.dry_run else self._site.store
-            pairing.require(db)
+            pairing.refuse_mismatch(db)
             datasets = self.instructions(db).datasets  # a request that cannot work leaves no trace
             feed = feeds.feed_named(db, catalog.tenant_named(db, self._tenant), feed_name)
             queue.abandon_interrupted(db, feed)
@@ -103,8 +105,14 @@ class Load:
             return LoadReport(file=file, status="failed", error=str(error))
         names = dict(zip(receipt.deliveries, (offer.name for offer in offers), strict=True))
         notices = [
-            f"the same bytes came before as {first}" for id_, first in receipt.duplicates.items() if first != names[id_]
+            f"the same bytes came before as {first.name}"
+            for id_, first in receipt.duplicates.items()
+            if first.name != names[id_]
         ]
+        readings = (other_reading(db, feed.tenant, first.id, instructions) for first in receipt.duplicates.values())
+        otherwise = next(filter(None, readings), None)
+        if receipt.job is None and otherwise:
+            return LoadReport(file=file, status="held", error=otherwise)
         if receipt.job is None:
             notices += waiting.unwritten_originals(db, receipt.deliveries)
             return LoadReport(file=file, status="duplicate", notices=notices)
@@ -115,17 +123,25 @@ class Load:
             report = LoadReport(file=file, status="queued")
         report.job = None if self._request.dry_run else receipt.job
         report.notices += notices
+        report.error = report.error or otherwise
         return report
 
     def _offer(self, one: Input, archive: Archive) -> Offer:
         with one.open() as file:
             offer = take_in(file, one.name, archive, self._request.options.max_unpacked_bytes, self._prepare)
-        return Offer(offer.name, offer.sha256, offer.size, uuid4().hex) if self._request.is_entry else offer
+        place = uuid4().hex if self._request.is_entry else None
+        return Offer(offer.name, offer.sha256, offer.size, place, origin="by_hand")
 
     def _prepare(self) -> None:
         """New bytes will need polars and the jobs' code, which take as long to import as 100 MB take to compress."""
         if self._attended:
             import_module("intakt.jobs.runner")
+
+    @property
+    def selection(self) -> str:
+        """As that of its instructions, from the request alone."""
+        instructions = Instructions(targets={}, adapter=self._adapter_name, options=self._request.options)
+        return f"{instructions.selection} {self._into}"
 
     def instructions(self, db: Connection) -> Instructions:
         request = self._request
@@ -143,8 +159,7 @@ class Load:
         table = catalog.find_table(db, name)
         stored = table.dataset if table else None
         overdue.refuse_load(db, name, exists=bool(table))
-        declared = declared or (registered.spec_of(db, name) if table else None)
-        declared = declared or self._configured.get(written) or self._configured.get(name)
+        declared = declared or declaration_of(db, self._site, written, name)
         promised = None if stored or declared else waiting.promised_spec(db, name)
         declared = declared or promised
         flags = {"key": request.key, "version": request.version, "mode": None if stored or promised else request.mode}

@@ -3,9 +3,11 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from threading import Event
 from typing import TYPE_CHECKING
 
+from intakt.api.declared import redeclared
 from intakt.api.site import AtSite
 from intakt.db.statements import Connection
 from intakt.errors import IntaktError, UsageError
@@ -89,7 +91,7 @@ class Operating(AtSite):
 
         `options` are laid over its reading options. `by` names, for its history, the person who asked.
         """
-        how = control.Retry(force, parse_options(options or {}), by)
+        how = control.Retry(force, parse_options(options or {}), by, partial(redeclared, self._site))
         return self._act(job, lambda db: control.retry(db, self._site.store, job, how))
 
     def give_up_job(self, job: int, *, by: str | None = None) -> JobInfo:

@@ -6,12 +6,12 @@ where d.id = %(delivery)s;
 -- name: skip_totals
 select s.scope, s.reason, s.column_name, sum(s.count)::bigint from intakt_ledger.skip_counts s
 join intakt_ledger.jobs j on j.id = s.job_id left join intakt_ledger.writes w on w.id = j.write_id
-where s.dataset = %(dataset)s and (%(write)s::bigint is null and s.standing or w.number = %(write)s)
+where s.dataset = %(dataset)s and (%(write)s::bigint is null and s.standing and not s.replaced or w.number = %(write)s)
 group by 1, 2, 3 order by 4 desc, 1, 2, 3;
 
 -- name: skip_files
 select s.detail, d.id, d.name, w.number from intakt_ledger.skip_counts s
 join intakt_ledger.deliveries d on d.id = s.delivery_id
 join intakt_ledger.jobs j on j.id = s.job_id left join intakt_ledger.writes w on w.id = j.write_id
-where s.dataset = %(dataset)s and (%(write)s::bigint is null and s.standing or w.number = %(write)s)
+where s.dataset = %(dataset)s and (%(write)s::bigint is null and s.standing and not s.replaced or w.number = %(write)s)
 group by s.detail, j.id, d.id, w.number order by j.id, d.id;

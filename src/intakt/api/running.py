@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from threading import Event
@@ -93,21 +94,31 @@ class Running(AtSite):
         for name in chosen:
             if name not in specs:
                 raise UsageError(f"there is no feed {name!r}. Choose from: {', '.join(specs)}.")
-        return [self._standing(name, specs[name]) for name in chosen]
+        return list(self._with_fingerprints(list(chosen)))
 
-    def _standing(self, name: str, spec: FeedSpec) -> Standing:
+    def _with_fingerprints(self, chosen: list[str]) -> Iterator[Standing]:
+        """A feed that is not chosen has its fingerprint too, so that no other is taken for it under a new name."""
         from intakt.running.standing import Standing
+        from intakt.sources.fingerprint import fingerprint
 
-        try:
-            request = Request(
-                into=spec.into,
-                adapter=spec.adapter,
-                tenant=spec.tenant,
-                feed=name,
-                options=parse_options(spec.source.options() | spec.options),
-                queue=True,
+        specs, loads, by_tenant = self._site.config.feeds, {}, defaultdict[str, dict[str, str]](dict)
+        for name, spec in specs.items():
+            try:
+                loads[name] = self._load_of(name, spec)
+            except UsageError as error:
+                if name in chosen:
+                    raise UsageError(f"feed {name}: {error}") from None
+            else:
+                by_tenant[spec.tenant or DEFAULT_TENANT][name] = fingerprint(spec.source, loads[name].selection)
+        for name in chosen:
+            spec, tenant = specs[name], specs[name].tenant or DEFAULT_TENANT
+            yield Standing(
+                name, tenant, spec.source, loads[name].instructions, spec.stalled_after_seconds, by_tenant[tenant]
             )
-            load = Load(self._site, request, silent)
-        except UsageError as error:
-            raise UsageError(f"feed {name}: {error}") from None
-        return Standing(name, spec.tenant or DEFAULT_TENANT, spec.source, load.instructions, spec.stalled_after_seconds)
+
+    def _load_of(self, name: str, spec: FeedSpec) -> Load:
+        options = parse_options(spec.source.options() | spec.options)
+        request = Request(
+            into=spec.into, adapter=spec.adapter, tenant=spec.tenant, feed=name, options=options, queue=True
+        )
+        return Load(self._site, request, silent)

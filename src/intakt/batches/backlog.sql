@@ -16,7 +16,7 @@ where feed_id in (select id from intakt_ledger.feeds where tenant_id = %(tenant)
 
 -- name: backlogs
 -- One statement, so that a record on its way from the source to the queue is seen in one or the other.
-select f.name, b.feed_id is not null, b.seen_at, coalesce(b.behind, '{{}}'), j.id, j.state, d.received_at,
+select coalesce(f.first_name, f.name), b.feed_id is not null, b.seen_at, coalesce(b.behind, '{{}}'), j.id, j.state, d.received_at,
        array(select key from jsonb_each_text(b.delivered) where value::bigint >= d.id)
 from intakt_ledger.feeds f
 left join intakt_ledger.backlogs b on b.feed_id = f.id and %(dataset)s = any(b.datasets)

@@ -74,7 +74,7 @@ class LiveGate(Gate):
     def __init__(self, books: Books, job: Job, parsed: list[Parsed], write_id: int) -> None:
         self._books, self._job, self._write_id = books, job, write_id
         self._advance = _advance(books, job, parsed, write_id)
-        self._probe = Probe(books, job.feed.name, write_id)
+        self._probe = Probe(books, job.feed.first_name, write_id)
         self._spans: list[Late] = []
         self._follow_ups: dict[str, str] = {}
         self.by_clock = self._advance.by_clock
@@ -122,7 +122,7 @@ class LiveGate(Gate):
 
 
 def _advance(books: Books, job: Job, parsed: list[Parsed], write_id: int) -> Advance:
-    feed = job.feed.name
+    feed = job.feed.first_name
     if books.spec.round_batch_id_field:
         return ByTime(books, feed, write_id)
     if books.spec.batch_id_field is None:

@@ -7,7 +7,7 @@ from typing import Any
 from intakt.api.client import Intakt
 from intakt.cli.command import Commands, add_command, count
 from intakt.cli.options import pair
-from intakt.cli.output import cell, inert, print_json, print_table
+from intakt.cli.output import cell, inert, print_json, print_table, skip_line
 from intakt.errors import UsageError
 from intakt.jobs.listing import STATES, DeliveryInfo, JobInfo, RunInfo
 
@@ -111,7 +111,8 @@ def _names(deliveries: list[DeliveryInfo]) -> str:
 
 def _summary(job: JobInfo) -> Iterator[str]:
     write = f", as write {job.outcome.write}" if job.outcome and job.outcome.write else ""
-    yield f"job {job.job} ({job.kind}, {job.tenant}/{job.feed}) is {job.state}{write}"
+    skipped = f"; {job.outcome.skipped}" if job.outcome and job.outcome.skipped else ""
+    yield f"job {job.job} ({job.kind}, {job.tenant}/{job.feed}) is {job.state}{write}{skipped}"
     if job.error:
         yield f"  cause: {job.error}"
     if job.next_step:
@@ -125,8 +126,10 @@ def _explanation(job: JobInfo) -> Iterator[str]:
     yield from map(_delivery_line, job.deliveries)
     if outcome := job.outcome:
         for name, counts in outcome.datasets.items():
-            yield f"  {name}: " + (", ".join(f"{n:,} {what}" for what, n in vars(counts).items() if n) or "no rows")
-        yield from (f"  skipped {skip}" for skip in outcome.skips)
+            yield f"  {name}: " + (
+                ", ".join(f"{n:,} {what.replace('_', ' ')}" for what, n in vars(counts).items() if n) or "no rows"
+            )
+        yield from (f"  {skip_line(skip)}" for skip in outcome.skips)
         yield from (f"  note: {notice}" for notice in outcome.notices)
     yield f"  {cell(job.created_at)}  queued"
     for event in job.events:

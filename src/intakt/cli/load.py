@@ -14,7 +14,7 @@ from intakt.errors import IntaktError, UsageError
 from intakt.schema.names import storable
 
 SKIP_LINES = 10
-COUNTS = ("new", "changed", "unchanged", "superseded", "skipped", "removed")
+COUNTS = ("new", "changed", "unchanged", "superseded", "skipped", "removed", "skipped_values")
 
 
 def register(commands: Commands) -> None:
@@ -104,5 +104,5 @@ def _summary(report: LoadReport, dry_run: bool) -> str:
     if report.status == "queued":
         return f"queued as job {report.job}"
     what = "unchanged" if report.status == "unchanged" else "would be written" if dry_run else f"write {report.write}"
-    counts = [f"{getattr(report, name):,} {name}" for name in COUNTS if getattr(report, name)]
+    counts = [f"{getattr(report, name):,} {name.replace('_', ' ')}" for name in COUNTS if getattr(report, name)]
     return f"{what}, {report.read:,} read" + (f": {', '.join(counts)}" if counts else "")

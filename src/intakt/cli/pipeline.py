@@ -94,6 +94,8 @@ def runs(intakt: Intakt, arguments: argparse.Namespace) -> None:
             "trigger": each.trigger,
             "state": each.state,
             "write": each.write,
+            "skipped": sum(target.skipped for target in each.targets),
+            "skipped values": sum(target.skipped_values for target in each.targets),
             "detail": each.trouble
             or (each.step and f"in the step {each.step}")
             or "; ".join(f"{t.dataset}: {t.records:,} records, {t.bytes / 1e6:,.1f} MB" for t in each.targets),
@@ -122,5 +124,5 @@ def _summary(run: PipelineRun) -> Iterator[str]:
     what = "unchanged" if run.state == "unchanged" else f"write {run.write}" if run.write else "would be written"
     yield f"{run.pipeline}: {what}"
     for target in run.targets:
-        counts = [f"{getattr(target, name):,} {name}" for name in COUNTS if getattr(target, name)]
+        counts = [f"{getattr(target, name):,} {name.replace('_', ' ')}" for name in COUNTS if getattr(target, name)]
         yield f"  {target.dataset}: {target.records:,} records" + (f"; {', '.join(counts)}" if counts else "")

@@ -48,7 +48,20 @@ def log(intakt: Intakt, arguments: argparse.Namespace) -> None:
         print_json(entries)
         return
     tenant = ["tenant"] * (len({entry.tenant for entry in entries}) > 1)
-    shown = ["write", "time", "kind", "dataset", *tenant, "read", "new", "changed", "removed", "skipped", "records"]
+    shown = [
+        "write",
+        "time",
+        "kind",
+        "dataset",
+        *tenant,
+        "read",
+        "new",
+        "changed",
+        "removed",
+        "skipped",
+        "skipped_values",
+        "records",
+    ]
     rows = (
         {name: getattr(entry, name) for name in shown} | {"from": ", ".join(PurePath(f).name for f in entry.files)}
         for entry in entries

@@ -47,6 +47,9 @@ def run(intakt: Intakt, arguments: argparse.Namespace) -> int:
     for feed in ended.feeds:
         if feed.notice:
             log.warning("feed %s: %s", feed.feed, feed.notice, extra={"facts": {"feed": feed.feed}})
+    for task in ended.tasks:
+        if task.notice:
+            log.warning("%s %s: %s", task.kind, task.name, task.notice)
     failed = [task for task in ended.tasks if arguments.once and not task.healthy]
     for task in failed:
         log.error("%s %s: %s", task.kind, task.name, task.cause or task.state)
@@ -102,7 +105,9 @@ def _batch_line(batches: BatchStatus) -> str:
 
 def _task_line(task: TaskStatus) -> str:
     health = "healthy" if task.healthy else "unhealthy"
-    return f"{task.kind} {task.name}: {health}, {task.state}" + (f". {task.cause}" if task.cause else "")
+    return f"{task.kind} {task.name}: {health}, {task.state}" + "".join(
+        f". {text}" for text in (task.cause, task.notice) if text
+    )
 
 
 class _JsonLines(logging.Handler):

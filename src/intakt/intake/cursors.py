@@ -29,7 +29,7 @@ def move(db: Connection, feed: Feed, moves: Mapping[str, tuple[str | None, str |
         raise FencedError("another process has read further, so this one starts again from there.")
     if changed := {name: after for name, (before, after) in moves.items() if after != before}:
         put(db, feed, changed)
-        journal.record(db, feed.tenant, "cursors", {"feed": feed.name, "cursors": changed})
+        journal.record(db, feed.tenant, "cursors", {"feed": feed.first_name, "cursors": changed})
 
 
 def put(db: Connection, feed: Feed, cursors: Mapping[str, str | None]) -> None:

@@ -1,26 +1,32 @@
 """Records what a feed hands in, and makes a job of what is not a duplicate (gates 1 and 2)."""
 
-import hashlib
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import msgspec
 import psycopg
+from msgspec.structs import replace
 
 from intakt import registry
 from intakt.archive.archive import Archive
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, UsageError
 from intakt.intake.feeds import Feed
+from intakt.intake.file_names import is_copy
 from intakt.intake.incoming import Offer
-from intakt.intake.instructions import Instructions
-from intakt.ledger import journal
-from intakt.limits import MIB
+from intakt.intake.instructions import Doubt, Instructions
+from intakt.intake.prefixes import seam
+from intakt.intake.recognition import Recognition
+from intakt.ledger import duty, edits, journal
+from intakt.schema.spec import FEED
 
 SQL = Statements(__file__)
-OPENING_BYTES = MIB
-LONG_BYTES = 8 * OPENING_BYTES  # above it, comparing two openings costs less than hashing one whole file
+
+
+class Original(NamedTuple):
+    id: int
+    name: str
 
 
 @dataclass(frozen=True)
@@ -28,11 +34,15 @@ class Receipt:
     job: int | None
     """None if every offer was a duplicate."""
     deliveries: list[int]
-    duplicates: dict[int, str]
-    """For each delivery that is a duplicate, the name under which its bytes first came."""
+    duplicates: dict[int, Original]
+    """For each delivery that is a duplicate, the one that it repeats."""
 
 
-class _Lineage(NamedTuple):
+class _Place(NamedTuple):
+    """Where an offer stands among the earlier deliveries."""
+
+    original: Original | None = None
+    doubt: Doubt | None = None
     replaces: int | None = None
     series: int | None = None
     grew_by_lines: bool | None = None
@@ -49,28 +59,27 @@ def receive(
     attended: bool,
 ) -> Receipt:
     """Take offers that make sense only together, which is most often one. Their bytes must be in the archive."""
-    selections = [instructions.selection(offer.name) for offer in offers]
-    deliveries, duplicates, entries = [], {}, []
+    deliveries, duplicates, entries, doubts = [], {}, [], []
     with db.transaction():
         lock_feed(db, feed)
-        repeated = _repeated_snapshot(db, feed, offers, selections) if instructions.mode == "snapshot" else None
-        stated = [
-            {**asdict(offer), "feed": feed.id, "run": run, "selection": selection}
-            for offer, selection in zip(offers, selections, strict=True)
-        ]
-        whole = len(offers) > 1 and _is_new_set(db, offers, instructions, stated)
-        for index, (offer, facts) in enumerate(zip(offers, stated, strict=True)):
-            original = repeated[index] if repeated else None if whole else _original(db, offer, instructions, facts)
-            lineage = _Lineage() if original else _lineage(db, archive, offer, instructions, facts)
-            facts |= {**lineage._asdict(), "duplicate_of": original and original[0]}
-            id_, entry = SQL.run(db, "add_delivery", **facts).fetchall()[0]
+        intake = _Intake(db, archive, feed, instructions, offers)
+        for index, offer in enumerate(offers):
+            place = intake.place_of(index)
+            facts = {"name": offer.name, "sha256": offer.sha256, "size": offer.size, "place": offer.place}
+            facts |= {"replaces": place.replaces, "series": place.series, "grew_by_lines": place.grew_by_lines}
+            facts |= {"selection": instructions.selection, "duplicate_of": place.original and place.original.id}
+            id_, entry = SQL.run(db, "add_delivery", feed=feed.id, run=run, **facts).fetchall()[0]
             deliveries.append(id_)
             entries.append(entry)
-            if original:
-                duplicates[id_] = original[1]
-        run_entry = SQL.value(db, "run_entry", run=run)
-        journal.record(db, feed.tenant, "delivery", {"feed": feed.name, "run": run_entry, "deliveries": entries})
+            if place.original:
+                duplicates[id_] = place.original
+            else:
+                doubts.append(place.doubt)
+        body = {"feed": feed.first_name, "run": SQL.value(db, "run_entry", run=run), "deliveries": entries}
+        journal.record(db, feed.tenant, "delivery", body)
         fresh = [id_ for id_ in deliveries if id_ not in duplicates]
+        # Beside a file that is surely new, one in doubt was surely meant.
+        instructions = replace(instructions, doubt=doubts[0] if doubts and all(doubts) else None)
         job = add_job(db, feed, "parse", fresh, instructions, attended=attended) if fresh else None
     return Receipt(job, deliveries, duplicates)
 
@@ -84,6 +93,14 @@ def is_taken(db: Connection, feed: Feed, place: str) -> bool:
     return SQL.value(db, "same_place", feed=feed.id, place=place) is not None
 
 
+def scope_of(db: Connection, feed: Feed, instructions: Instructions) -> list[int]:
+    """The ids of the feeds whose files this one's may repeat: all of its tenant's, unless it is kept apart."""
+    is_in_key = any(FEED in (target.spec.key or ()) for target in instructions.targets.values())
+    if is_in_key or edits.is_own(feed.name) or instructions.adapter == duty.PIPELINES:
+        return [feed.id]
+    return list(SQL.value(db, "open_feeds", tenant=feed.tenant.id, own=edits.PREFIX))
+
+
 def add_job(
     db: Connection, feed: Feed, kind: str, deliveries: list[int], instructions: Instructions, *, attended: bool
 ) -> int:
@@ -92,78 +109,93 @@ def add_job(
         with db.transaction():
             lock_feed(db, feed)
             job: int = SQL.value(db, "add_job", feed=feed.id, deliveries=deliveries, **facts)
-            journal.record(
-                db, feed.tenant, "request", {"job": job, "feed": feed.name, "deliveries": deliveries, **facts}
-            )
+            request = {"job": job, "feed": feed.first_name, "deliveries": deliveries, **facts}
+            journal.record(db, feed.tenant, "request", request)
     except psycopg.errors.UniqueViolation:
         raise IntaktError("a job for that delivery is still unfinished. See `intakt jobs`, then try again.") from None
     return job
 
 
-def _repeated_snapshot(
-    db: Connection, feed: Feed, offers: Sequence[Offer], selections: list[str]
-) -> list[tuple[int, str]] | None:
-    """The latest snapshot's deliveries, if these are the same again. A part of one is never left out."""
-    latest = SQL.run(db, "latest_job", feed=feed.id).fetchall()
-    stated = [(offer.sha256, selection) for offer, selection in zip(offers, selections, strict=True)]
-    if any(offer.place for offer in offers) or [(sha256, selection) for _, _, sha256, selection in latest] != stated:
-        return None
-    return [(id_, name) for id_, name, _, _ in latest]
+def stand_in(db: Connection, delivery: int, earlier: int) -> None:
+    """Let an unwritten delivery replace an earlier one, as a person has said that it does."""
+    SQL.run(db, "stand_in", delivery=delivery, earlier=earlier)
 
 
-def _is_new_set(
-    db: Connection, offers: Sequence[Offer], instructions: Instructions, stated: list[dict[str, object]]
-) -> bool:
-    """Whether an adapter that reads its files as a set needs the known ones again, beside a new one."""
-    if any(offer.place for offer in offers) or not registry.create("adapter", instructions.adapter).together:
-        return False
-    return not all(_original(db, offer, instructions, facts) for offer, facts in zip(offers, stated, strict=True))
+def note_written(db: Connection, deliveries: list[int], instructions: Instructions) -> None:
+    """A retry or a re-parse may have read another part of the bytes than was first asked for."""
+    SQL.run(db, "reselect", deliveries=deliveries, selection=instructions.selection)
 
 
-def _original(
-    db: Connection, offer: Offer, instructions: Instructions, facts: dict[str, object]
-) -> tuple[int, str] | None:
-    if offer.place is not None:
-        return SQL.run(db, "same_place", **facts).fetchone()
-    if instructions.mode == "snapshot" or offer.replaces:
-        return None
-    known = SQL.run(db, "same_bytes", **facts).fetchone()
-    went_back = known and instructions.mode == "upsert" and SQL.value(db, "name_holds_other_bytes", **facts)
-    return None if went_back else known
+def count_skips_once(db: Connection, deliveries: list[int]) -> None:
+    """Once these are written or withdrawn: of each series, only the latest standing delivery's skips count."""
+    SQL.run(db, "count_skips_once", deliveries=deliveries)
 
 
-def _lineage(
-    db: Connection, archive: Archive, offer: Offer, instructions: Instructions, facts: dict[str, object]
-) -> _Lineage:
-    if offer.replaces:
-        if (series := SQL.value(db, "replaceable", **facts)) is None:
-            raise UsageError(
-                f"delivery {offer.replaces} is not a standing delivery of this feed, so nothing can replace it."
-            )
-        return _Lineage(offer.replaces, series)
-    if offer.place is None and instructions.mode != "snapshot":
-        for id_, series, sha256, size in SQL.run(db, "shorter_namesakes", **facts).fetchall():
-            if size > LONG_BYTES and _open_differently(archive, sha256, offer.sha256):
-                continue
-            prefix, seam = _split_at(archive, offer.sha256, size)
-            if prefix == sha256:
-                return _Lineage(id_, series, grew_by_lines=b"\n" in seam or b"\r" in seam)
-    return _Lineage()
+class _Intake:
+    def __init__(
+        self, db: Connection, archive: Archive, feed: Feed, instructions: Instructions, offers: Sequence[Offer]
+    ) -> None:
+        self._db, self._archive, self._feed, self._instructions, self._offers = db, archive, feed, instructions, offers
+        self._scope: list[int] = []
+        self._as_a_set: list[_Place] | None = None
+        if any(offer.place is None for offer in offers):
+            SQL.run(db, "lock_selection", tenant=feed.tenant.id, selection=instructions.selection)
+            self._scope = scope_of(db, feed, instructions)
+        if len(offers) > 1 and instructions.mode == "snapshot":
+            self._as_a_set = self._parts_of_snapshot()
+        elif len(offers) > 1 and not any(offer.place for offer in offers):
+            self._as_a_set = self._set_for_adapter()
 
+    def place_of(self, index: int) -> _Place:
+        """Ask in order, once the offers before it are recorded, since it may repeat one of them."""
+        return self._as_a_set[index] if self._as_a_set else self._alone(self._offers[index])
 
-def _open_differently(archive: Archive, earlier: str, later: str) -> bool:
-    try:
-        with archive.open(earlier) as one, archive.open(later) as other:
-            return one.read(OPENING_BYTES) != other.read(OPENING_BYTES)
-    except IntaktError:  # the earlier file may be lost or in cold storage, and its hash still tells
-        return False
+    def _alone(self, offer: Offer) -> _Place:
+        db, feed = self._db, self._feed
+        if offer.place is not None and (row := SQL.run(db, "same_place", feed=feed.id, place=offer.place).fetchone()):
+            return _Place(Original(*row))
+        if offer.replaces:
+            if (series := SQL.value(db, "replaceable", feed=feed.id, replaces=offer.replaces)) is None:
+                raise UsageError(
+                    f"delivery {offer.replaces} is not a standing delivery of this feed, so nothing can replace it."
+                )
+            return _Place(replaces=offer.replaces, series=series)
+        if offer.place is not None:
+            return _Place()
+        self._drop_unfinished_selves(offer)
+        verdict = Recognition(db, self._archive, feed, self._instructions, offer, self._scope).verdict()
+        if verdict.repeats and verdict.doubt:
+            return _Place(doubt=Doubt(verdict.repeats.id, verdict.doubt))
+        if verdict.repeats:
+            return _Place(Original(verdict.repeats.id, verdict.repeats.name))
+        if earlier := verdict.continues:
+            return _Place(replaces=earlier.id, series=earlier.series, grew_by_lines=verdict.grew_by_lines)
+        return _Place()
 
+    def _drop_unfinished_selves(self, offer: Offer) -> None:
+        """A file that was held or could not be read while it was half copied needs no answer once the rest is there."""
+        db, feed = self._db, self._feed
+        for job, sha256, size in SQL.run(db, "stopped_namesakes", feed=feed.id, name=offer.name).fetchall():
+            if seam(self._archive, Offer(offer.name, sha256, size), offer):
+                SQL.run(db, "cancel_for_longer", job=job)
+                state = {"state": "cancelled", "delivery_state": "withdrawn", "error": None}
+                journal.record(db, feed.tenant, "job", {"job": job, **state})
 
-def _split_at(archive: Archive, sha256: str, size: int) -> tuple[str, bytes]:
-    """The hash of the first `size` bytes, and the two bytes on either side of their end."""
-    digest, last = hashlib.sha256(), b""
-    with archive.open(sha256) as stream:
-        while size and (chunk := stream.read(min(size, MIB))):
-            digest.update(chunk)
-            size, last = size - len(chunk), chunk[-1:]
-        return digest.hexdigest(), last + stream.read(1)
+    def _parts_of_snapshot(self) -> list[_Place]:
+        """A part is never left out: either all of them repeat one earlier snapshot, or all are written."""
+        db, offers, selection = self._db, self._offers, self._instructions.selection
+        if any(offer.place for offer in offers):
+            return [self._alone(offer) if offer.place else _Place() for offer in offers]
+        latest, *older = SQL.run(db, "snapshots", feeds=self._scope, selection=selection, sha256=offers[0].sha256)
+        for ids, names, _ in filter(lambda job: job[2] == [offer.sha256 for offer in offers], (latest, *older)):
+            are_copies = all(is_copy(offer.name, name) for offer, name in zip(offers, names, strict=True))
+            if ids == latest[0] or are_copies:
+                return [_Place(Original(id_, name)) for id_, name in zip(ids, names, strict=True)]
+        return [_Place()] * len(offers)
+
+    def _set_for_adapter(self) -> list[_Place] | None:
+        """An adapter that reads its files as a set needs the known ones again, beside a new one."""
+        if not registry.create("adapter", self._instructions.adapter).together:
+            return None
+        places = [self._alone(offer) for offer in self._offers]
+        return places if all(place.original for place in places) else [p._replace(original=None) for p in places]

@@ -1,11 +1,15 @@
 -- name: find
-select id from intakt_ledger.feeds where tenant_id = %(tenant)s and name = %(name)s;
+select id from intakt_ledger.feeds where tenant_id = %(tenant)s and %(name)s in (name, first_name) order by name <> %(name)s;
+
+-- name: find_by_first_name
+select id from intakt_ledger.feeds where tenant_id = %(tenant)s and coalesce(first_name, name) = %(name)s;
 
 -- name: add
 insert into intakt_ledger.feeds (tenant_id, name) values (%(tenant)s, %(name)s) on conflict (tenant_id, name) do nothing;
 
 -- name: by_id
-select f.name, t.id, t.name from intakt_ledger.feeds f join intakt_ledger.tenants t on t.id = f.tenant_id
+select f.name, coalesce(f.first_name, f.name), t.id, t.name
+from intakt_ledger.feeds f join intakt_ledger.tenants t on t.id = f.tenant_id
 where f.id = %(feed)s;
 
 -- name: take_turn
@@ -17,16 +21,21 @@ select pg_advisory_unlock(hashtextextended('intakt feed ' || json_build_array(%(
 -- name: start_run
 insert into intakt_ledger.runs (tenant_id, kind) values (%(tenant)s, %(kind)s) returning id;
 
--- name: conventions
-select conventions from intakt_ledger.feeds where id = %(feed)s;
+-- name: lock_names
+select pg_advisory_xact_lock(hashtextextended('intakt feed names ' || %(tenant)s, 0));
 
--- name: remember
-update intakt_ledger.feeds set conventions = %(conventions)s where id = %(feed)s;
+-- name: fingerprints
+select id, name, coalesce(first_name, name), fingerprint from intakt_ledger.feeds where tenant_id = %(tenant)s order by id;
 
--- name: rival
-select f.name from intakt_ledger.feed_datasets w join intakt_ledger.feeds f on f.id = w.feed_id
-where w.dataset_id = %(dataset)s and f.tenant_id = %(tenant)s and f.id <> %(feed)s and (w.snapshots or %(snapshot)s)
-limit 1;
+-- name: free_name
+update intakt_ledger.feeds set first_name = coalesce(first_name, name), name = gen_random_uuid()
+where tenant_id = %(tenant)s and name = %(name)s and id <> %(feed)s returning id;
+
+-- name: rename
+update intakt_ledger.feeds
+set first_name = nullif(coalesce(first_name, name), %(name)s), name = %(name)s,
+    fingerprint = coalesce(%(fingerprint)s, fingerprint)
+where id = %(feed)s;
 
 -- name: join
 insert into intakt_ledger.feed_datasets as w (dataset_id, feed_id, snapshots)

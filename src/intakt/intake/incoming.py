@@ -5,7 +5,7 @@ import hashlib
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import IO
+from typing import IO, Literal
 
 from intakt import limits
 from intakt.archive.archive import Archive
@@ -17,6 +17,7 @@ from intakt.schema.names import storable
 CHUNK_BYTES = 8 * limits.MIB  # after each, the thread must wait for its turn in the interpreter
 GZIP = b"\x1f\x8b"
 ZSTD = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # the second is the frame with which pzstd starts
+Origin = Literal["by_hand", "listed", "sent"]
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,9 @@ class Offer:
     """Where a page or stream segment lies in its source. It is then known by this, and never by its content."""
     replaces: int | None = None
     """The delivery that it stands in for."""
+    origin: Origin = "sent"
+    """Whether a person named it, a source found it among others in a folder, or a source gave it as its news."""
+    renamed_from: str | None = None
 
 
 def take_in(

@@ -1,20 +1,17 @@
 """All that a job needs beside its bytes. It is stored with the job, so a worker needs no configuration."""
 
-import hashlib
-
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from intakt.formats.segment_columns import message_columns
 from intakt.formats.segment_file import SUFFIX as SEGMENT_SUFFIX
-from intakt.schema.fills import filled_values
 from intakt.schema.options import Options
 from intakt.schema.spec import DatasetSpec, Mode
 
 DEFAULT_ADAPTER = "fields"
 # Options that pick out a part of the bytes. Another part of a known file is no duplicate.
-SELECTING = ("sheet", "records_path", "xml_record_element", "member", "protobuf_message_type")
+SELECTING = ("member", "protobuf_message_type", "records_path", "sheet", "xml_record_element")
 
 
 class Target(Struct, frozen=True):
@@ -22,6 +19,13 @@ class Target(Struct, frozen=True):
     spec: DatasetSpec
     mode: Mode
     """For this job; the dataset's own is in `spec`."""
+
+
+class Doubt(Struct, frozen=True):
+    """A delivery may only repeat an earlier one."""
+
+    original: int
+    cause: str
 
 
 class Instructions(Struct, kw_only=True, frozen=True, omit_defaults=True):
@@ -32,6 +36,7 @@ class Instructions(Struct, kw_only=True, frozen=True, omit_defaults=True):
     options: Options = Options()
     force: bool = False
     strict: bool = False
+    doubt: Doubt | None = None
 
     @property
     def mode(self) -> Mode:
@@ -49,14 +54,11 @@ class Instructions(Struct, kw_only=True, frozen=True, omit_defaults=True):
             return options
         return replace(options, message_columns=message_columns([target.spec for target in self.targets.values()]))
 
-    def selection(self, delivery_name: str) -> str:
-        """Equal for two deliveries of the same bytes when they would give the same records."""
-        choices = [
-            self.adapter,
-            {t.dataset: [t.mode, filled_values(t.spec, delivery_name)] for t in self.targets.values()},
-            {name: value for name, value in msgspec.to_builtins(self.options).items() if name in SELECTING},
-        ]
-        return hashlib.sha256(msgspec.json.encode(choices, order="sorted")).hexdigest()[:16]
+    @property
+    def selection(self) -> str:
+        """Equal for two deliveries of the same bytes when the same part of them goes to the same place."""
+        parts = [f"{name}={value}" for name in SELECTING if (value := getattr(self.options, name)) is not None]
+        return " ".join([self.adapter, *self.datasets[:1], *parts])
 
 
 def overlaid(older: Options, newer: Options) -> Options:

@@ -1,5 +1,6 @@
 """What a person can do to a job that has not been written: retry it, force it, or give it up."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import msgspec
@@ -11,7 +12,9 @@ from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError
 from intakt.intake import deliveries, feeds
 from intakt.intake.feeds import Feed
-from intakt.intake.instructions import overlaid
+from intakt.intake.incoming import Offer
+from intakt.intake.instructions import Instructions, overlaid
+from intakt.intake.prefixes import seam
 from intakt.jobs import attend, queue
 from intakt.jobs.listing import no_such
 from intakt.jobs.outcome import Outcome
@@ -39,6 +42,8 @@ class Retry(NamedTuple):
     options: Options = Options()
     """Laid over those that the job has."""
     by: str | None = None
+    redeclare: Callable[[Connection, Instructions, set[str]], Instructions] | None = None
+    """Gives instructions under today's declarations. It is told which of their datasets were reshaped since."""
 
 
 def retry(db: Connection, store: Store, id_: int, how: Retry) -> None:
@@ -90,8 +95,21 @@ def _requeue(db: Connection, store: Store, feed: Feed, id_: int, how: Retry) -> 
                 f"another unfinished job has taken over the deliveries of job {id_}. `intakt jobs` lists it."
             ) from None
         queue.note(db, id_, "forced" if how.force else "retried", actor=how.by)
-        queue.journal_state(db, feed, id_)
+        changed = _redeclare(db, feed, id_, how) if job.kind == "parse" else []
+        for each in sorted({id_, *changed}):
+            queue.journal_state(db, feed, each)
     return job
+
+
+def _redeclare(db: Connection, feed: Feed, id_: int, how: Retry) -> list[int]:
+    """The remedy for a job may be a new declaration, which those that wait behind it need as much."""
+    changed = []
+    for job, stored, reshaped in SQL.run(db, "waiting_from", feed=feed.id, job=id_).fetchall() if how.redeclare else ():
+        before = msgspec.convert(stored, Instructions)
+        if how.redeclare and (after := how.redeclare(db, before, set(reshaped) & set(before.datasets))) != before:
+            SQL.run(db, "instruct", job=job, instructions=msgspec.to_builtins(after))
+            changed.append(job)
+    return changed
 
 
 def _amended(instructions: dict[str, Any], how: Retry) -> dict[str, Any]:
@@ -107,7 +125,7 @@ def _feed_of(db: Connection, id_: int) -> Feed:
 
 def _lock(db: Connection, feed: Feed, id_: int) -> _Standing:
     """No delivery arrives while this is held, so gate 1 sees the job's deliveries before or after, and not between."""
-    deliveries.SQL.run(db, "lock_feed", feed=feed.id)
+    deliveries.lock_feed(db, feed)
     return _Standing(*SQL.run(db, "lock", job=id_).fetchall()[0])
 
 
@@ -120,8 +138,10 @@ def _check_order(db: Connection, archive: Archive, feed: Feed, id_: int, job: _S
     # While these deliveries were held, gate 1 let their bytes in again. Only a snapshot can be written twice.
     modes = {target["mode"] for target in job.instructions["targets"].values()}
     if job.is_in_line and job.state == "held" and modes != {"snapshot"}:
-        for later, sha256, size, later_sha256 in SQL.run(db, "possible_repeats", feed=feed.id, job=id_).fetchall():
-            if sha256 == later_sha256 or deliveries._split_at(archive, later_sha256, size)[0] == sha256:
+        for later, sha256, size, later_sha256, later_size in SQL.run(
+            db, "possible_repeats", feed=feed.id, job=id_
+        ).fetchall():
+            if sha256 == later_sha256 or seam(archive, Offer("", sha256, size), Offer("", later_sha256, later_size)):
                 raise IntaktError(
                     f"the rows of job {id_} have come again in job {later}, and must not be written twice. "
                     f"Run `intakt jobs give-up {id_}`, and settle job {later} instead."

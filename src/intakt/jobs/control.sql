@@ -12,7 +12,7 @@ order by id desc limit 1;
 
 -- name: possible_repeats
 -- Later deliveries that hold the same bytes as one of the job's, or may be the same file grown.
-select lj.job_id, d.sha256, d.size, later.sha256
+select lj.job_id, d.sha256, d.size, later.sha256, later.size
 from intakt_ledger.job_deliveries j
 join intakt_ledger.deliveries d on d.id = j.delivery_id
 join intakt_ledger.deliveries later on later.feed_id = %(feed)s and later.id > d.id and later.state = 'pending'
@@ -42,3 +42,13 @@ with job as (
 )
 update intakt_ledger.deliveries set state = 'withdrawn'
 where id in (select delivery_id from released) and (select kind from job) = 'parse';
+
+-- name: waiting_from
+select id, instructions, array(
+    select body ->> 'dataset' from intakt_ledger.journal where kind = 'schema' and recorded_at > j.created_at
+)
+from intakt_ledger.jobs j where feed_id = %(feed)s and id >= %(job)s and kind = 'parse' and state = 'queued'
+order by id for no key update;
+
+-- name: instruct
+update intakt_ledger.jobs set instructions = %(instructions)s where id = %(job)s;

@@ -37,6 +37,7 @@ class Parsed:
     """Those that the format could read."""
     unreadable: int = 0
     last_position: int | None = None
+    ends_in_skip: bool = False
 
 
 @dataclass
@@ -167,8 +168,8 @@ class Extract:
         for skips in parsed.reading.take_skips():
             positions = skips.filter(scope="row")["position"]
             coverage.accounted(positions)
-            if len(positions):
-                parsed.last_position = max(parsed.last_position or 0, positions.sort()[-1])
+            if len(positions) and (last := positions.sort()[-1]) > (parsed.last_position or 0):
+                parsed.last_position, parsed.ends_in_skip = last, True
             parsed.reading.add_skips(skips)
         if (position := coverage.first_lost()) is not None:
             raise self._adapter_bug(f"did not account for the row at position {position}")

@@ -28,3 +28,18 @@ class Outcome(Struct, kw_only=True, omit_defaults=True):
     skips: list[SkipCount] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     error: str | None = None
+
+    @property
+    def skipped(self) -> str:
+        counts = self.datasets.values()
+        return skipped_in_words(sum(each.skipped for each in counts), sum(each.skipped_values for each in counts))
+
+
+def several(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"
+
+
+def skipped_in_words(rows: int, values: int) -> str:
+    """Such as `skipped 2 rows and 1 value`, and empty if there are none."""
+    parts = [several(count, thing) for count, thing in ((rows, "row"), (values, "value")) if count]
+    return f"skipped {' and '.join(parts)}" if parts else ""

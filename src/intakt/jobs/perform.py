@@ -1,20 +1,23 @@
 """Does a job's work, whatever its kind."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from intakt.archive.archive import Archive
 from intakt.archive.store import Store
 from intakt.db.statements import Connection
 from intakt.errors import LostBetError
+from intakt.intake import deliveries
 from intakt.jobs import queue
 from intakt.jobs.extract import Extract
+from intakt.jobs.guards import OnlyRepeatsError, ReplacesError, answers_in
 from intakt.jobs.outcome import Outcome, SkipCount
 from intakt.jobs.progress import Progress
 from intakt.jobs.publish import Publication
 from intakt.jobs.queue import Job
 from intakt.jobs.reexport import previous_export, publish_changes
 from intakt.jobs.streaming import StreamedPublication, can_stream
-from intakt.ledger import edits
+from intakt.ledger import edits, journal
 from intakt.recipes.perform import perform
 from intakt.recipes.recipe import OWNER
 from intakt.replay.amend import Amendment, Rereading
@@ -41,6 +44,21 @@ class Attempt:
         return self._parse(numbered) if self._job.kind == "parse" else self._amend(numbered)
 
     def _parse(self, numbered: bool) -> Outcome:
+        db, job = self._db, self._job
+        try:
+            return self._publish(numbered)
+        except OnlyRepeatsError as repeat:
+            self._publication = None
+            return queue.end_as_duplicate(db, job, repeat.original, answers_in(job))
+        except ReplacesError as found:
+            with db.transaction():
+                queue.hold(db, job)
+                deliveries.stand_in(db, found.delivery, found.earlier)
+                journal.record(db, job.feed.tenant, "replaces", {"delivery": found.delivery, "earlier": found.earlier})
+        self._job = replace(job, deliveries=queue.deliveries_of(db, job.id))
+        return self._parse(numbered)
+
+    def _publish(self, numbered: bool) -> Outcome:
         job = self._job
         if can_stream(job):
             if previous := previous_export(self._db, self._archive, job):
@@ -59,14 +77,15 @@ class Attempt:
 
     def _amend(self, numbered: bool) -> Outcome:
         db, job = self._db, self._job
-        deliveries = [delivery.id for delivery in job.deliveries]
+        ids = [delivery.id for delivery in job.deliveries]
         kind = "app_edit" if job.kind == "withdrawal" and edits.is_own(job.feed.name) else job.kind
         amendment = Amendment(db, self._archive, job.feed.tenant, kind, job.id, self._progress)
         if job.kind == "withdrawal":
-            work = amendment.withdrawing(deliveries, job.instructions.datasets, numbered=numbered)
+            rereading = Rereading(
+                db, self._archive, job.feed.tenant, [], job.instructions, self._progress, withdrawn=ids
+            )
         else:
-            rereading = Rereading(db, self._archive, job.feed.tenant, deliveries, job.instructions, self._progress)
-            work = amendment.rereading(rereading, numbered=numbered)
-        with work as (outcome, write_id):
+            rereading = Rereading(db, self._archive, job.feed.tenant, ids, job.instructions, self._progress)
+        with amendment.amending(rereading, numbered=numbered) as (outcome, write_id):
             queue.end(db, job, outcome, write_id)
         return outcome

@@ -1,5 +1,6 @@
 """Casts extracted records by their plans and hands them to the ledger, with an account of the skips."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -33,14 +34,23 @@ class Pouring:
         self._extract, self._plans, self._progress = extract, plans, progress
         self._logs = {parsed.delivery.id: SkipLog(parsed.delivery) for parsed in extract.parsed}
         self._poured = self._unreadable = 0
+        self._fit: dict[str, tuple[Counter[str], Counter[str]]] = {name: (Counter(), Counter()) for name in plans}
         if not extract.is_reading:
             self._log_early_skips()
 
     def skips(self, dataset: str | None = None) -> list[SkipCount]:
         return [count for log in self._logs.values() for count in log.counts if dataset in (None, count.dataset)]
 
-    def add_to(self, change: Change, gate: Gate | None) -> int:
-        """Return how many rows were skipped with no key to their name."""
+    def fit(self, dataset: str) -> dict[str, tuple[int, int]]:
+        """For each column in which any value did not fit: how many did not, and how many did."""
+        bad, good = self._fit[dataset]
+        return {column: (count, good[column]) for column, count in bad.items()}
+
+    def add_to(self, change: Change, gate: Gate | None, cut_rows: Mapping[int, int] | None = None) -> int:
+        """Return how many rows were skipped with no key to their name.
+
+        `cut_rows` has, by delivery, the position from which rows are left out.
+        """
         name = change.table.name
         stream, conformer = self._extract.stream_for(name), Conformer(self._plans[name])
         # What a delivery's format skips and notes comes first, even if the cast starts before its end.
@@ -56,7 +66,10 @@ class Pouring:
                     change.pause()
                     records, late = gate.admit(conformed.records, origin)
                     conformed = conformer.refuse(batch, replace(conformed, records=records), late, origin.reading)
-                adder.start(partial(_add, change, conformed, origin.delivery))
+                cut = (cut_rows or {}).get(origin.delivery.id)
+                adder.start(partial(_add, change, conformed, origin.delivery, cut))
+                self._fit[name][0].update(conformed.unfit)
+                self._fit[name][1].update({column.name: column.count() for column in conformed.records})
                 if not aside:
                     self._logs[origin.delivery.id].add(origin.reading.take_skips())
                 unidentified += conformed.unidentified
@@ -83,7 +96,8 @@ class Pouring:
     def store(self, db: Connection, archive: Archive, job: int, write_id: int) -> None:
         """Keep each delivery's skips and reading choices."""
         for parsed in self._extract.parsed:
-            queue.record_reading(db, parsed.delivery, msgspec.to_builtins(parsed.reading.options), parsed.last_position)
+            options = msgspec.to_builtins(parsed.reading.options)
+            queue.record_reading(db, parsed.delivery, options, parsed.last_position, ends_in_skip=parsed.ends_in_skip)
             self._logs[parsed.delivery.id].store(db, archive, job, write_id)
 
     def notices(self) -> list[str]:
@@ -119,6 +133,7 @@ def _in_columns(parts: pl.DataFrame, dataset: Dataset) -> pl.DataFrame:
     return parts.filter(~pl.col(field).str.contains("\0", literal=True) for field in columns).rename(columns)
 
 
-def _add(change: Change, conformed: Conformed, delivery: Delivery) -> None:
-    change.add(conformed.records.with_columns(_delivery=delivery.id, _series=delivery.series))
+def _add(change: Change, conformed: Conformed, delivery: Delivery, cut: int | None) -> None:
+    records = conformed.records if cut is None else conformed.records.filter(pl.col("_position") < cut)
+    change.add(records.with_columns(_delivery=delivery.id, _series=delivery.series))
     change.keep(conformed.kept)

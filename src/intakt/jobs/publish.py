@@ -1,28 +1,30 @@
 """The second pass of a job: its records, skips, counts and completion, in one transaction."""
 
 from functools import cached_property, partial
+from typing import Any
 
 from intakt.archive.archive import Archive
 from intakt.batches.books import Books
 from intakt.batches.gate import Gate, LiveGate, RecordedGate
 from intakt.batches.state import Assignment
 from intakt.db.statements import Connection
-from intakt.errors import HeldError, InputError
-from intakt.intake import feeds
+from intakt.errors import InputError
+from intakt.intake import deliveries, feeds
 from intakt.intake.instructions import Target
 from intakt.jobs import queue
 from intakt.jobs.contribution import Contribution
 from intakt.jobs.extract import Extract, Stream
-from intakt.jobs.outcome import Outcome, SkipCount
+from intakt.jobs.guards import Guards
+from intakt.jobs.outcome import Outcome, SkipCount, several
 from intakt.jobs.pour import Pouring
 from intakt.jobs.progress import Progress
 from intakt.jobs.queue import Job
 from intakt.ledger import catalog
 from intakt.ledger.change import Change
-from intakt.ledger.counts import Counts
 from intakt.ledger.scope import Replaced, Scope
 from intakt.ledger.write import Recorded, Write, fixed_shape, writing
 from intakt.release import VERSION
+from intakt.replay import memory
 from intakt.replay.fold import replaced_by
 from intakt.replay.standing import read_standing
 from intakt.schema.dataset import Dataset
@@ -32,7 +34,10 @@ from intakt.schema.plan import Plan, Planner
 class Publication:
     def __init__(self, db: Connection, archive: Archive, job: Job, extract: Extract, progress: Progress) -> None:
         self._db, self._archive, self._job, self._extract, self._progress = db, archive, job, extract, progress
-        self._remembered = feeds.conventions(db, job.feed)
+        self._memory = memory.recall(db, job.feed)
+        self._guards: Guards | None = None
+        self._answers: dict[str, Any] = {}
+        self._keeps_removed_versions = True
         self._plans: dict[str, Plan] = {}
         self._pouring: Pouring | None = None
         self._assignments: dict[str, Assignment] = {}
@@ -45,15 +50,19 @@ class Publication:
     def publish(self, *, numbered: bool) -> Outcome:
         streams = filter(self._can_shape, self._extract.streams.values())
         shapes = {stream.target.dataset: partial(self._shape, stream) for stream in streams}
+        self._guards = Guards(self._db, self._job, self._extract)
+        self._answers = self._guards.answers
         with writing(self._db, self._job.feed.tenant, shapes) as write:
-            return self._fill(write, guarded=not self._job.instructions.force, numbered=numbered)
+            self._guards.check_turn()
+            return self._fill(write, numbered=numbered)
 
-    def republish(self, first: Contribution | dict[str, Plan], recorded: Recorded) -> Outcome:
+    def republish(self, first: Contribution, recorded: Recorded) -> Outcome:
         """Make a write of the journal again, by its own plans and batches."""
-        self._plans, self._assignments = (first, {}) if isinstance(first, dict) else (first.plans, dict(first.batches))
+        self._plans, self._assignments = first.plans, dict(first.batches)
+        self._answers, self._keeps_removed_versions = first.answers, first.keeps_removed_versions
         shapes = {name: partial(fixed_shape, plan.dataset) for name, plan in self._plans.items()}
         with writing(self._db, self._job.feed.tenant, shapes, recorded) as write:
-            return self._fill(write, guarded=False, numbered=True, strict=False)
+            return self._fill(write, numbered=True)
 
     def _can_shape(self, stream: Stream) -> bool:
         """A delivery with no fields at all cannot make a dataset whose key must be among them."""
@@ -66,62 +75,80 @@ class Publication:
     def _shape(self, stream: Stream, stored: Dataset | None) -> Dataset:
         name, options = stream.target.dataset, self._extract.parsed[0].reading.options
         assert stream.survey
-        self._plans[name] = Planner(name, stream.target.spec, stream.survey, options, self._remembered).plan(stored)
+        self._plans[name] = Planner(name, stream.target.spec, stream.survey, options, self._memory).plan(stored)
         return self._plans[name].dataset
 
-    def _fill(self, write: Write, *, guarded: bool, numbered: bool, strict: bool = True) -> Outcome:
-        db, job = self._db, self._job
+    def _fill(self, write: Write, *, numbered: bool) -> Outcome:
+        db, job, guards = self._db, self._job, self._guards
         pouring = self._pouring = Pouring(self._extract, self._plans, self._progress)
         targets = [target for target in job.instructions.targets.values() if target.dataset in self._plans]
         for target in targets:
-            feeds.join_dataset(db, job.feed, write.tables[target.dataset], snapshot=target.mode == "snapshot")
+            table, snapshot = write.tables[target.dataset], target.mode == "snapshot"
+            if guards:
+                guards.check_rivals(table, snapshot=snapshot)
+                guards.check_headings(table, self._plans[target.dataset])
+            feeds.join_dataset(db, job.feed, table, snapshot=snapshot)
         with write.changing():
-            counts = {t.dataset: self._change(write, pouring, t, guarded=guarded, strict=strict) for t in targets}
+            changes = {target.dataset: self._change(write, pouring, target) for target in targets}
+        if guards:
+            guards.check_doubt(changes.values())
         for name, (gate, change) in self._gated.items():  # outside, since a write with no number may change the books
             self._assignments[name] = gate.finish(db, job.feed.tenant, change)
             write.changed_batches |= self._assignments[name].update.opens_or_closes(write.id)
         pouring.store(db, self._archive, job.id, write.id)
-        learned = {name: value for plan in self._plans.values() for name, value in plan.conventions.items()}
-        if learned and learned != self._remembered:
-            feeds.remember(db, job.feed, learned)
+        contribution, ids = self._contribution(write), [delivery.id for delivery in job.deliveries]
+        memory.learn(db, job.feed, contribution)
+        queue.record_answers(db, job.id, contribution.answers)
+        deliveries.note_written(db, ids, job.instructions)
         if job.instructions.mode == "snapshot":
             queue.cancel_held_before(db, job)
-        number = write.seal("parse", {"job": job.id}, {"contribution": self._contribution(write)}, numbered=numbered)
+        number = write.seal("parse", {"job": job.id}, {"contribution": contribution}, numbered=numbered)
         outcome = Outcome(
             status="written" if write.changes_anything else "unchanged",
             write=number,
             rows=self._extract.rows,
-            datasets=counts,
+            datasets={name: change.counts for name, change in changes.items()},
             skips=pouring.skips(),
             notices=pouring.notices(),
         )
         queue.end(db, job, outcome, write.id if number else None)
+        if any(delivery.series != delivery.id for delivery in job.deliveries):
+            deliveries.count_skips_once(db, ids)
         return outcome
 
-    def _change(self, write: Write, pouring: Pouring, target: Target, *, guarded: bool, strict: bool) -> Counts:
-        job, snapshot = self._job, target.mode == "snapshot"
-        replaced = None if snapshot else self._replaced
-        scope = Scope(snapshot=snapshot, guarded=guarded, replaced=replaced, feed=job.feed.name)
+    def _change(self, write: Write, pouring: Pouring, target: Target) -> Change:
+        job, guards, snapshot = self._job, self._guards, target.mode == "snapshot"
+        scope = Scope(
+            snapshot=snapshot,
+            guarded=bool(guards) and not job.instructions.force,
+            replaced=None if snapshot else self._replaced,
+            feed=job.feed.first_name,
+            keeps_removed_versions=self._keeps_removed_versions,
+        )
         gate = self._gate(write, target.dataset)
         change = self._start(write, target, scope)
         unidentified = pouring.add_to(change, gate)
-        skips = sum(skip.count for skip in pouring.skips(target.dataset))
-        if skips and strict and job.instructions.strict:
-            raise InputError(f"--strict refuses its {_several(skips, 'skip')}. Mend the file, or leave --strict out.")
-        if guarded:
-            _guard(target, skips, unidentified)
+        if guards:
+            if job.instructions.strict and (skips := sum(skip.count for skip in pouring.skips(target.dataset))):
+                raise InputError(
+                    f"--strict refuses its {several(skips, 'skip')}. Mend the file, or leave --strict out."
+                )
+            guards.check_skips(change, target, pouring, unidentified)
         pouring.apply(change)
+        if guards:
+            guards.check_repeats(change)
+            guards.check_order(change, write.id)
         if gate:
             self._gated[target.dataset] = gate, change
-        return change.counts
+        return change
 
     def _start(self, write: Write, target: Target, scope: Scope) -> Change:
         return write.change(target.dataset, scope, self._extract.stream_for(target.dataset).expected_rows)
 
     @cached_property
     def _replaced(self) -> Replaced | None:
-        deliveries = [delivery.id for delivery in self._job.deliveries]
-        return replaced_by(self._db, self._archive, self._job.feed.tenant, deliveries, self._earlier)
+        ids = [delivery.id for delivery in self._job.deliveries]
+        return replaced_by(self._db, self._archive, self._job.feed.tenant, ids, self._earlier)
 
     def _gate(self, write: Write, dataset: str) -> Gate | None:
         table, job = write.tables[dataset], self._job
@@ -138,28 +165,13 @@ class Publication:
         return Contribution(
             job=self._job.id,
             write_id=write.id,
-            feed=self._job.feed.name,
+            feed=self._job.feed.first_name,
             instructions=self._job.instructions,
             adapter_version=self._extract.adapter.version,
             release=VERSION,
             readings={parsed.delivery.id: parsed.reading.options for parsed in self._extract.parsed},
             plans=self._plans,
             batches=self._assignments,
+            answers=self._answers,
+            keeps_removed_versions=self._keeps_removed_versions,
         )
-
-
-def _guard(target: Target, skips: int, unidentified: int) -> None:
-    if target.mode == "snapshot" and unidentified:
-        raise HeldError(
-            f"this snapshot has {_several(unidentified, 'row')} whose key cannot be read, so it could remove records "
-            "that it still states. Mend the file, or load it again with --force."
-        )
-    if target.spec.max_skips is not None and skips > target.spec.max_skips:
-        raise HeldError(
-            f"it has {_several(skips, 'skip')}, and {target.dataset} allows {target.spec.max_skips:,}. "
-            "Mend the file, or load it again with --force."
-        )
-
-
-def _several(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"

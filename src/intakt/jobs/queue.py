@@ -44,6 +44,7 @@ class Job:
     feed: Feed
     instructions: Instructions
     deliveries: list[Delivery]
+    attended: bool = False
 
 
 def claim(db: Connection, feed: Feed, lease: timedelta | None = None) -> Job | None:
@@ -61,9 +62,12 @@ def claim(db: Connection, feed: Feed, lease: timedelta | None = None) -> Job | N
     if row is None:
         pairing.require(db)
         return None
-    id_, attempt, kind, instructions = row
-    deliveries = [Delivery(*row) for row in SQL.run(db, "deliveries", job=id_)]
-    return Job(id_, attempt, kind, feed, msgspec.convert(instructions, Instructions), deliveries)
+    id_, attempt, kind, instructions, attended = row
+    return Job(id_, attempt, kind, feed, msgspec.convert(instructions, Instructions), deliveries_of(db, id_), attended)
+
+
+def deliveries_of(db: Connection, job: int) -> list[Delivery]:
+    return [Delivery(*row) for row in SQL.run(db, "deliveries", job=job)]
 
 
 def this_process() -> str:
@@ -175,5 +179,29 @@ def cancel_held_before(db: Connection, job: Job) -> list[int]:
     return [id_ for (id_,) in SQL.run(db, "cancel_held", feed=job.feed.id, job=job.id)]
 
 
-def record_reading(db: Connection, delivery: Delivery, options: dict[str, Any], last_position: int | None) -> None:
-    SQL.run(db, "record_reading", delivery=delivery.id, options=options, last_position=last_position)
+def record_reading(
+    db: Connection, delivery: Delivery, options: dict[str, Any], last_position: int | None, *, ends_in_skip: bool
+) -> None:
+    ending = {"last_position": last_position, "ends_in_skip": ends_in_skip}
+    SQL.run(db, "record_reading", delivery=delivery.id, options=options, **ending)
+
+
+def record_answers(db: Connection, job: int, answers: dict[str, Any]) -> None:
+    if answers:
+        SQL.run(db, "record_answers", job=job, answers=answers)
+
+
+def end_as_duplicate(db: Connection, job: Job, original: int, answers: dict[str, Any]) -> Outcome:
+    """End a job whose deliveries turn out only to repeat an earlier one."""
+    outcome = Outcome(status="unchanged", notices=[f"it only repeats delivery {original}, so it counts as a duplicate"])
+    with db.transaction():
+        end(db, job, outcome)
+        mark_duplicates(db, job.id, original, answers)
+        state = SQL.value(db, "state", job=job.id) | {"duplicate_of": original, "answers": answers}
+        journal.record(db, job.feed.tenant, "job", state)
+    return outcome
+
+
+def mark_duplicates(db: Connection, job: int, original: int, answers: dict[str, Any]) -> None:
+    SQL.run(db, "mark_duplicates", job=job, original=original)
+    record_answers(db, job, answers)

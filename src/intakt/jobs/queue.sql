@@ -17,7 +17,7 @@ set state = 'running', attempt = attempt + 1, due_at = null, worker = %(worker)s
     holder_pid = pg_backend_pid(),
     holder_started_at = (select backend_start from pg_stat_get_activity(pg_backend_pid()))
 where id = (select id from free)
-returning id, attempt, kind, instructions;
+returning id, attempt, kind, instructions, attended;
 
 -- name: deliveries
 select d.id, d.name, d.sha256, d.size, coalesce(d.series, d.id)
@@ -111,7 +111,7 @@ select json_build_object(
         where l.job_id = j.id and j.kind = 'parse'
     ),
     'force', coalesce((j.instructions ->> 'force')::boolean, false), 'error', j.error,
-    'options', j.instructions -> 'options'
+    'options', j.instructions -> 'options', 'targets', j.instructions -> 'targets'
 )
 from intakt_ledger.jobs j where j.id = %(job)s and j.kind <> 'step';
 
@@ -131,4 +131,13 @@ with job as (
 select id from job;
 
 -- name: record_reading
-update intakt_ledger.deliveries set options = %(options)s, last_position = %(last_position)s where id = %(delivery)s;
+update intakt_ledger.deliveries set options = %(options)s, last_position = %(last_position)s, ends_in_skip = %(ends_in_skip)s
+where id = %(delivery)s;
+
+-- name: record_answers
+update intakt_ledger.deliveries set answers = %(answers)s
+where id in (select delivery_id from intakt_ledger.job_deliveries where job_id = %(job)s);
+
+-- name: mark_duplicates
+update intakt_ledger.deliveries set state = 'duplicate', duplicate_of = %(original)s
+where id in (select delivery_id from intakt_ledger.job_deliveries where job_id = %(job)s);

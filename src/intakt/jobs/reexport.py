@@ -36,6 +36,7 @@ from intakt.release import VERSION
 from intakt.schema.batch import Batch
 from intakt.schema.conform import Conformer
 from intakt.schema.derived import with_derived_fields
+from intakt.schema.fills import filled_values
 from intakt.schema.plan import Plan
 from intakt.schema.reading import Reading
 
@@ -63,7 +64,7 @@ def previous_export(db: Connection, archive: Archive, job: Job) -> Export | None
         return None
     previous = msgspec.convert(body["contribution"], Contribution, str_keys=True)
     (id_, options), *others = previous.readings.items()
-    if others or (previous.release, previous.feed) != (VERSION, job.feed.name) or options.format not in DELIMITED:
+    if others or (previous.release, previous.feed) != (VERSION, job.feed.first_name) or options.format not in DELIMITED:
         return None
     counts = Counts(**body["datasets"][target.dataset]["counts"])
     written = 0 if body["write"]["number"] is None else counts.new + counts.changed  # a rebuild may have undone them
@@ -73,7 +74,9 @@ def previous_export(db: Connection, archive: Archive, job: Job) -> Export | None
     if row is None:
         return None
     name, sha256, size, last_position, records = row
-    is_read_alike = previous.instructions.selection(name) == job.instructions.selection(delivery.name)
+    before = next(each for each in previous.instructions.targets.values() if each.dataset == target.dataset)
+    is_read_alike = (previous.instructions.selection, before.mode) == (job.instructions.selection, target.mode)
+    is_read_alike &= filled_values(before.spec, name) == filled_values(target.spec, delivery.name)
     if records != counts.read or not is_read_alike or not SIZE_RATIOS[0] <= delivery.size / size <= SIZE_RATIOS[1]:
         return None
     file = Earlier(Content(partial(archive.open, sha256)), options, size, counts.read, last_position)

@@ -13,6 +13,7 @@ from intakt.jobs.outcome import Outcome
 from intakt.jobs.perform import Attempt
 from intakt.jobs.progress import Progress, silent
 from intakt.jobs.queue import Job
+from intakt.jobs.remedies import message_for
 from intakt.jobs.retries import DEFAULT_RETRIES, Retries
 from intakt.schema.names import storable
 
@@ -38,7 +39,7 @@ def run_job(
         outcome = Outcome(
             status="held" if isinstance(error, HeldError) else "failed",
             skips=attempt.skips,
-            error=storable(str(UnexpectedError(error) if is_bug else error)),
+            error=storable(message_for(job, error) if isinstance(error, IntaktError) else str(UnexpectedError(error))),
         )
         can_heal = isinstance(error, IntaktError) and error.retryable
     if outcome.status == "held":

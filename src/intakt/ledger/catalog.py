@@ -81,6 +81,10 @@ class Table:
     def columns(self) -> list[str]:
         return [*self.dataset.types, *self.own_columns]
 
+    def rows_of(self, tenant: Tenant) -> sql.Composable:
+        """The condition that a row is this tenant's."""
+        return sql.SQL("_tenant = {}").format(sql.Literal(tenant.name)) if self.shared else sql.SQL("true")
+
     def seal(self, alias: str, until: sql.Composable) -> sql.Composed:
         """A checksum of a revision as it enters the history. Columns added later, being NULL, leave it as it is."""
         values = names([*(name for name in self.own_columns if name != BATCH), *self.dataset.types], alias)
@@ -113,6 +117,10 @@ class ScratchTable(Table):
     @property
     def history(self) -> sql.Identifier:
         return sql.Identifier("pg_temp", f"{self.table_name}_history")
+
+    @property
+    def removed_versions(self) -> sql.Identifier:
+        return sql.Identifier("pg_temp", f"{self.table_name}_removed")
 
 
 def tenant_named(db: Connection, name: str) -> Tenant:

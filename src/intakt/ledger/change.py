@@ -66,6 +66,10 @@ class Change:
         return self._is_new or not (self._stored or self._merge.any_stored())
 
     @property
+    def had_records(self) -> bool:
+        return self._stored > 0
+
+    @property
     def records_after(self) -> int:
         return self._stored + self._merge.growth
 
@@ -193,11 +197,15 @@ class Change:
 
     def _choose_way(self) -> None:
         dataset, rows = self.table.dataset, self._expected_rows
-        if not (self._is_direct or self._merge.removes) and probe.pays(dataset, rows):
+        if not (self._is_direct or self._merge.removes) and probe.pays(dataset, rows) and not self._has_removals():
             self._probe = probe.Probe(self._db, self.table, self._merge, is_empty=self._was_empty)
         elif not self._parts and sift.pays(dataset, rows, self._stored):
             self._sieve = sift.Sieve(dataset, self._stored)
             self._sender.start(partial(self._sieve.fetch_stored, self._db, self._merge.stored_hashes()))
+
+    def _has_removals(self) -> bool:
+        """A key that no stored record has may then still be that of a newer one that was removed."""
+        return bool(self._merge.removed_versions and self._merge.removed_versions.exist())
 
     def _identities(self, keys: pl.DataFrame) -> pl.DataFrame:
         constants = {name: self._defaults[name] for name in self.table.identity if name not in keys}

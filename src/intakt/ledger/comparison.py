@@ -76,7 +76,7 @@ class Comparison:
             yield Mismatch("incomplete", f"the copy of journal entry {self.uncovered[0]}")
         elif lacking := finished - {record.id for record in records}:
             yield Mismatch("incomplete", f"the record of the erasure {min(lacking)}")
-        elif not marks and (missing := next(self.missing_files(), None)):
+        elif not (marks or self._db.is_paired) and (missing := next(self.missing_files(), None)):
             # Only an archive that was never marked can have been split without its journal showing it.
             yield Mismatch("incomplete", f"the raw file {missing}")
 

@@ -53,14 +53,14 @@ def faults(db: Connection, table: Table) -> list[str]:
     name, current = table.name, table.current.as_string(db)
     relations = {"current": current, "history": table.history.as_string(db), "at": table.at.as_string(db)}
     columns, partitions, is_guarded = SQL.run(db, "faults", dataset=table.id, **relations).fetchall()[0]
-    mend = f"Then `intakt verify --deep` finds the records that were altered, and `intakt reparse --dataset {name}` mends them."
+    mend = f"Then `intakt verify --deep` finds altered records, and `intakt reparse --dataset {name}` mends them."
     found = [
         f"the column {column} of {relation} was {f'changed to {actual}' if actual else 'dropped or renamed'} outside "
         f"Intakt. Put it back as {wanted}, and use `intakt schema {name}` to change a name or a type. {mend}"
         for relation, column, wanted, actual in columns
     ]
     found += [
-        f"the partition {partition} of {name} was dropped or detached outside Intakt, so earlier reads lack its records. "
+        f"the partition {partition} of {name} was dropped or detached outside Intakt, so its records are missing. "
         "Attach it again, or run `intakt rebuild` into an empty database."
         for partition in partitions
     ]

@@ -9,7 +9,7 @@ from intakt.archive.archive import Archive
 from intakt.archive.journal_files import keep_entries
 from intakt.db.failures import explained
 from intakt.db.statements import Connection, Statements
-from intakt.errors import IntaktError, UnavailableError
+from intakt.errors import IntaktError, MismatchError
 from intakt.ledger import pairing
 from intakt.ledger.catalog import Tenant
 
@@ -21,7 +21,7 @@ def record(db: Connection, tenant: Tenant, kind: str, body: dict[str, Any], data
     pairing.require_once(db)
     entry = {"tenant": tenant.id, "kind": kind, "body": msgspec.to_builtins(body), "datasets": list(datasets)}
     if not SQL.run(db, "record", **entry).rowcount:
-        raise UnavailableError(pairing.REBUILDING)
+        raise MismatchError(pairing.REBUILDING)
 
 
 def entries_about(db: Connection, tenant: Tenant, datasets: Iterable[str]) -> list[tuple[str, dict[str, Any]]]:

@@ -9,8 +9,8 @@ import psycopg
 from psycopg import sql
 
 from intakt.db.statements import Connection, Statements, all_of, names
-from intakt.errors import HeldError, LostBetError
-from intakt.ledger import arrays, edits, partitions, tables
+from intakt.errors import FORCE, HeldError, LostBetError
+from intakt.ledger import arrays, edits, partitions, tables, versions
 from intakt.ledger.catalog import ScratchTable, Table, Tenant
 from intakt.ledger.counts import Counts
 from intakt.ledger.scope import Scope
@@ -18,6 +18,8 @@ from intakt.ledger.scratch import CONTESTED, GONE, KEPT, LOSERS, OMITTED, STAGE,
 from intakt.schema.spec import FEED
 
 SQL = Statements(__file__)
+MOST_REMOVED_PERCENT = 50
+TINY_TABLE = 10
 _LOSER = {"delivery": pl.Int64, "position": pl.Int64, "reason": pl.String, "text": pl.String}
 
 
@@ -52,7 +54,7 @@ class Merge:
 
     @cached_property
     def _all_arguments(self) -> dict[str, sql.Composable]:
-        table = self._table
+        table, replaced = self._table, self._scope.replaced
         return self.arguments | {
             **{f"same_{a}{b}": self._same(a, b) for a, b in ("cs", "cg", "ck")},
             **{f"{alias}_columns": names(table.columns, alias) for alias in "cs"},
@@ -64,7 +66,14 @@ class Merge:
             "take_s": self._assignments(),
             "own_columns": sql.Literal([*table.own_columns, "_deleted", "_ordinal"]),
             "seal": table.seal("c", self.arguments["write_id"]),
+            "restated": _at_or_before("s", "<", replaced.restated_below if replaced else {}),
+            "from_cut_row": _at_or_before("c", "=", replaced.cut_rows if replaced else {}),
         }
+
+    @cached_property
+    def removed_versions(self) -> versions.RemovedVersions | None:
+        is_kept = self._scope.keeps_removed_versions and self._table.dataset.spec.version
+        return versions.RemovedVersions(self._db, self._table, self._tenant) if is_kept else None
 
     def stored_hashes(self) -> sql.Composed:
         table = self._table
@@ -118,7 +127,9 @@ class Merge:
         if self.parts is not None and self.parts["_delivery"].is_not_null().any():
             counts.superseded += self._run("drop_replaced_later", STAGE, LOSERS, **self._parts()).rowcount
         if dataset.key:
+            self._drop_restated_by_others()
             self._drop_losers()
+            self._undo_cut_rows()
         elif dataset.spec.mode == "snapshot":
             self._run("number_occurrences", STAGE)
         if self.parts is not None:
@@ -128,11 +139,16 @@ class Merge:
         if dataset.spec.version:
             version = sql.Identifier(dataset.spec.version)
             counts.superseded += self._run("drop_older", STAGE, LOSERS, version=version).rowcount
+        if self.removed_versions:
+            outdated = self.removed_versions.outdated()
+            counts.superseded += self._run("drop_older_than_removal", STAGE, LOSERS, outdated=outdated).rowcount
         if dataset.key and self._scope.replaced:
-            for delivery, position in self._scope.replaced.restated_below.items():
-                grown = {"delivery": sql.Literal(delivery), "position": sql.Literal(position)}
-                counts.superseded += self._run("drop_restated", STAGE, LOSERS, **grown).rowcount
+            counts.superseded += self._run("drop_restated", STAGE, LOSERS).rowcount
         self._guard_others_records()
+        if self.removed_versions:
+            self.removed_versions.keep(self._piece("deletions", STAGE))
+            if self._scope.snapshot and GONE in self.scratch:
+                self.removed_versions.keep(self._piece("absent", GONE))
         self._write(same=sql.SQL("c._hash = s._hash"))
 
     def restate(self, replayed: Table, reread: list[int]) -> None:
@@ -157,6 +173,8 @@ class Merge:
         self._counts.unchanged = self._counts.read - staged
         self._run("analyze", STAGE)
         self._write(same=sql.SQL("false"))
+        if table.dataset.spec.version:
+            versions.take_over(self._db, table, replayed, self._tenant)
 
     def _write(self, same: sql.Composable) -> None:
         partitions.create_months(self._db, self._table, self.scratch[STAGE])
@@ -193,8 +211,32 @@ class Merge:
         version = self._table.dataset.spec.version
         by_version = [sql.SQL("{} desc").format(sql.Identifier(version))] if version else []
         by_time = self._table.latest_first(self.scratch[STAGE])
-        newest = sql.SQL(", ").join([*by_version, *by_time, sql.SQL("_ordinal desc")])
+        by_novelty = [self._all_arguments["restated"]] if self._scope.replaced else []
+        newest = sql.SQL(", ").join([*by_version, *by_time, *by_novelty, sql.SQL("_ordinal desc")])
         self._counts.superseded += self._run("drop_losers", STAGE, LOSERS, newest_first=newest).fetchall()[0][0]
+
+    def _drop_restated_by_others(self) -> None:
+        """Where several files grew, a row that one of them repeats has no say in a record that another has made."""
+        replaced = self._scope.replaced
+        for delivery, own in replaced.by_delivery.items() if replaced and len(replaced.by_delivery) > 1 else ():
+            pieces = {"delivery": sql.Literal(delivery), "own": sql.Literal(own)}
+            self._counts.superseded += self._run("drop_restated_by_others", STAGE, LOSERS, **pieces).rowcount
+
+    def _undo_cut_rows(self) -> None:
+        """A row that was cut inside its key or version may have overwritten a record that was never its own.
+
+        Unless a newer row is staged for that record, it is staged as it would be if the cut row had never been read.
+        """
+        replaced, version = self._scope.replaced, self._table.dataset.spec.version
+        if not (replaced and replaced.cut_rows):
+            return
+        older = sql.SQL("s.{0} < {1}.{0}" if version else "false").format
+        loses = {f"older_than_{alias}": older(sql.Identifier(version or "_"), sql.Identifier(alias)) for alias in "cf"}
+        if self._run("any_under_cut_row", STAGE, **loses).rowcount:
+            columns = [name for name in self._table.columns if name not in (*self._table.identity, "_write_id")]
+            pieces = {"values": names(columns), "f_values": names(columns, "f"), "same_cf": self._same("c", "f")}
+            with replaced.without_cut_rows(self._table, replaced.cut_rows) as uncut:
+                self._run("stage_uncut", STAGE, uncut=uncut.current, **pieces, **loses)
 
     def _spoken_for(self, sifted: bool) -> list[sql.Composed]:
         conditions = [self._analyzed("unmatched", UNMATCHED)] if sifted else []
@@ -213,11 +255,13 @@ class Merge:
     def _guard_snapshot(self, deleted: int) -> None:
         if self._scope.snapshot and self._scope.guarded and (absent := self._count_gone()):
             stored = self._run("count_stored").fetchall()[0][0]
-            if (absent + deleted) * 2 > stored:
-                raise HeldError(
-                    f"this snapshot would remove {absent + deleted:,} of the {stored:,} records in {self._table.name}. "
-                    "If that is right, load it again with --force."
-                )
+            removed, allowed = absent + deleted, self._table.dataset.spec.max_removed_percent
+            if allowed is None:  # in a tiny table, half of the records are no sign of a broken export
+                is_emptied = removed >= stored and not self._counts.read
+                allowed = MOST_REMOVED_PERCENT if stored >= TINY_TABLE or is_emptied else 100
+            if removed * 100 > stored * allowed:
+                cause = f"this snapshot would remove {removed:,} of the {stored:,} records in {self._table.name}."
+                raise HeldError(cause, {FORCE: "The dataset's `max_removed_percent` sets the limit. If that is right"})
 
     def _guard_others_records(self) -> None:
         """Like every guard, it acts on arrival and never in a replay."""
@@ -270,3 +314,12 @@ class Merge:
         columns = [name for name in self._table.columns if name not in (*self._table.identity, "_write_id")]
         assign = sql.SQL("{} = {}").format
         return sql.SQL(", ").join(assign(sql.Identifier(name), sql.Identifier("s", name)) for name in columns)
+
+
+def _at_or_before(alias: str, operator: str, places: dict[int, int]) -> sql.Composed:
+    """The condition that a row comes from one of these deliveries, at or before its position as the operator says."""
+    one = sql.SQL("({0}._delivery = {1} and {0}._position " + operator + " {2})").format
+    conditions = [
+        one(sql.Identifier(alias), sql.Literal(id_), sql.Literal(position)) for id_, position in places.items()
+    ]
+    return sql.SQL("(({}) is true)").format(sql.SQL(" or ").join(conditions) if conditions else sql.SQL("false"))

@@ -1,5 +1,6 @@
 -- The aliases are c (current), s (stage), g (gone) and k (kept).
 -- {mine} limits c to the tenant and feed, and {live} leaves out retired records.
+-- {restated} says that s is a row which its file had before it grew, and {from_cut_row} that c is from one that was cut.
 
 -- name: stored_hashes
 -- In runs of a megabyte: a row for each would cost the client more than all the rest of a load.
@@ -58,7 +59,7 @@ select from {stage} group by {identity} having count(*) > 1 limit 1;
 with ranked as (
     select _ordinal, row_number() over newest as rank,
            (_hash, _deleted) <> (first_value(_hash) over newest, first_value(_deleted) over newest) as differs
-    from {stage}
+    from {stage} s
     window newest as (partition by {identity} order by {newest_first})
 ), dropped as (
     delete from {stage} s using ranked r where r._ordinal = s._ordinal and r.rank > 1
@@ -126,7 +127,7 @@ c._series = any({replaced});
 -- name: drop_older
 with dropped as (
     delete from {stage} s using {current} c
-    where {same_cs} and {mine} and {live} and s.{version} < c.{version}
+    where {same_cs} and {mine} and {live} and s.{version} < c.{version} and not {from_cut_row}
     returning s._delivery, s._position, to_jsonb(s.*) - {own_columns}::text[] as text
 )
 insert into {losers} select _delivery, _position, 'older_version', text from dropped;
@@ -135,13 +136,48 @@ insert into {losers} select _delivery, _position, 'older_version', text from dro
 -- A row that the file had before it grew must not undo what another delivery has since done to its record.
 with dropped as (
     delete from {stage} s
-    where s._delivery = {delivery} and s._position < {position} and coalesce((
+    where {restated} and coalesce((
         select (c._delivery = any({replaced})) is not true and (s._deleted or c._hash <> s._hash)
         from {current} c where {same_cs} and {mine} and {live}
     ), not s._deleted)
     returning s._delivery, s._position, to_jsonb(s.*) - {own_columns}::text[] as text
 )
 insert into {losers} select _delivery, _position, 'restated', text from dropped;
+
+-- name: drop_restated_by_others
+with dropped as (
+    delete from {stage} s using {current} c
+    where s._delivery = {delivery} and {restated} and {same_cs} and {mine} and {live}
+      and c._delivery = any({replaced}) and c._delivery <> all({own}::bigint[]) and not {from_cut_row}
+    returning s._delivery, s._position, to_jsonb(s.*) - {own_columns}::text[] as text
+)
+insert into {losers} select _delivery, _position, 'restated', text from dropped;
+
+-- name: any_under_cut_row
+select from {stage} s join {current} c on {same_cs}
+where {mine} and {live} and {from_cut_row} and ({restated} or {older_than_c}) limit 1;
+
+-- name: stage_uncut
+with uncut as (select * from {uncut} c where {live}), removed as (
+    update {stage} s set _deleted = true from {current} c
+    where {same_cs} and {mine} and {live} and {from_cut_row} and {restated} and not exists (select from uncut f where {same_cf})
+)
+update {stage} s set ({values}, _deleted) = ({f_values}, false) from {current} c, uncut f
+where {same_cs} and {same_cf} and {mine} and {from_cut_row} and ({restated} or {older_than_f});
+
+-- name: drop_older_than_removal
+with dropped as (
+    delete from {stage} s
+    where not exists (select from {current} c where {same_cs} and {mine} and {live}) and {outdated}
+    returning s._delivery, s._position, to_jsonb(s.*) - {own_columns}::text[] as text
+)
+insert into {losers} select _delivery, _position, 'older_version', text from dropped;
+
+-- name: deletions
+(select * from {stage} where _deleted);
+
+-- name: absent
+(select c.* from {current} c join {gone} g on {same_cg} where {mine});
 
 -- name: stage_replayed
 -- A replayed record is taken if its values or its origin differ, as text so that no difference is too fine to see.

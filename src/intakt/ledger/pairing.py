@@ -71,7 +71,7 @@ def _checked_marks(db: Connection) -> tuple[list[Mark], bool]:
     if is_rebuilding:
         if is_rebuilder:
             return [], True
-        raise UnavailableError(REBUILDING)
+        raise MismatchError(REBUILDING)
     for _ in range(GLANCES):
         marks = newest_marks(db.archive())
         is_recent = bool(marks) and marks[0].serial >= stored
@@ -83,7 +83,7 @@ def _checked_marks(db: Connection) -> tuple[list[Mark], bool]:
 
 
 def _compare(db: Connection) -> None:
-    db.is_paired = False
-    if mismatch := next(Comparison(db, db.archive()).mismatches(), None):
+    mismatch = next(Comparison(db, db.archive()).mismatches(), None)
+    db.is_paired = mismatch is None
+    if mismatch:
         raise MismatchError(str(mismatch))
-    db.is_paired = True

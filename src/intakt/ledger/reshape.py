@@ -37,6 +37,7 @@ def tear_down(db: Connection, table: Table, dataset: Dataset) -> None:
     touched = [name for name in before if after.get(name) != before[name]]
     _refuse_dependents(db, table, touched)
     _settle_snapshots(db, table, dataset)
+    guard.admit(db)
     SQL.run(db, "empty", current=table.current, history=table.history)
     primary_key = sql.Identifier(SQL.value(db, "primary_key", table=table.current.as_string(db)))
     SQL.run(db, "drop_key", current=table.current, key=primary_key)
@@ -61,6 +62,7 @@ def drop(db: Connection, table: Table) -> None:
         _refuse_dependents(db, table, None)
         SQL.run(db, "drop_table", current=table.current)
     SQL.run(db, "drop_history", at=table.at, history=table.history)
+    guard.admit(db)
     for statement in ("forget_writes", "release_feeds", "forget_skips", "forget_dataset"):
         SQL.run(db, statement, id=table.id, name=table.name)
 
@@ -69,7 +71,8 @@ def _settle_snapshots(db: Connection, table: Table, dataset: Dataset) -> None:
     """A new mode holds for every delivery so far, and the rule of one feed for snapshots holds for it too."""
     if dataset.spec.mode != table.dataset.spec.mode:
         SQL.run(db, "set_snapshots", id=table.id, snapshots=dataset.spec.mode == "snapshot")
-    if FEED not in dataset.key and (rivals := SQL.value(db, "rival_feeds", id=table.id)):
+    is_as_it_was = dataset.spec.mode == table.dataset.spec.mode and FEED not in table.dataset.key
+    if FEED not in dataset.key and not is_as_it_was and (rivals := SQL.value(db, "rival_feeds", id=table.id)):
         raise SchemaError(
             f"{table.name} is written by the feeds {rivals}, and a snapshot from one would remove what another still "
             f"states. Include {FEED} in the key, or use --mode upsert."

@@ -52,7 +52,11 @@ alter table {current} alter column {column} type {type} using null;
 alter table {current} add column {column} {type};
 
 -- name: forget_writes
-with forgotten as (delete from intakt_ledger.changes where dataset_id = %(id)s)
+with forgotten as (
+    delete from intakt_ledger.changes where dataset_id = %(id)s
+), versions as (
+    delete from intakt_ledger.removed_versions where dataset_id = %(id)s
+)
 update intakt_ledger.datasets set torn_down = true where id = %(id)s;
 
 -- name: is_ours
@@ -73,9 +77,9 @@ with feeds as (
 ), forgotten as (
     update intakt_ledger.feeds set conventions = default where id in (select feed_id from feeds)
 )
-update intakt_ledger.deliveries d set state = 'withdrawn'
+update intakt_ledger.deliveries d set state = 'withdrawn', selection = ''
 from intakt_ledger.job_deliveries l join intakt_ledger.jobs j on j.id = l.job_id and j.kind = 'parse'
-where l.delivery_id = d.id and d.feed_id in (select feed_id from feeds) and d.state = 'written'
+where l.delivery_id = d.id and d.feed_id in (select feed_id from feeds) and d.state in ('written', 'withdrawn')
   and not exists (
       select from json_each(j.instructions -> 'targets') target
       join intakt_ledger.datasets other on other.name = target.value ->> 'dataset' and other.id <> %(id)s

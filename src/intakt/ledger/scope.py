@@ -1,21 +1,33 @@
 """Which stored records a change speaks for, so that one it leaves out is gone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from intakt.ledger.catalog import Table
 
+Without = Callable[[Table, list[int]], AbstractContextManager[Table]]
+WithoutCutRows = Callable[[Table, Mapping[int, int]], AbstractContextManager[Table]]
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Replaced:
     """Deliveries that later ones stand in for."""
 
-    deliveries: list[int]
+    by_delivery: dict[int, list[int]]
+    """For each of the later ones, those that it stands in for."""
     restated_below: dict[int, int]
     """For each file that grew, the position before which it only repeats itself, and so undoes nothing later."""
-    without: Callable[[Table, list[int]], AbstractContextManager[Table]]
+    cut_rows: dict[int, int]
+    """For each replaced delivery that ended in the middle of a row, the position of that row."""
+    without: Without
     """Gives the dataset as it would be without these deliveries. A record that only they stated falls back to it."""
+    without_cut_rows: WithoutCutRows
+    """Gives the dataset as it would be without these rows."""
+
+    @property
+    def deliveries(self) -> list[int]:
+        return sorted({id_ for earlier in self.by_delivery.values() for id_ in earlier})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,3 +38,5 @@ class Scope:
     """Whether a snapshot that removes too much is held."""
     replaced: Replaced | None = None
     feed: str | None = None
+    keeps_removed_versions: bool = False
+    """Whether a record that it removes leaves its version behind, and whether it heeds those that others left."""

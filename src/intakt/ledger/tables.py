@@ -46,7 +46,7 @@ def create_scratch(db: Connection, table: Table) -> ScratchTable:
 
 
 def drop_scratch(db: Connection, scratch: ScratchTable) -> None:
-    SQL.run(db, "drop_tables", current=scratch.current, history=scratch.history)
+    SQL.run(db, "drop_tables", current=scratch.current, history=scratch.history, removed=scratch.removed_versions)
 
 
 def _create_tables(db: Connection, table: Table, layout: sql.Composable) -> None:

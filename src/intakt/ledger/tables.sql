@@ -28,7 +28,7 @@ alter table {table} replica identity full;
 alter table {table} replica identity default;
 
 -- name: drop_tables
-drop table if exists {current}, {history};
+drop table if exists {current}, {history}, {removed};
 
 -- name: add_primary_key
 alter table {current} add primary key ({key});

@@ -94,11 +94,13 @@ class Write:
 
     @contextmanager
     def _undone(self) -> Iterator[None]:
-        with self._db.transaction(force_rollback=True):
+        with self._db.transaction():
             try:
                 yield
             finally:
                 self._sender.wait()
+            if self._changed:
+                raise psycopg.Rollback
 
     @property
     def changes_anything(self) -> bool:
@@ -214,7 +216,6 @@ def lock_dataset(db: Connection, name: str) -> None:
     """Keep every other writer out until the transaction ends."""
     pairing.require(db)
     SQL.run(db, "lock_dataset", name=name)
-    guard.admit(db)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from intakt.archive.archive import RAW, Archive, chunks_of, hash_in, tenant_of
+from intakt.archive.archive import JOURNAL, RAW, Archive, chunks_of, hash_in, tenant_of
 from intakt.archive.erasures import ERASURES, erasure_records, keep_record
 from intakt.archive.journal_files import entries_in, journal_files, mentioned_hashes
 from intakt.archive.marks import newest_marks
@@ -60,7 +60,7 @@ class Join:
         ours = mentioned_hashes(other, own)
         raw = list(other.keys(RAW))
         unused = set(unreferenced(self._db, raw))
-        if not own and len(unused) == len(raw) and (files or raw or not any(self._store.keys(RAW))):
+        if (files or raw) and not own and len(unused) == len(raw):
             raise IntaktError("the other archive holds nothing of this database's. Check its address.")
         # A file that nobody refers to goes along, unless it may be the other database's, so that erasures reach it.
         taken = [key for key in raw if key not in unused or _named(key) in ours or len(own) == len(files)]
@@ -75,17 +75,14 @@ class Join:
     def _copy(self, other: Store, key: str) -> None:
         if key.endswith(".zst"):  # unpacked and packed again, so that it is checked before its original goes
             tenant, sha256 = _named(key)
-            with Archive(other, tenant).open(sha256) as content:
-                Archive(self._store, tenant).keep(sha256, chunks_of(content))
+            with Archive(other, tenant).open(sha256) as plain:
+                Archive(self._store, tenant).keep(sha256, chunks_of(plain))
             return
-        with other.open(key) as file:
-            content = file.read()
-        if self._store.exists(key):
-            with self._store.open(key) as file:
-                if file.read() == content or not key.startswith("journal/"):
-                    return
-            key = key.removesuffix(".jsonl") + "-joined.jsonl"
-        self._store.put(key, [content])
+        content = _content(other, key)
+        if not self._store.exists(key):
+            self._store.put(key, [content])
+        elif key.startswith(JOURNAL) and _content(self._store, key) != content:
+            self._store.put(key.removesuffix(".jsonl") + "-joined.jsonl", [content])
 
     def _finish_erasures(self) -> None:
         """An erasure that was run on one part of a split archive has left the tenant's files in the other."""
@@ -134,3 +131,8 @@ class Join:
 
 def _named(key: str) -> tuple[str, str]:
     return tenant_of(key), hash_in(key)
+
+
+def _content(store: Store, key: str) -> bytes:
+    with store.open(key) as file:
+        return file.read()

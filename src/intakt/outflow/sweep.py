@@ -79,8 +79,8 @@ class Sweep:
     def _delete(self, keys: list[str]) -> None:
         """The tenant's lock ends with the session, which can end at any moment.
 
-        So files are first set aside, where readers still find them. They go only if the session has outlived that, since
-        every load that starts afterwards stores its bytes anew.
+        So files are first set aside, where readers still find them. They go only if the session has outlived that,
+        since every load that starts afterwards stores its bytes anew.
         """
         aside = [f"{key}.{uuid4().hex}{SET_ASIDE}" for key in keys]
         for key, other in zip(keys, aside, strict=True):

@@ -6,6 +6,7 @@ from threading import Event
 from intakt.archive.store import Store
 from intakt.db.connection import Database
 from intakt.db.statements import Connection
+from intakt.jobs.outcome import skipped_in_words
 from intakt.pipelines import books
 from intakt.pipelines.definition import Pipeline
 from intakt.pipelines.report import PipelineRun
@@ -39,7 +40,12 @@ class Pipelines(Service):
 
 def _status(name: str, run: PipelineRun | None) -> TaskStatus:
     state, cause = (run.state, run.trouble) if run else ("not yet run", None)
-    return TaskStatus(kind="pipeline", name=name, healthy=state not in TROUBLED, state=state, cause=cause)
+    targets = run.targets if run else []
+    skipped = skipped_in_words(sum(each.skipped for each in targets), sum(each.skipped_values for each in targets))
+    notice = f"its last run {skipped}." if skipped else None
+    return TaskStatus(
+        kind="pipeline", name=name, healthy=state not in TROUBLED, state=state, cause=cause, notice=notice
+    )
 
 
 def _figures(run: PipelineRun) -> Iterator[Gauge]:

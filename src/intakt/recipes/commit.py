@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from psycopg import sql
 
 from intakt.archive.archive import Archive
-from intakt.db.statements import Connection, Statements, all_of, names
+from intakt.db.statements import Connection, Statements, names
 from intakt.intake import feeds
 from intakt.jobs import queue
 from intakt.jobs.outcome import Outcome
@@ -162,7 +162,7 @@ def folded(
             scratch=scratch.current,
             current=table.current,
             columns=names(table.columns),
-            mine=all_of([sql.SQL("_tenant = {}").format(sql.Literal(tenant.name))] * table.shared),
+            mine=table.rows_of(tenant),
             live=sql.SQL("not _retired" if table.retires else "true"),
             withdrawn=sql.Literal(withdrawn),
         ).rowcount

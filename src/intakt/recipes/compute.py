@@ -13,7 +13,7 @@ from intakt import registry
 from intakt.archive.archive import Archive
 from intakt.db.failures import explained
 from intakt.db.statements import Connection
-from intakt.errors import HeldError, IntaktError, UnexpectedError
+from intakt.errors import FORCE, HeldError, IntaktError, UnexpectedError
 from intakt.jobs.outcome import SkipCount
 from intakt.jobs.pour import Pouring
 from intakt.jobs.progress import Progress, silent
@@ -29,6 +29,8 @@ from intakt.recipes.recipe import SKIPS, STEP, Stage, Target
 from intakt.recipes.workspace import Workspace
 from intakt.schema.dataset import Dataset
 from intakt.spool import Spool
+
+ANYWAY = {FORCE: "Mend the source or, to write it as it is"}
 
 
 @dataclass
@@ -118,9 +120,7 @@ class Computation:
             result.records[name].add(records)
         skipped, allowed = result.skipped_rows[name] + result.skipped_values[name], target.spec.max_skips
         if self.checked and not self.forced and allowed is not None and skipped > allowed:
-            raise HeldError(
-                f"it has {skipped:,} skips, and {name} allows {allowed:,}. Mend the source, or use --force."
-            )
+            raise HeldError(f"it has {skipped:,} skips, and {name} allows {allowed:,}.", ANYWAY)
 
     def _list_skips(self, stage: Stage, taken: pl.DataFrame, result: Computed) -> None:
         target = result.run.recipe.target_after(stage.name)
@@ -139,7 +139,8 @@ class Computation:
         if rows and self.checked and not self.forced and target.spec.mode == "snapshot":
             raise HeldError(
                 f"{rows:,} of its rows {fault}, so the run could remove records of {target.dataset} that the source "
-                "still states. Mend the source, or use --force."
+                "still states.",
+                ANYWAY,
             )
 
     def _note_reads(self, space: Workspace, result: Computed) -> None:

@@ -23,6 +23,7 @@ from intakt.recipes.workspace import Workspace
 from intakt.replay.fold import extracted
 from intakt.schema.dataset import Dataset, StoredColumn, effective_spec
 from intakt.schema.derived import DERIVED
+from intakt.schema.memory import Memory
 from intakt.schema.options import Options
 from intakt.schema.plan import Plan, Planner
 from intakt.schema.spec import DatasetSpec
@@ -72,7 +73,7 @@ class _SteadyPlanner(Planner):
     """Text stays text, or the code 1.10 would become 1.1 once only numbers are left. An empty column keeps its type."""
 
     def __init__(self, name: str, spec: DatasetSpec, survey: Survey, options: Options, earlier: dict[str, str]):
-        super().__init__(name, spec, survey, options, {})
+        super().__init__(name, spec, survey, options, Memory())
         self._earlier = earlier
 
     def _typed(self, column: StoredColumn, dataset: Dataset, fields: dict[str, str]) -> StoredColumn:

@@ -10,6 +10,7 @@ from intakt.archive.archive import Archive
 from intakt.batches.closing import adopt
 from intakt.db.statements import Connection, Statements
 from intakt.errors import SchemaError
+from intakt.intake.deliveries import count_skips_once, note_written
 from intakt.intake.instructions import Instructions, overlaid
 from intakt.jobs.contribution import Contribution
 from intakt.jobs.outcome import Outcome
@@ -18,9 +19,11 @@ from intakt.jobs.progress import Progress, silent
 from intakt.jobs.queue import Delivery
 from intakt.ledger.catalog import Tenant
 from intakt.ledger.write import Recorded, Shape, Write, writing
-from intakt.replay.fold import blaming, deliveries_by_id, extracted, folded
+from intakt.replay import memory
+from intakt.replay.fold import blaming, extracted, folded
 from intakt.replay.standing import read_standing
 from intakt.schema.dataset import Dataset
+from intakt.schema.memory import REMEMBERED, Memory, given_in
 from intakt.schema.plan import Plan, Planner
 
 SQL = Statements(__file__)
@@ -30,7 +33,10 @@ Amending = AbstractContextManager[tuple[Outcome, int | None]]
 
 
 class Rereading:
-    """Reads written deliveries anew, under the declarations and any options in `wanted`, to make new plans."""
+    """Reads written deliveries anew, under the declarations and any options in `wanted`, to make new plans.
+
+    So it does with later deliveries that followed a choice which their feed remembered, and now would not.
+    """
 
     def __init__(
         self,
@@ -41,31 +47,41 @@ class Rereading:
         wanted: Instructions,
         progress: Progress = silent,
         *,
+        withdrawn: Collection[int] = (),
         same_choices: bool = False,
         new_mode: bool = False,
     ) -> None:
-        self.datasets = wanted.datasets
+        self.datasets, self.withdrawn, self._given = wanted.datasets, list(withdrawn), given_in(wanted.options)
+        self._db, self._archive, self._progress = db, archive, progress
         self._drafts: list[tuple[Contribution, Delivery, dict[str, Planner], dict[str, Plan]]] = []
-        for older in read_standing(db, tenant, self.datasets).contributions:
-            if older.readings.keys().isdisjoint(deliveries):
-                continue
-            instructions = _updated(older.instructions, wanted, new_mode)
-            readings = older.readings if same_choices else dict.fromkeys(older.readings, instructions.options)
-            extract = extracted(db, archive, instructions, readings, progress, surveyed=True)
-            # What the feed knew then, and not what it has learned since.
-            remembered = {name: value for plan in older.plans.values() for name, value in plan.conventions.items()}
-            planners = {
-                target.dataset: Planner(
-                    target.dataset, target.spec, survey, extract.parsed[0].reading.options, remembered
+        standing = read_standing(db, tenant, self.datasets)
+        remembered = memory.before_each(standing.contributions)
+        chosen = [each for each in standing.contributions if not each.readings.keys().isdisjoint(deliveries)]
+        self._chosen = {each.job for each in chosen}
+        standing.amend([_as_wanted(each, wanted, same_choices, new_mode) for each in chosen], withdrawn)
+        remembers = memory.before_each(standing.contributions)
+        self.followers: list[int] = []
+        for each in standing.contributions:
+            if each.job in self._chosen:
+                self._read(each, remembers[each.job])
+            elif _was_misled(each, remembered[each.job], remembers[each.job]):
+                self.followers += each.readings
+                self._read(
+                    replace(each, instructions=_redeclared(each.instructions, wanted, False)), remembers[each.job]
                 )
-                for target in instructions.targets.values()
-                if target.dataset in self.datasets and (survey := extract.stream_for(target.dataset).survey)
-            }
-            readings = {parsed.delivery.id: parsed.reading.options for parsed in extract.parsed}
-            draft = replace(
-                older, instructions=instructions, adapter_version=extract.adapter.version, readings=readings
-            )
-            self._drafts.append((draft, extract.parsed[0].delivery, planners, {}))
+
+    def _read(self, older: Contribution, remembered: Memory) -> None:
+        instructions = older.instructions
+        extract = extracted(self._db, self._archive, instructions, older.readings, self._progress, surveyed=True)
+        options = extract.parsed[0].reading.options
+        planners = {
+            target.dataset: Planner(target.dataset, target.spec, survey, options, remembered)
+            for target in instructions.targets.values()
+            if target.dataset in self.datasets and (survey := extract.stream_for(target.dataset).survey)
+        }
+        readings = {parsed.delivery.id: parsed.reading.options for parsed in extract.parsed}
+        draft = replace(older, adapter_version=extract.adapter.version, readings=readings, keeps_removed_versions=True)
+        self._drafts.append((draft, extract.parsed[0].delivery, planners, {}))
 
     def shape(self, name: str, stored: Dataset | None) -> Dataset:
         dataset = stored
@@ -76,9 +92,13 @@ class Rereading:
                 dataset = plans[name].dataset
         return _existing(name, dataset)
 
-    def amended(self) -> list[Contribution]:
+    def amended(self, write_id: int) -> list[Contribution]:
         """Once every dataset has been shaped."""
-        return [replace(draft, plans=plans) for draft, _, _, plans in self._drafts]
+        regiven = dict.fromkeys(self._given, write_id)
+        return [
+            replace(draft, plans=plans, regiven=draft.regiven | (regiven if draft.job in self._chosen else {}))
+            for draft, _, _, plans in self._drafts
+        ]
 
 
 class Amendment:
@@ -87,32 +107,34 @@ class Amendment:
     ) -> None:
         self._db, self._archive, self._tenant, self._progress = db, archive, tenant, progress
         self._kind, self._job = kind, job
+        self._notices: list[str] = []
 
-    def withdrawing(self, deliveries: list[int], datasets: Collection[str], *, numbered: bool) -> Amending:
-        return self._amending({name: partial(_existing, name) for name in datasets}, list, deliveries, numbered)
-
-    def rereading(self, rereading: Rereading, *, numbered: bool) -> Amending:
+    def amending(self, rereading: Rereading, *, numbered: bool) -> Amending:
         shapes = {name: partial(rereading.shape, name) for name in rereading.datasets}
-        return self._amending(shapes, rereading.amended, [], numbered)
+        if followers := ", ".join(map(str, rereading.followers)):
+            self._notices.append(
+                f"read anew, since they followed a choice that no longer holds: deliveries {followers}"
+            )
+        return self._amending(shapes, rereading.amended, rereading.withdrawn, numbered)
 
     def repeating(
         self, shapes: Mapping[str, Shape], amended: list[Contribution], withdrawn: list[int], recorded: Recorded
     ) -> Amending:
         """Make an amendment of the journal again."""
-        return self._amending(shapes, lambda: amended, withdrawn, True, recorded)
+        return self._amending(shapes, lambda _: amended, withdrawn, True, recorded)
 
     @contextmanager
     def _amending(
         self,
         shapes: Mapping[str, Shape],
-        planned: Callable[[], list[Contribution]],
+        planned: Callable[[int], list[Contribution]],
         withdrawn: list[int],
         numbered: bool,
         recorded: Recorded | None = None,
     ) -> Iterator[tuple[Outcome, int | None]]:
-        db, outcome = self._db, Outcome(status="unchanged")
+        db, outcome = self._db, Outcome(status="unchanged", notices=self._notices)
         with writing(db, self._tenant, shapes, recorded) as write:
-            amended = planned()
+            amended = planned(write.id)
             reread = [id_ for contribution in amended for id_ in contribution.readings]
             standing = read_standing(db, self._tenant, list(shapes))
             standing.amend(amended, set(withdrawn))
@@ -133,6 +155,8 @@ class Amendment:
                         f"{len(fold.outdated):,} other deliveries were written by another version of their adapter; "
                         "re-parse them too"
                     )
+            count_skips_once(db, [*reread, *withdrawn])
+            memory.forget(db, self._tenant, shapes)
             origin = {} if self._job is None else {"job": self._job}
             outcome.write = write.seal(
                 self._kind, origin, {"amended": amended, "withdrawn": withdrawn}, numbered=numbered
@@ -146,10 +170,7 @@ class Amendment:
         if contribution.job not in jobs:
             return
         pouring.store(self._db, self._archive, self._job or contribution.job, write.id)
-        for delivery in deliveries_by_id(self._db, contribution.readings):
-            # Gate 1 must know the bytes by how they are read now.
-            selection = contribution.instructions.selection(delivery.name)
-            SQL.run(self._db, "reselect", delivery=delivery.id, selection=selection)
+        note_written(self._db, list(contribution.readings), contribution.instructions)
         outcome.skips += pouring.skips()
         outcome.notices += [notice for notice in pouring.notices() if notice not in outcome.notices]
 
@@ -160,13 +181,33 @@ def _existing(name: str, stored: Dataset | None) -> Dataset:
     return stored
 
 
-def _updated(older: Instructions, wanted: Instructions, new_mode: bool) -> Instructions:
-    """The first instructions with today's declarations, and any options that are given now."""
+def _as_wanted(older: Contribution, wanted: Instructions, same_choices: bool, new_mode: bool) -> Contribution:
+    """With today's declarations, and any options that are given now."""
+    instructions = _redeclared(older.instructions, wanted, new_mode)
+    # A newer adapter may write more datasets.
+    added = {name: target for name, target in wanted.targets.items() if target.dataset not in instructions.datasets}
+    options = overlaid(instructions.options, wanted.options)
+    return replace(
+        older,
+        instructions=replace(instructions, targets=instructions.targets | added, options=options),
+        readings=older.readings if same_choices else dict.fromkeys(older.readings, options),
+    )
+
+
+def _redeclared(older: Instructions, wanted: Instructions, new_mode: bool) -> Instructions:
     specs = {target.dataset: target.spec for target in wanted.targets.values()}
     targets = dict(older.targets)
     for name, target in targets.items():
         if spec := specs.get(target.dataset):
             targets[name] = replace(target, spec=spec, mode=spec.mode if new_mode or not spec.key else target.mode)
-    # A newer adapter may write more datasets.
-    targets |= {name: target for name, target in wanted.targets.items() if target.dataset not in older.datasets}
-    return replace(older, targets=targets, options=overlaid(older.options, wanted.options))
+    return replace(older, targets=targets)
+
+
+def _was_misled(contribution: Contribution, then: Memory, now: Memory) -> bool:
+    """Whether it was read by a choice that its feed remembered, where the feed would now remember another."""
+    styles = [route.style for plan in contribution.plans.values() for route in plan.routes.values()]
+    return any(
+        now.guide(option) not in (None, used) and any(getattr(style, option) == used for style in styles)
+        for option in REMEMBERED
+        if getattr(contribution.instructions.options, option) is None and (used := then.guide(option)) is not None
+    )

@@ -4,6 +4,3 @@ where delivery_id = any(%(deliveries)s::bigint[]) and dataset = any(%(datasets)s
 
 -- name: withdraw
 update intakt_ledger.deliveries set state = 'withdrawn' where id = any(%(deliveries)s::bigint[]);
-
--- name: reselect
-update intakt_ledger.deliveries set selection = %(selection)s where id = %(delivery)s and selection <> %(selection)s;

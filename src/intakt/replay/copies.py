@@ -13,12 +13,11 @@ class Copies:
 
     def __init__(self, store: Store) -> None:
         self._entries: dict[str, dict[int, Entry]] = defaultdict(dict)
-        self.contested: list[Entry] = []
-        """Entries whose id another entry of their instance has too, as when two copies of a database wrote."""
+        self._contested: list[Entry] = []
         for file in journal_files(store):
             for entry in entries_in(store, file):
                 if (first := self._entries[file.instance].setdefault(entry.id, entry)) != entry:
-                    self.contested.append(first)
+                    self._contested.append(first)
         self._forks = {
             instance: entries[max(ids)]
             for instance, entries in self._entries.items()
@@ -27,6 +26,10 @@ class Copies:
 
     def __contains__(self, instance: str) -> bool:
         return instance in self._entries
+
+    def is_contested(self, entry: Entry) -> bool:
+        """Whether its instance has another entry of that id, as when two copies of one database have written."""
+        return any(entry is each for each in self._contested)
 
     @property
     def highest_id(self) -> int:

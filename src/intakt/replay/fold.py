@@ -1,7 +1,7 @@
 """Plays contributions in order into scratch tables, through the same ledger code that wrote the real ones."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace as replace_attributes
 from functools import partial
 from itertools import dropwhile
@@ -24,7 +24,7 @@ from intakt.jobs.queue import Delivery
 from intakt.ledger import tables
 from intakt.ledger.catalog import ScratchTable, Table, Tenant
 from intakt.ledger.change import Change
-from intakt.ledger.scope import Replaced, Scope
+from intakt.ledger.scope import Replaced, Scope, Without, WithoutCutRows
 from intakt.ledger.sender import Sender
 from intakt.replay.standing import Standing
 from intakt.schema.options import Options
@@ -37,12 +37,19 @@ Fallbacks = dict[tuple[str, tuple[int, ...], tuple[int, ...]], Table]
 
 class Fold:
     def __init__(
-        self, db: Connection, archive: Archive, tenant: Tenant, scratch: Mapping[str, ScratchTable], known: Fallbacks
+        self,
+        db: Connection,
+        archive: Archive,
+        tenant: Tenant,
+        scratch: Mapping[str, ScratchTable],
+        known: Fallbacks,
+        cut_rows: Mapping[int, int],
     ) -> None:
+        """`cut_rows` has, by delivery, the position of a last row to leave out."""
         self._db, self._archive, self._tenant, self.tables = db, archive, tenant, scratch
         self._records = dict.fromkeys(scratch, 0)
         self._played: list[Contribution] = []
-        self._known = known
+        self._known, self._cut_rows = known, cut_rows
         self.outdated: list[int] = []
         """Deliveries that were written by another version of their adapter than the one that replayed them."""
 
@@ -51,7 +58,8 @@ class Fold:
         extract = extracted(db, archive, _as_planned(contribution), contribution.readings, surveyed=False)
         if extract.adapter.version != contribution.adapter_version:
             self.outdated += contribution.readings
-        replaced = _replaced(db, contribution.readings, partial(self._fallbacks, contribution))
+        uncut = partial(_without_cut_rows, db, archive, self._tenant, lambda _: self._played)
+        replaced = _replaced(db, contribution.readings, partial(self._fallbacks, contribution), uncut)
         pouring = Pouring(extract, contribution.plans)
         with Sender(db) as sender:
             for name, plan in contribution.plans.items():
@@ -64,13 +72,18 @@ class Fold:
                     replace_attributes(table, dataset=replace(table.dataset, spec=spec)),
                     self._tenant,
                     contribution.write_id,
-                    Scope(snapshot=snapshot, replaced=None if snapshot else replaced, feed=contribution.feed),
+                    Scope(
+                        snapshot=snapshot,
+                        replaced=None if snapshot else replaced,
+                        feed=contribution.feed,
+                        keeps_removed_versions=contribution.keeps_removed_versions,
+                    ),
                     expected_rows=stream.rows,
                     stored=self._records[name],
                     is_new=False,
                 )
                 assignment = contribution.batches.get(name, Assignment())
-                pouring.add_to(change, RecordedGate(assignment) if spec.batched else None)
+                pouring.add_to(change, RecordedGate(assignment) if spec.batched else None, self._cut_rows)
                 pouring.apply(change)
                 self._records[name] = change.records_after
         self._played.append(contribution)
@@ -111,10 +124,11 @@ def folded(
     each: Callable[[Contribution, Pouring], None] | None = None,
     progress: Progress = silent,
     known: Fallbacks | None = None,
+    cut_rows: Mapping[int, int] | None = None,
 ) -> Iterator[Fold]:
     """The datasets as their contributions make them. Use it inside a transaction."""
     stand_ins = {name: tables.create_scratch(db, table) for name, table in real.items()}
-    fold = Fold(db, archive, tenant, stand_ins, {} if known is None else known)
+    fold = Fold(db, archive, tenant, stand_ins, {} if known is None else known, cut_rows or {})
     for done, contribution in enumerate(contributions, start=1):
         pouring = fold.play(contribution)
         if each:
@@ -135,18 +149,43 @@ def replaced_by(
     earlier: Callable[[str], list[Contribution]],
 ) -> Replaced | None:
     """What these deliveries stand in for. `earlier` gives the contributions to a dataset that came before them."""
-    return _replaced(db, deliveries, partial(_without, db, archive, tenant, earlier))
+    replay = db, archive, tenant, earlier
+    return _replaced(db, deliveries, partial(_without, *replay), partial(_without_cut_rows, *replay))
 
 
-def _replaced(
-    db: Connection, deliveries: Collection[int], without: Callable[[Table, list[int]], AbstractContextManager[Table]]
-) -> Replaced | None:
+def _replaced(db: Connection, deliveries: Collection[int], without: Without, uncut: WithoutCutRows) -> Replaced | None:
     rows = SQL.run(db, "lineage", ids=list(deliveries)).fetchall()
     if not rows:
         return None
-    restated_below = {id_: position for id_, _, position in rows if position is not None}
-    replaced = sorted({id_ for _, series, _ in rows for id_ in series})
-    return Replaced(replaced, restated_below, without)
+    return Replaced(
+        by_delivery={id_: series for id_, series, _, _ in rows},
+        restated_below={id_: position for id_, _, position, _ in rows if position is not None},
+        cut_rows={cut: position for _, _, position, cut in rows if cut and position is not None},
+        without=without,
+        without_cut_rows=uncut,
+    )
+
+
+@contextmanager
+def _without_cut_rows(
+    db: Connection,
+    archive: Archive,
+    tenant: Tenant,
+    earlier: Callable[[str], list[Contribution]],
+    table: Table,
+    latest: Mapping[int, int],
+) -> Iterator[Table]:
+    """The dataset as it would be if no file that has grown since had been read in the middle of a row."""
+    standing = Standing([table.name])
+    standing.add(earlier(table.name))
+    ids = [id_ for each in standing.contributions for id_ in each.readings]
+    cut_rows = {
+        cut: position for _, _, position, cut in SQL.run(db, "lineage", ids=ids) if cut and position is not None
+    }
+    with folded(
+        db, archive, tenant, {table.name: table}, standing.contributions, cut_rows=cut_rows | {**latest}
+    ) as fold:
+        yield fold.tables[table.name]
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Brings an empty or restored database up to its archive, by making each write of the journal again under its number."""
+"""Brings an empty or restored database up to its archive, by making each write of the journal again."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from intakt.batches import closing
 from intakt.db.failures import explained
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, MismatchError
-from intakt.intake import cursors, feeds
+from intakt.intake import cursors, deliveries, feeds
 from intakt.intake.instructions import Instructions
 from intakt.jobs import queue
 from intakt.jobs.contribution import Contribution
@@ -91,7 +91,7 @@ class Rebuild:
         archived = {(entry.id, entry.recorded_at) for entry in entries}
         own = [
             entry
-            for entry in (Entry(*row, [], {}) for row in SQL.run(db, "stored_entries"))
+            for entry in (Entry(*row) for row in SQL.run(db, "stored_entries"))
             if (entry.id, entry.recorded_at) not in archived and not any(each.covers(entry) for each in erasures)
         ]
         if own and instance != comparison.instance:
@@ -116,7 +116,7 @@ class Rebuild:
         last = max([copies.highest_id, *stored])
         for done, entry in enumerate(entries, start=1):
             if entry.id not in stored:
-                if entry in copies.contested:
+                if copies.is_contested(entry):
                     self._report.stopped = f"two copies of the database each made a journal entry {entry.id}"
                 if stopped := self._report.stopped or self._obstacle(entry) or self._repeat(entry, last):
                     self._report.stopped = stopped
@@ -135,7 +135,7 @@ class Rebuild:
             "jobs": [body["job"] for body in bodies["request"]],
             "writes": [body["write"]["id"] for body in bodies["write"]],
         }
-        SQL.run(self._db, "reserve_ids", **{name: max(ids, default=0) + 1 for name, ids in highest.items()})
+        SQL.run(self._db, "reserve_ids", **{name: max(ids, default=0) for name, ids in highest.items()})
 
     def _obstacle(self, entry: Entry) -> str | None:
         body = entry.body
@@ -173,20 +173,25 @@ class Rebuild:
     def _restore(self, entry: Entry, tenant: Tenant) -> None:
         db, body = self._db, entry.body
         if entry.kind == "delivery":
-            feed = feeds.feed_named(db, tenant, body["feed"])
+            feed = feeds.journalled_feed(db, tenant, body["feed"])
             SQL.run(db, "put_run", tenant=tenant.id, **body["run"])
             for delivery in body["deliveries"]:
                 SQL.run(db, "put_delivery", delivery=delivery | {"feed_id": feed.id})
         elif entry.kind == "request":
-            SQL.run(
-                db, "put_job", **body | {"feed": feeds.feed_named(db, tenant, body["feed"]).id}, at=entry.recorded_at
-            )
+            feed = feeds.journalled_feed(db, tenant, body["feed"])
+            SQL.run(db, "put_job", **body | {"feed": feed.id}, at=entry.recorded_at)
+            if body["kind"] == "parse":  # in format 10, a delivery's own entry has its selection in another form
+                deliveries.note_written(db, body["deliveries"], msgspec.convert(body["instructions"], Instructions))
         elif entry.kind in ("held", "failed"):
             self._set_state(entry, {**body, "state": entry.kind, "delivery_state": entry.kind, "force": False})
         elif entry.kind == "job":
             self._set_state(entry, body)
         elif entry.kind == "cursors":
-            cursors.put(db, feeds.feed_named(db, tenant, body["feed"]), body["cursors"])
+            cursors.put(db, feeds.journalled_feed(db, tenant, body["feed"]), body["cursors"])
+        elif entry.kind == "feed":
+            feeds.put_name(db, tenant, body)
+        elif entry.kind == "replaces":
+            deliveries.stand_in(db, body["delivery"], body["earlier"])
         elif entry.kind == "schema":
             schema_changes.repeat(db, body)
         elif entry.kind == "write":
@@ -195,9 +200,11 @@ class Rebuild:
             raise IntaktError(f"this Intakt knows no entry of the kind {entry.kind!r}. Upgrade Intakt.")
 
     def _set_state(self, entry: Entry, state: dict[str, Any]) -> None:
-        if amended := {part: state[part] for part in ("force", "options") if state.get(part)}:
+        if amended := {part: state[part] for part in ("force", "options", "targets") if state.get(part)}:
             instructions = SQL.value(self._db, "instructions", job=state["job"]) | amended
             SQL.run(self._db, "set_instructions", job=state["job"], instructions=instructions)
+        if state.get("duplicate_of"):
+            queue.mark_duplicates(self._db, state["job"], state["duplicate_of"], state["answers"])
         SQL.run(self._db, "set_state", at=entry.recorded_at, **state)
 
     def _restore_write(self, entry: Entry, tenant: Tenant) -> None:
@@ -249,9 +256,9 @@ class Rebuild:
     def _start_job(self, id_: int | None) -> Job | None:
         if id_ is None:
             return None
-        attempt, kind, feed, instructions, deliveries = SQL.run(self._db, "start_job", job=id_).fetchall()[0]
+        attempt, kind, feed, instructions, ids = SQL.run(self._db, "start_job", job=id_).fetchall()[0]
         feed, instructions = feeds.feed_by_id(self._db, feed), msgspec.convert(instructions, Instructions)
-        return Job(id_, attempt, kind, feed, instructions, deliveries_by_id(self._db, deliveries))
+        return Job(id_, attempt, kind, feed, instructions, deliveries_by_id(self._db, ids))
 
     def _finish(self, link: dict[str, Any] | None, *, renames: bool) -> None:
         """A database that goes on from another's journal records a link to that one."""

@@ -4,7 +4,7 @@ select pg_advisory_lock(hashtextextended('intakt rebuild', 0)), set_config('inta
 
 -- name: stored_entries
 -- Without a drill's link to its parent, which is made anew at the end.
-select e.id, t.name, e.kind, e.recorded_at
+select e.id, t.name, e.kind, e.recorded_at, e.datasets, '{{}}'::json
 from intakt_ledger.journal e join intakt_ledger.tenants t on t.id = e.tenant_id where e.copied or e.kind <> 'rebuild';
 
 -- name: start
@@ -35,13 +35,14 @@ select differing_writes from intakt_ledger.instance;
 select number from intakt_ledger.write_counter;
 
 -- name: reserve_ids
-select setval(sequence, greatest(pg_sequence_last_value(sequence), id)) from (values
+select setval(sequence, id) from (values
     (pg_get_serial_sequence('intakt_ledger.journal', 'id')::regclass, %(journal)s::bigint),
     (pg_get_serial_sequence('intakt_ledger.runs', 'id')::regclass, %(runs)s),
     (pg_get_serial_sequence('intakt_ledger.deliveries', 'id')::regclass, %(deliveries)s),
     (pg_get_serial_sequence('intakt_ledger.jobs', 'id')::regclass, %(jobs)s),
     ('intakt_ledger.write_ids'::regclass, %(writes)s)
-) wanted (sequence, id);
+) wanted (sequence, id)
+where id > coalesce(pg_sequence_last_value(sequence), 0);
 
 -- name: knows
 select (%(job)s::bigint is null or exists (select from intakt_ledger.jobs where id = %(job)s))
@@ -58,7 +59,12 @@ insert into intakt_ledger.runs (id, tenant_id, kind, started_at) values (%(id)s,
 on conflict (id) do update set tenant_id = excluded.tenant_id, kind = excluded.kind, started_at = excluded.started_at;
 
 -- name: put_delivery
-insert into intakt_ledger.deliveries select * from json_populate_record(null::intakt_ledger.deliveries, %(delivery)s);
+-- A duplicate takes its original's selection, whose form has changed since format 10.
+insert into intakt_ledger.deliveries
+select d.* from jsonb_populate_record(null::intakt_ledger.deliveries, %(delivery)s::jsonb || coalesce((
+    select jsonb_build_object('selection', selection) from intakt_ledger.deliveries
+    where id = (%(delivery)s::jsonb ->> 'duplicate_of')::bigint
+), '{{}}')) d;
 
 -- name: put_job
 with job as (
@@ -105,7 +111,8 @@ update intakt_ledger.write_counter set number = greatest(number, %(number)s);
 -- A load that was still running when the database was lost will never finish.
 select distinct t.name, d.sha256 from intakt_ledger.deliveries d
 join intakt_ledger.feeds f on f.id = d.feed_id join intakt_ledger.tenants t on t.id = f.tenant_id
-where d.state not in ('pending', 'duplicate') or exists (
+left join intakt_ledger.deliveries o on o.id = d.duplicate_of
+where d.state not in ('pending', 'duplicate') or o.sha256 <> d.sha256 or exists (
     select from intakt_ledger.job_deliveries l join intakt_ledger.jobs j on j.id = l.job_id
     where l.delivery_id = d.id and not j.attended
 );

@@ -17,6 +17,7 @@ from intakt.ledger.write import lock_dataset
 from intakt.replay import schema_changes
 from intakt.replay.standing import read_standing
 from intakt.schema.dataset import Dataset, StoredColumn, effective_spec
+from intakt.schema.memory import Memory
 from intakt.schema.options import Options
 from intakt.schema.plan import Planner
 from intakt.schema.spec import FEED, DatasetSpec
@@ -94,7 +95,7 @@ def _create(db: Connection, name: str, declared: DatasetSpec, tenant: str | None
 def _declared_over(name: str, declared: DatasetSpec, stored: Dataset | None) -> Dataset:
     """As a delivery with no fields would leave it."""
     spec = effective_spec(name, stored, declared, tenant_named=False)
-    return Planner(name, spec, Survey(), Options(), {}).plan(stored).dataset
+    return Planner(name, spec, Survey(), Options(), Memory()).plan(stored).dataset
 
 
 def _inherited(declared: DatasetSpec, stored: DatasetSpec) -> dict[str, object]:

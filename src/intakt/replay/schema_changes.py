@@ -29,7 +29,7 @@ def claim(db: Connection, written: str, *, must_stand: bool = True) -> Table:
     name = catalog.canonical_name(db, written)
     lock_dataset(db, name)
     table = catalog.find_table(db, name, must_stand=must_stand) or catalog.existing_table(db, written)
-    if job := SQL.value(db, "unfinished_job", name=name):
+    if job := SQL.value(db, "unfinished_job", name=name, all=not must_stand):
         raise SchemaError(f"job {job} has yet to write {name} as it is now. Let it finish, or see `intakt jobs`.")
     return table
 
@@ -91,7 +91,7 @@ def refill(db: Connection, store: Store, table: Table, dataset: Dataset, *, numb
         deliveries = {id_ for contribution in contributions for id_ in contribution.readings}
         archive = Archive(store, tenant.name)
         rereading = Rereading(db, archive, tenant, deliveries, wanted, same_choices=True, new_mode=new_mode)
-        with Amendment(db, archive, tenant, "schema", None).rereading(rereading, numbered=numbered) as (outcome, _):
+        with Amendment(db, archive, tenant, "schema", None).amending(rereading, numbered=numbered) as (outcome, _):
             outcomes.append(outcome)
     return outcomes
 

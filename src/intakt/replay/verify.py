@@ -12,7 +12,7 @@ from psycopg import sql
 from intakt.archive.archive import RAW, Archive, chunks_of, unswept
 from intakt.archive.store import Store
 from intakt.batches.audit import batch_problems
-from intakt.db.statements import Connection, Statements, all_of, names
+from intakt.db.statements import Connection, Statements, names
 from intakt.errors import IntaktError
 from intakt.jobs.progress import Progress, silent
 from intakt.ledger import catalog, duty, guard
@@ -99,8 +99,8 @@ class Verification:
         if ids:
             yield Problem(
                 check="archive",
-                detail=f"{len(ids):,} of the journal's entries, from {ids[0]} on, are not yet copied to the archive, so a "
-                "rebuild would lack them. `intakt worker --drain` copies them, and so does the next load",
+                detail=f"{len(ids):,} of the journal's entries, from {ids[0]} on, are not yet copied to the archive, "
+                "so a rebuild would lack them. `intakt worker --drain` copies them, and so does the next load",
             )
 
     def _archive_problems(self, tenant: Tenant) -> Iterator[Problem]:
@@ -200,6 +200,6 @@ def _parts(table: Table, tenant: Tenant) -> dict[str, sql.Composable]:
         "columns": names(table.columns),
         # A record keeps its key as first spelled, and 1.5 is the same key as 1.50.
         "values": names([*(name for name in table.dataset.types if name not in table.identity), "_hash", *batch]),
-        "mine": all_of([sql.SQL("_tenant = {}").format(sql.Literal(tenant.name))] * table.shared),
+        "mine": table.rows_of(tenant),
         "live": sql.SQL("not _retired" if table.retires else "true"),
     }

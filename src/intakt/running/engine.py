@@ -1,11 +1,12 @@
 """Runs feeds, workers and upkeep as the threads of one process."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
-from threading import Event, Thread
+from threading import Event, Lock, Thread
 
 from intakt.archive.store import Store
 from intakt.batches import backlog
@@ -14,8 +15,10 @@ from intakt.db.connection import Database
 from intakt.db.failures import explained
 from intakt.db.statements import Connection
 from intakt.errors import IntaktError, UnavailableError
-from intakt.intake import feeds
-from intakt.ledger import catalog, journal, pairing
+from intakt.jobs.outcome import Outcome, skipped_in_words
+from intakt.jobs.queue import Job
+from intakt.ledger import journal, pairing
+from intakt.ledger.counts import Counts
 from intakt.running import seen
 from intakt.running.health_server import serving
 from intakt.running.metrics import Metrics
@@ -23,7 +26,7 @@ from intakt.running.monitor import Monitor
 from intakt.running.pump import Pump
 from intakt.running.service import Service
 from intakt.running.standing import Standing, log, told
-from intakt.running.status import Status
+from intakt.running.status import FeedStatus, Status
 from intakt.workers.outages import TICK_SECONDS, persist, rest
 from intakt.workers.worker import Settings, Worker
 
@@ -48,7 +51,8 @@ class Engine:
         self._pumps = [Pump(database, store, standing, self._halt, once=once) for standing in standings]
         self._monitor = Monitor(self._pumps, services)
         self._metrics = Metrics(standings, self._monitor)
-        self._worker = replace(worker, on_outcome=self._metrics.count)
+        self._worker = replace(worker, on_outcome=self._count)
+        self._written, self._counting = defaultdict[tuple[str, str], Counts](Counts), Lock()
         self._failure: BaseException | None = None
         self._complaint: str | None = None
 
@@ -69,13 +73,24 @@ class Engine:
                 Worker(self._database, self._store, replace(self._worker, drain=True), stop).run()
             return self._wind_up()
 
+    def _count(self, db: Connection, job: Job, outcome: Outcome) -> None:
+        self._metrics.count(db, job, outcome)
+        with self._counting:
+            for counts in outcome.datasets.values():
+                self._written[job.feed.tenant.name, job.feed.name].add(counts)
+
+    def _with_own_skips(self, feed: FeedStatus) -> FeedStatus:
+        counts = self._written[feed.tenant, feed.feed]
+        words = skipped_in_words(counts.skipped, counts.skipped_values)
+        notice = f"{words} in all. `intakt skips DATASET` lists each." if words else None
+        return replace(feed, notice=notice, skipped=counts.skipped, skipped_values=counts.skipped_values)
+
     def _announce(self, db: Connection) -> None:
         """Every feed is known before any reads, so that the quickest cannot close a batch that another will fill."""
         pairing.refuse_mismatch(db)
         for standing in self._standings:
             with suppress(IntaktError):  # its pump meets the same, and reports it
-                feed = feeds.feed_named(db, catalog.tenant_named(db, standing.tenant), standing.name)
-                backlog.expect(db, feed, standing.instructions(db).datasets)
+                backlog.expect(db, standing.feed(db), standing.instructions(db).datasets)
 
     def _run_tasks(self, stop: Event, workers: int) -> None:
         """A finite task ends by itself under `--once`. A helper lasts as long as any of those."""
@@ -141,7 +156,8 @@ class Engine:
         try:
             with explained(), self._database.connect() as db:
                 self._upkeep(db)
-                return self._monitor.look(db)
+                status = self._monitor.look(db)
+                return replace(status, feeds=[self._with_own_skips(feed) for feed in status.feeds])
         except UnavailableError:
             if self._once:
                 raise

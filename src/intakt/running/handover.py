@@ -15,7 +15,7 @@ from intakt.errors import InputError
 from intakt.formats import segment_file
 from intakt.formats.segment_file import Envelope
 from intakt.intake import cursors, deliveries, feeds
-from intakt.intake.incoming import Offer, take_in
+from intakt.intake.incoming import Offer, Origin, take_in
 from intakt.intake.instructions import Instructions
 from intakt.ledger import occupancy
 from intakt.running import seen
@@ -82,7 +82,8 @@ class Handover:
                 offer = take_in(stream, file.name, self._archive, instructions.options.max_unpacked_bytes)
         except InputError as error:
             raise RefusedFileError(file, error) from None
-        return Offer(offer.name, offer.sha256, offer.size, file.place)
+        origin: Origin = "listed" if self._standing.source.lists_files else "sent"
+        return Offer(offer.name, offer.sha256, offer.size, file.place, origin=origin, renamed_from=file.renamed_from)
 
     def _note_backlog(self, db: Connection, instructions: Instructions, messages: Sequence[Message]) -> None:
         parcel = self._parcel

@@ -111,7 +111,8 @@ class Pump:
 
     def _await_room(self) -> None:
         self._idle(0)
-        while (jobs := self._line()).stopped_by or jobs.jobs >= WAITING_JOBS:
+        # A job may have stopped on a file that was half copied, and the rest of that file then ends it.
+        while ((jobs := self._line()).stopped_by and not self.standing.source.lists_files) or jobs.jobs >= WAITING_JOBS:
             self.pulse.enter("waiting")
             if jobs.stopped_by and self._once:
                 raise _EndError

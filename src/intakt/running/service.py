@@ -18,6 +18,7 @@ class TaskStatus:
     state: str
     """A word or two. Unlike the cause, it is shown to whoever asks /healthz."""
     cause: str | None = None
+    notice: str | None = None
 
 
 class Gauge(NamedTuple):

@@ -13,7 +13,6 @@ from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, UnavailableError
 from intakt.intake import cursors, feeds
 from intakt.intake.feeds import Feed
-from intakt.ledger import catalog
 from intakt.running.standing import Standing
 from intakt.schema.spec import Mode
 
@@ -31,10 +30,15 @@ class FeedSession:
 
     def __init__(self, database: Database, standing: Standing, *, once: bool, reads: bool = True) -> None:
         self._database, self._standing, self._reads = database, standing, reads
-        self.name, self.tenant, self.once = standing.name, standing.tenant, once
+        self.tenant, self.once = standing.tenant, once
         self._db: Connection | None = None
         self._feed: Feed | None = None
         self._turn = RLock()
+
+    @property
+    def name(self) -> str:
+        """A broker keeps a session under it, so it is the one that the feed first had."""
+        return self._feed.first_name if self._feed else self._standing.name
 
     @property
     def mode(self) -> Mode:
@@ -101,8 +105,8 @@ class FeedSession:
     def _find(self, db: Connection) -> Feed | None:
         """Only once, so that a running feed does not bring an erased tenant back."""
         if self._reads:
-            return feeds.feed_named(db, catalog.tenant_named(db, self.tenant), self.name)
-        id_ = SQL.value(db, "find", tenant=self.tenant, name=self.name)
+            return self._standing.feed(db)
+        id_ = SQL.value(db, "find", tenant=self.tenant, name=self._standing.name)
         return feeds.feed_by_id(db, id_) if id_ else None
 
     def _take_lead(self, db: Connection) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,7 +11,9 @@ from msgspec.structs import replace
 
 from intakt.db.statements import Connection
 from intakt.errors import IntaktError
+from intakt.intake.feeds import Feed, configured_feed
 from intakt.intake.instructions import Instructions
+from intakt.ledger import catalog
 from intakt.schema.names import storable
 from intakt.sources.base import Source
 from intakt.sources.secrets import scrubbed
@@ -30,6 +32,12 @@ class Standing:
     source: Source
     instructions: Callable[[Connection], Instructions]
     stalled_after: float
+    fingerprints: Mapping[str, str]
+    """Of all the tenant's feeds in the configuration, by name."""
+
+    def feed(self, db: Connection) -> Feed:
+        """Find it, also under an earlier name, or make it."""
+        return configured_feed(db, catalog.tenant_named(db, self.tenant), self.name, self.fingerprints)
 
 
 class Report(Struct, kw_only=True, frozen=True):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
@@ -28,6 +28,9 @@ class FeedStatus:
     problems: list[str] = field(default_factory=list)
     """What the source holds but cannot hand in."""
     notice: str | None = None
+    skipped: int = 0
+    skipped_values: int = 0
+    """The rows and values of its last delivery or, at the end of `run`, of all that this has written."""
     backlog: int | None = None
     """The messages or files that wait at the source, if it can tell."""
     waiting_jobs: int = 0
@@ -93,7 +96,9 @@ def status(
 
 def _feed_status(db: Connection, standing: Standing, own: Report | None) -> FeedStatus:
     row = SQL.run(db, "feed", tenant=standing.tenant, name=standing.name).fetchone()
-    feed, last_delivery_at, outcome = row or (None, None, None)
+    feed, last_delivery_at, stored = row or (None, None, None)
+    outcome = msgspec.convert(stored, Outcome | None)
+    counts = outcome.datasets.values() if outcome else ()
     report, running = (own, True) if own else _published(db, feed)
     state, cause = report.state if running else "not running", report.cause
     first = next((_FirstJob(*job) for job in SQL.run(db, "first_job", feed=feed)), None)
@@ -114,6 +119,8 @@ def _feed_status(db: Connection, standing: Standing, own: Report | None) -> Feed
         cause=cause,
         problems=list(report.problems),
         notice=_skips_notice(outcome),
+        skipped=sum(each.skipped for each in counts),
+        skipped_values=sum(each.skipped_values for each in counts),
         backlog=report.backlog if running else None,
         waiting_jobs=first.jobs if first else 0,
         last_delivery_at=last_delivery_at,
@@ -150,10 +157,8 @@ def _why_still(first: _FirstJob, limit: float) -> str | None:
     return None
 
 
-def _skips_notice(stored: Any) -> str | None:
-    outcome = msgspec.convert(stored, Outcome) if stored else None
-    skips = [skip for skip in outcome.skips if skip.scope == "row"] if outcome else []
-    if not outcome or not skips or 2 * sum(skip.count for skip in skips) <= outcome.rows:
+def _skips_notice(outcome: Outcome | None) -> str | None:
+    if not (outcome and outcome.skipped):
         return None
-    most = max(skips, key=lambda skip: skip.count)
-    return f"most rows of its last delivery were skipped ({most.reason}). See `intakt skips {most.dataset}`."
+    most = max(outcome.skips, key=lambda skip: (skip.scope != "superseded", skip.count))
+    return f"its last delivery {outcome.skipped} ({most.reason}). See `intakt skips {most.dataset}`."

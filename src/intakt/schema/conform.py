@@ -28,6 +28,8 @@ class Conformed:
     skipped: int
     unidentified: int
     """How many of the skipped rows have no readable key."""
+    unfit: dict[str, int]
+    """By column, how many values of the records are skips."""
 
 
 class Conformer:
@@ -59,7 +61,7 @@ class Conformer:
         if (wide := self._too_wide(sources)) is not None and (wide := wide & sound & ~deleted).any():
             self._skip_rows(batch, wide, None, [], "too_wide", reading)
             sound &= ~wide
-        self._skip_values(batch, sound, sources, casts, reading)
+        unfit = self._skip_values(batch, sound, sources, casts, reading)
         columns = {name: result.values for name, result in casts.items()}
         records = pl.DataFrame({**columns, **ids, POSITION: batch.positions, DELETED: deleted})
         identified = identified if self._key else sound
@@ -69,6 +71,7 @@ class Conformer:
             kept=records.select(self._key).filter(identified & ~sound) if self._key else pl.DataFrame(),
             skipped=int((~sound).sum()),
             unidentified=int((~identified).sum()),
+            unfit=unfit,
         )
 
     def refuse(self, batch: Batch, taken: Conformed, refused: pl.Series, reading: Reading) -> Conformed:
@@ -153,15 +156,17 @@ class Conformer:
 
     def _skip_values(
         self, batch: Batch, sound: pl.Series, sources: dict[str, list[Values]], casts: dict[str, Cast], reading: Reading
-    ) -> None:
+    ) -> dict[str, int]:
+        unfit = {}
         for name, (_, reasons) in casts.items():
             if reasons is not None and (faulty := sound & reasons.is_not_null()).any():
-                reason = reasons.filter(faulty)
+                reason, unfit[name] = reasons.filter(faulty), int(faulty.sum())
                 reading.add_skips(self._skips(batch, faulty, sources[name], scope="value", reason=reason, column=name))
         for field, kinds in batch.by_field().items():
             if field in self._plan.dropped:
                 stated = sound & first_filled([values.texts for values in kinds]).is_not_null()
                 reading.add_skips(self._skips(batch, stated, kinds, scope="value", reason=self._plan.dropped[field]))
+        return unfit
 
     def _skips(
         self, batch: Batch, rows: pl.Series, kinds: list[Values], **parts: str | pl.Series | None

@@ -1,21 +1,24 @@
 """Settles each field's decimal mark and date order, or says that the file is ambiguous.
 
 The first of these that gives an answer holds: an option, the field's own values, the file's other fields, and what the
-feed's earlier files showed.
+feed remembers. The answer is then weighed: a few values neither overturn the feed's habit nor make thousands of many.
 """
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
 from intakt.errors import InputError
+from intakt.schema.memory import ASSUMED, STRAY, Memory, Tally, given_in
 from intakt.schema.options import Options, Style
 from intakt.schema.survey import Example, Profile
 from intakt.schema.types import MOMENTS, NUMBERS, base_type
 
-REMEMBERED = ("decimal", "date_order", "two_digit_years_from", "timezone", "dst_gap", "dst_overlap")
+ENOUGH = 20  # so many values are never stray
+_GROUPED_UNDER = {",": "dotted", ".": "commaed"}  # the shape that each decimal mark takes for thousands
 
 
 class Evidence(NamedTuple):
@@ -23,34 +26,44 @@ class Evidence(NamedTuple):
     """The choices under which all of the field's values can be read."""
     in_doubt: Example | None
     """A value that depends on the choice."""
+    proofs: Mapping[str, int]
+    """For each choice, how many values can be read under no other."""
+    doubtful: int
+    """How many values depend on the choice."""
 
 
 def settle_styles(
-    fields: Mapping[str, tuple[str, Profile]], options: Options, remembered: Mapping[str, Any]
-) -> tuple[dict[str, Style], dict[str, Any]]:
-    """Return a style for each field (given with its column's type), and what the feed should remember now."""
-    given = {name: getattr(options, name) for name in REMEMBERED if getattr(options, name) is not None}
-    learned = {**remembered, **given}
+    fields: Mapping[str, tuple[str, Profile]], options: Options, memory: Memory
+) -> tuple[dict[str, Style], Tally]:
+    """Return a style for each field (given with its column's type), and what the feed can learn from them."""
+    given = given_in(options)
     if options.message_columns is not None:  # messages have many senders, and where a segment ends is chance
         undecided = tuple(name for name in ("decimal", "date_order") if name not in given)
-        return dict.fromkeys(fields, msgspec.convert({**given, "undecided": undecided}, Style)), learned
-    choices: dict[str, dict[str, str]] = {field: {} for field in fields}
+        return dict.fromkeys(fields, msgspec.convert({**given, "undecided": undecided}, Style)), {}
+    choices = {field: {**memory.given, **given} for field in fields}
+    learned: dict[str, Counter[str]] = {option: Counter() for option in ("decimal", "date_order", ASSUMED)}
     questions: list[tuple[str, tuple[str, ...], Callable[[Profile], Evidence]]] = [
         ("decimal", NUMBERS, _decimal_evidence),
-        ("date_order", MOMENTS, partial(_order_evidence, year_first_asked=learned.get("date_order") == "ymd")),
+        ("date_order", MOMENTS, partial(_order_evidence, year_first_asked=memory.guide("date_order") == "ymd")),
     ]
     for option, types, examine in questions:
         if option in given:
             continue
         evidence = {field: examine(profile) for field, (type_, profile) in fields.items() if base_type(type_) in types}
         proved = {next(iter(found.possible)) for found in evidence.values() if len(found.possible) == 1}
-        if len(proved) == 1:
-            learned[option] = proved.pop()
+        in_file = sum((Counter(found.proofs) for found in evidence.values()), Counter[str]())
         # With proofs for both, the file's other fields and its forerunners are no guide.
-        context = None if proved else learned.get(option)
+        context = None if len(proved) > 1 else next(iter(proved), memory.guide(option))
         for field, found in evidence.items():
-            choices[field][option] = _choose(option, field, found, context, options)
-    return {field: msgspec.convert({**learned, **own}, Style) for field, own in choices.items()}, learned
+            choice = _choose(option, field, found, context, options)
+            choice = _against_habit(option, field, found, choice, in_file[choice], memory)
+            if option == "decimal":
+                choice = _against_grouping(field, fields[field][1], choice, in_file[choice], memory, options)
+                learned[ASSUMED]["."] += fields[field][1].counts["dotted"] * (choice == ".")
+            choices[field][option] = choice
+            learned[option][choice] += found.proofs.get(choice, 0)
+    styles = {field: msgspec.convert(own, Style) for field, own in choices.items()}
+    return styles, {option: dict(+counts) for option, counts in learned.items() if +counts}
 
 
 def doubtful_thousands(field: str, type_: str, profile: Profile, style: Style, options: Options) -> str | None:
@@ -65,15 +78,20 @@ def doubtful_thousands(field: str, type_: str, profile: Profile, style: Style, o
 
 
 def _decimal_evidence(profile: Profile) -> Evidence:
-    examples = map(profile.shapes.get, ("commaed", "dotted", "comma", "address"))
-    return Evidence(profile.possible_marks(), next(filter(None, examples), None))
+    examples, counts = map(profile.shapes.get, ("commaed", "dotted", "comma", "address")), profile.counts
+    proofs = {".": counts["point"], ",": counts["comma"]}
+    return Evidence(
+        profile.possible_marks(), next(filter(None, examples), None), proofs, counts["dotted"] + counts["commaed"]
+    )
 
 
 def _order_evidence(profile: Profile, *, year_first_asked: bool) -> Evidence:
     # What is a date in no order will be a skip, and says nothing about the others.
     orders = filter(None, profile.possible_orders(year_first_asked=year_first_asked))
     possible = {"dmy", "mdy", "ymd"}.intersection(*orders)
-    return Evidence(possible, profile.ambiguous_date if possible else next(iter(profile.orders.values())))
+    proofs = dict.fromkeys(possible, max(profile.counts["one_order"], 1)) if len(possible) == 1 else {}
+    example = profile.ambiguous_date if possible else next(iter(profile.orders.values()))
+    return Evidence(possible, example, proofs, profile.counts["two_orders"])
 
 
 def _choose(option: str, field: str, found: Evidence, context: str | None, options: Options) -> str:
@@ -83,15 +101,42 @@ def _choose(option: str, field: str, found: Evidence, context: str | None, optio
         return context
     if found.in_doubt is None:
         return "." if option == "decimal" else min(found.possible)
-    position, text = found.in_doubt
     if option == "date_order":
-        readings = " or ".join(f"--date-order {order}" for order in sorted(found.possible or ("dmy", "mdy")))
         trouble = "can be read in more than one order" if found.possible else "do not all follow one order"
-        raise InputError(f"the dates in {field!r} {trouble} ({text!r} at position {position}). Give {readings}.")
+        raise _question(option, field, trouble, found.in_doubt, found.possible)
     # Semicolons are the sign of a land where 1.234 may be a thousand and more.
-    if found.possible and "," not in text and options.delimiter != ";":
+    if found.possible and "," not in found.in_doubt.text and options.delimiter != ";":
         return "."
     trouble = "could have a decimal point or a decimal comma" if found.possible else "mix decimal points and commas"
-    raise InputError(
-        f"the numbers in {field!r} {trouble} ({text!r} at position {position}). Give --decimal . or --decimal ,"
-    )
+    raise _question(option, field, trouble, found.in_doubt, set())
+
+
+def _against_habit(option: str, field: str, found: Evidence, choice: str, proofs: int, memory: Memory) -> str:
+    """The feed's habit gives way only to more values than the change would touch."""
+    habit = memory.guide(option) or (memory.guide(ASSUMED) if option == "decimal" else None)
+    if habit in (None, choice) or proofs >= found.doubtful or found.in_doubt is None:
+        return choice
+    if option == "decimal" and proofs < ENOUGH and proofs * STRAY <= found.doubtful:
+        return str(habit)
+    trouble = "are written otherwise than in this feed's earlier files, to judge by a few values"
+    raise _question(option, field, trouble, found.in_doubt, {choice, habit})
+
+
+def _against_grouping(field: str, profile: Profile, mark: str, proofs: int, memory: Memory, options: Options) -> str:
+    """Reading 43.437 as 43437 takes more than a stray 1,5."""
+    shape = _GROUPED_UNDER[mark]
+    grouped, support = profile.counts[shape], proofs + memory.support("decimal", mark)
+    is_usual = mark == "," and options.delimiter == ";"
+    if is_usual or support >= ENOUGH or support * 4 >= grouped or shape not in profile.shapes:
+        return mark
+    if mark == "," and support * STRAY <= grouped and memory.guide("decimal") != ",":
+        return "."
+    raise _question("decimal", field, "could have a decimal point or a decimal comma", profile.shapes[shape], set())
+
+
+def _question(option: str, field: str, trouble: str, example: Example, orders: set[str]) -> InputError:
+    where = f"{trouble} ({example.text!r} at position {example.position})"
+    if option == "decimal":
+        return InputError(f"the numbers in {field!r} {where}. Give --decimal . or --decimal ,")
+    readings = " or ".join(f"--date-order {order}" for order in sorted(orders or ("dmy", "mdy")))
+    return InputError(f"the dates in {field!r} {where}. Give {readings}.")

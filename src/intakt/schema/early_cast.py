@@ -1,8 +1,6 @@
 """Casts texts while a delivery is still being read, by what they and the texts before them show."""
 
-from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
 
 import polars as pl
 from msgspec.structs import replace
@@ -11,6 +9,7 @@ from intakt.schema import moments
 from intakt.schema.batch import Values, no_texts
 from intakt.schema.cast import cast
 from intakt.schema.conventions import settle_styles
+from intakt.schema.memory import Memory, Tally
 from intakt.schema.options import Options
 from intakt.schema.survey import Profile
 from intakt.schema.types import MOMENTS, NUMBERS, UNTYPED, base_type, column_type
@@ -21,9 +20,9 @@ _WALL_CLOCK = rf"^(?:19|20)[0-9]{{2}}-[0-9]{{2}}-[0-9]{{2}} {moments.ISO_TIME}$"
 
 
 def cast_early(
-    texts: pl.Series, positions: pl.Series | None, type_: str, options: Options, proved: Mapping[str, Any]
-) -> tuple[pl.Series, pl.Series, dict[str, Any]]:
-    """Return the values, the reasons, and the conventions that are known now."""
+    texts: pl.Series, positions: pl.Series | None, type_: str, options: Options, proved: Memory
+) -> tuple[pl.Series, pl.Series, Tally]:
+    """Return the values, the reasons, and what these texts have shown."""
     none, type_ = no_texts(len(texts)), column_type(type_)
     if texts.null_count() == len(texts):
         return none, none.clone(), {}
@@ -38,13 +37,13 @@ def cast_early(
     return values.clone(), none if reasons is None else reasons.replace(moments.CUT, None), learned
 
 
-def _needs_survey(texts: pl.Series, type_: str, options: Options, proved: Mapping[str, Any]) -> bool:
+def _needs_survey(texts: pl.Series, type_: str, options: Options, proved: Memory) -> bool:
     """Whether a convention that is still open could change a value. A survey costs more than the cast."""
     if type_ in MOMENTS:
         return not (options.date_order or texts.str.contains(_YEAR_FIRST).all())
     if base_type(type_) not in NUMBERS or options.decimal:
         return False
-    if options.delimiter == ";" or proved.get("decimal") == ",":
+    if options.delimiter == ";" or proved.guide("decimal") == ",":
         return not texts.str.contains(_WHOLE).all()
     return texts.str.contains(",", literal=True).any()
 

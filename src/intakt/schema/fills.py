@@ -5,6 +5,8 @@ import re
 from intakt.errors import InputError
 from intakt.schema.spec import DatasetSpec
 
+_PACKED_OR_ROTATED = re.compile(r"(?:[._-][0-9][0-9._-]*)?(?:\.(?:gz|gzip|zst|zstd))?$")
+
 
 def filled_values(spec: DatasetSpec, delivery_name: str) -> dict[str, str | None]:
     file_name = re.split(r"[/\\]", delivery_name)[-1]
@@ -14,6 +16,7 @@ def filled_values(spec: DatasetSpec, delivery_name: str) -> dict[str, str | None
             values[name] = column.constant
         elif column.from_file_name is not None:
             found = re.search(column.from_file_name, file_name)
+            found = found or re.search(column.from_file_name, _PACKED_OR_ROTATED.sub("", file_name))
             if not found:
                 raise InputError(
                     f"column {name} comes from the file's name, but {file_name!r} does not match "

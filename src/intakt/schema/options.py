@@ -81,6 +81,14 @@ class Options(Struct, kw_only=True, frozen=True, omit_defaults=True):
     ] = None
     avro_schema_file: Annotated[str | None, about("the schema of Avro messages, or a folder of .avsc files")] = None
     max_unpacked_bytes: Annotated[Number | None, about("how large a compressed input may be once unpacked")] = None
+    repeats: Annotated[
+        Literal["replace", "add"] | None,
+        about("with no key, a file that mostly repeats an earlier one's rows replaces that one, or is added to it"),
+    ] = None
+    known_bytes: Annotated[
+        Literal["write", "skip"] | None,
+        about("known bytes that may be a copy or a value that returned are written, or not"),
+    ] = None
     protobuf_descriptor: bytes | None = None
     """The content of `protobuf_descriptor_file`, so that a worker or a replay needs no file."""
     avro_schemas: dict[str, str] | None = None

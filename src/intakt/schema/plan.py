@@ -1,9 +1,9 @@
 """Decides, once all values are known, how a delivery's fields become a dataset's columns."""
 
 import re
-from collections.abc import Mapping
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -16,6 +16,7 @@ from intakt.schema.declaring import with_awaited_columns, with_column_names, wit
 from intakt.schema.derived import DERIVED, path_steps
 from intakt.schema.inference import infer_type, why_text
 from intakt.schema.matching import ignored_fields, match_fields
+from intakt.schema.memory import Memory, Tally
 from intakt.schema.names import is_unnamed, new_column_names, spelled_like
 from intakt.schema.numbers import PLAIN
 from intakt.schema.options import Options, Style
@@ -44,20 +45,23 @@ class Plan(Struct, kw_only=True, frozen=True, omit_defaults=True):
     routes: dict[str, Route]
     dropped: dict[str, str]
     """Fields whose values are skips, with the reason."""
-    conventions: dict[str, Any]
     notices: list[str]
+    proofs: Tally = msgspec.field(default_factory=dict)
+    """What its values showed of decimal marks and date orders."""
+    conventions: dict[str, Any] = msgspec.field(default_factory=dict)
+    """In a plan of format 10, the choices that its feed then knew."""
 
     def casts_like(self, other: "Plan") -> bool:
         return (self.dataset, self.routes, self.dropped) == (other.dataset, other.routes, other.dropped)
 
 
 class Planner:
-    def __init__(self, name: str, spec: DatasetSpec, survey: Survey, options: Options, remembered: Mapping[str, Any]):
+    def __init__(self, name: str, spec: DatasetSpec, survey: Survey, options: Options, memory: Memory):
         self._name, self._spec, self._survey = name, spec, survey
-        self._options = replace(options, timezone=options.timezone or remembered.get("timezone"))
+        self._options = replace(options, timezone=options.timezone or memory.guide("timezone"))
         # A constant is written in the declaration, whatever the habits of the file.
         self._constant_options = Options(decimal=".", timezone=self._options.timezone)
-        self._remembered = remembered
+        self._memory = memory
         self._profiles: dict[str, Profile] = {}
         self._also: dict[str, tuple[str, ...]] = {}
 
@@ -74,12 +78,10 @@ class Planner:
         dataset = replace(dataset, columns=tuple(self._typed(column, dataset, fields) for column in dataset.columns))
         limits.check_columns(len(dataset.columns))
         _check_time_columns(dataset)
-        routes, conventions = self._routes(dataset, fields)
-        return Plan(
-            dataset=dataset, routes=routes, dropped=self._dropped, conventions=conventions, notices=self._notices
-        )
+        routes, proofs = self._routes(dataset, fields)
+        return Plan(dataset=dataset, routes=routes, dropped=self._dropped, proofs=proofs, notices=self._notices)
 
-    def _routes(self, dataset: Dataset, fields: dict[str, str]) -> tuple[dict[str, Route], dict[str, Any]]:
+    def _routes(self, dataset: Dataset, fields: dict[str, str]) -> tuple[dict[str, Route], Tally]:
         """Return each column's route, and what the feed should remember."""
         types = dataset.types
         stated: dict[str, tuple[str, Profile]] = {}
@@ -92,10 +94,10 @@ class Planner:
                 )
             group = stated if dataset.declared(column).constant is None else constant
             group[_shown(field)] = types[column], self._profiles[field]
-        styles, conventions = settle_styles(stated, self._options, self._remembered)
+        styles, proofs = settle_styles(stated, self._options, self._memory)
         doubts = (doubtful_thousands(field, *stated[field], styles[field], self._options) for field in stated)
         self._notices += filter(None, doubts)
-        styles |= settle_styles(constant, self._constant_options, {})[0]
+        styles |= settle_styles(constant, self._constant_options, Memory())[0]
         routes = {
             column: Route(
                 None if field.startswith(DERIVED) else field,
@@ -104,7 +106,7 @@ class Planner:
             )
             for column, field in fields.items()
         }
-        return routes, conventions
+        return routes, proofs
 
     def _match(self, dataset: Dataset, stored: Dataset | None) -> tuple[Dataset, dict[str, str]]:
         """Return the dataset with any new columns, and the field of each column that has one."""

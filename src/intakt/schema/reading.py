@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from intakt.schema.batch import Batch
 from intakt.schema.early_cast import cast_early
+from intakt.schema.memory import Memory
 from intakt.schema.names import storable
 from intakt.schema.options import Options
 from intakt.spool import Spool
@@ -50,7 +51,7 @@ class Reading:
         self._skips = Spool()
         self._pending: list[tuple[Any, ...]] = []
         self._unused = Spool()
-        self._proved: dict[str, Any] = {}
+        self._proved = Memory()
 
     def skip_row(self, position: int, reason: str, text: str | None, field: str | None = None) -> None:
         """Account for a row that gives no record. `reason` is a short snake_case word to count by."""
@@ -80,7 +81,7 @@ class Reading:
         An ambiguous one is an InputError, which names the series and one of the `positions`.
         """
         values, reasons, proved = cast_early(texts, positions, type_, replace(self.options, **options), self._proved)
-        self._proved |= {name: choice for name, choice in proved.items() if name not in options}
+        self._proved = self._proved.having_seen(proved)
         return values, reasons
 
     def unused(self, positions: Iterable[int]) -> None:

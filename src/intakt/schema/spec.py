@@ -62,6 +62,7 @@ class DatasetSpec(BatchSettings, kw_only=True, frozen=True, omit_defaults=True, 
     new_fields: Literal["evolve", "freeze", "skip"] = "evolve"
     ignore: tuple[str, ...] = ()
     max_skips: int | None = None
+    max_removed_percent: int | None = None
     record_len: int | None = None
     shared: bool | None = None
     on_remove: Literal["delete", "retire"] | None = None
@@ -79,6 +80,8 @@ def checked(name: str, spec: DatasetSpec) -> DatasetSpec:
         _check_identity(spec)
         if (spec.max_skips or 0) < 0:
             raise UsageError("max_skips cannot be negative. Leave it out for no limit.")
+        if not 0 <= (spec.max_removed_percent or 0) <= 100:
+            raise UsageError("max_removed_percent must lie between 0 and 100. With 100, no snapshot is held for that.")
         if spec.record_len is not None and spec.record_len < 1:
             raise UsageError("record_len must be 1 or more. Leave it out for no limit.")
         spec = checked_batches(spec)

@@ -1,5 +1,6 @@
 """Files that are read as one (a zip archive, or `together`) may each spell a field in their own way."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import fields as parts_of
 from functools import reduce
@@ -29,6 +30,6 @@ def joint_profile(profiles: list[Profile]) -> Profile:
 def _joined(first: Any, second: Any) -> Any:
     if isinstance(first, bool):
         return first and second
-    if isinstance(first, int):
+    if isinstance(first, int | Counter):
         return first + second
     return second | first if isinstance(first, set | dict) else first or second

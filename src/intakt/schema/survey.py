@@ -1,6 +1,7 @@
 """Looks at every value of a delivery, and notes which shapes each field has."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -37,6 +38,7 @@ _MORE_OF = {
     **moments.ISO,
 }
 _SCOUTED_ROWS = 200
+_COUNTED_FIRST, _ENOUGH_PROOFS, _ENOUGH_DOUBTS = 2000, 100, 2000
 SLASHED_YMD = "ymd if asked"
 _TEXT = pl.col("text")
 
@@ -67,6 +69,11 @@ class Profile:
     orders: dict[frozenset[str], Example] = field(default_factory=dict)
     """The sets of day-month-year orders under which some date exists. 25/04/03 has SLASHED_YMD, not `ymd`."""
     ambiguous_date: Example | None = None
+    counts: Counter[str] = field(default_factory=Counter)
+    """How many values are `point`, `comma`, `dotted` or `commaed`, and dates of `one_order` or `two_orders`.
+
+    Numbers are counted only until more of them could change no decision.
+    """
 
     def observe(self, values: Values, positions: pl.Series, *, for_shapes: bool = True) -> frozenset[str]:
         """Return the types whose values the texts turned out to be as they stand, if that came at no cost."""
@@ -88,6 +95,8 @@ class Profile:
             # The first rows show what is usual, so that one pass can clear all that is like them.
             for part in (rows,) if self.shapes else (rows[:_SCOUTED_ROWS], rows[_SCOUTED_ROWS:]):
                 self._classify(self._unfamiliar(part))
+            for texts in (values.texts[:_COUNTED_FIRST], values.texts[_COUNTED_FIRST:]):
+                self._count_marks(texts)
         return proved
 
     def possible_marks(self) -> set[str]:
@@ -99,6 +108,22 @@ class Profile:
         """For each sort of date that was seen, the orders under which it exists."""
         asked = {"ymd"} if year_first_asked else set()
         return [set(found - {SLASHED_YMD}) | (asked if SLASHED_YMD in found else set()) for found in self.orders]
+
+    def _count_marks(self, texts: pl.Series) -> None:
+        proving, counts = self.shapes.keys() & {"point", "comma", "address"}, self.counts
+        if proving:
+            is_settled = counts["point"] + counts["comma"] >= _ENOUGH_PROOFS
+        else:
+            is_settled = self.shapes.keys().isdisjoint({"dotted", "commaed"})
+            is_settled |= counts["dotted"] + counts["commaed"] >= _ENOUGH_DOUBTS
+        if is_settled or texts.is_empty():
+            return
+        marked = texts.filter(texts.str.contains("[.,]")).str.strip_chars()
+        point, comma = (marked.str.contains(numbers.written_with(mark)) for mark in (".", ","))
+        dotted = marked.str.contains(".", literal=True)
+        found = {"point": point & ~comma, "comma": comma & ~point, "dotted": point & comma & dotted}
+        found["commaed"] = point & comma & ~dotted
+        counts.update({shape: int(matches.sum()) for shape, matches in found.items()})
 
     def _unfamiliar(self, rows: pl.DataFrame) -> pl.DataFrame:
         if "boolean" in self.shapes:
@@ -169,7 +194,7 @@ class Profile:
     def _moment_shapes(self, rows: pl.DataFrame) -> pl.Series:
         parts = moments.split_moments(rows["text"])
         days = {order: moments.days_under(parts, order, Style().two_digit_years_from) for order in moments.ORDERS}
-        parts = parts.with_columns(rows["position"], rows["text"], days["ymd"].alias(SLASHED_YMD), **days)
+        parts = parts.with_columns(rows["position"], rows["text"], rows["len"], days["ymd"].alias(SLASHED_YMD), **days)
         parts = parts.with_columns(
             # Only with dashes does anyone put a two-digit year first unasked.
             ymd=pl.when((pl.col("gap") == "-") | (pl.col("ymd") == pl.col("dmy"))).then("ymd"),
@@ -193,6 +218,8 @@ class Profile:
         orders = (*moments.ORDERS, SLASHED_YMD)
         readings = pl.col(moments.ORDERS)
         differing = dates.filter(pl.min_horizontal(readings) != pl.max_horizontal(readings))
+        self.counts["two_orders"] += int(differing["len"].sum())
+        self.counts["one_order"] += int(dates.filter(pl.col("dmy").is_null() | pl.col("mdy").is_null())["len"].sum())
         self.ambiguous_date = self.ambiguous_date or _first(differing)
         for row in dates.with_columns(pl.col(orders).is_not_null()).unique(orders, keep="first").to_dicts():
             possible = frozenset(order for order in orders if row[order])

@@ -44,6 +44,8 @@ class File:
     """Gives a seekable stream. It is called on another thread, and again if the commit is tried again."""
     place: str | None = None
     """Where a page lies in its source. It is then a duplicate if that place came before, and never by its content."""
+    renamed_from: str | None = None
+    """The name under which the source last saw this very file, if that was another."""
 
 
 class FileChangedError(IntaktError):
@@ -138,6 +140,8 @@ class Source(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Several processes may read one feed at once. Otherwise one reads, and the others stand by."""
     redelivers: ClassVar[bool] = False
     """A committed message can come again, because no cursor says how far the feed has read."""
+    lists_files: ClassVar[bool] = False
+    """It hands in what lies in a folder, so an old file may turn up under a new name, or half copied."""
     conditional: ClassVar[bool] = False
     """Each pull is whole, and its cursors only tell what it last was. One that gives no file found that unchanged."""
 

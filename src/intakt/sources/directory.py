@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import IO
 
 from intakt.errors import UnavailableError
+from intakt.intake.file_names import live_name
 from intakt.schema.names import storable
 from intakt.sources.base import FeedContext, Move, Reader
 from intakt.sources.scan import Listing, Scanner, Shelf
@@ -13,6 +14,7 @@ from intakt.sources.scan_names import Choice, Scanning, Seconds
 
 MOUNT = "/"
 """The cursor that holds the folder's mount point. No file has this name."""
+MOUNTS = Path("/proc/self/mounts")
 TICK_SECONDS = 0.05  # two writes within one tick of the file system's clock leave the same stamp
 
 
@@ -32,9 +34,10 @@ class Directory(Scanning, frozen=True, kw_only=True):
 class _Folder(Shelf):
     def __init__(self, root: Path, choice: Choice) -> None:
         self._root, self._choice = root, choice
+        self._cursors: dict[str, str] = {}
 
     def listing(self, cursors: dict[str, str]) -> Listing:
-        found = Listing({}, [], {})
+        found, self._cursors = Listing({}, [], {}), cursors
         try:
             self._walk(str(self._root), (), [self._root.stat()], found)
         except OSError as error:
@@ -60,6 +63,22 @@ class _Folder(Shelf):
     def stamp(self, name: str) -> str:
         return _stamp((self._root / name).stat())
 
+    def are_stamps_sure(self) -> bool:
+        """Windows and the FAT family keep no time of change."""
+        if os.name == "nt" or not MOUNTS.exists():
+            return os.name != "nt"
+        mount = self._cursors.get(MOUNT, "").replace(" ", r"\040")
+        mounts = (line.split() for line in MOUNTS.read_text(errors="replace").splitlines())
+        return not any(point == mount and type_ in ("vfat", "msdos", "exfat") for _, point, type_, *_ in mounts)
+
+    def identity(self, stamp: str) -> str:
+        return stamp.rpartition(" ")[2]
+
+    def is_same_file(self, before: str, now: str) -> bool:
+        """A deleted file's inode is soon given to another, which is neither as old nor, as a rule, longer."""
+        (size, modified, *_), (new_size, new_modified, *_) = before.split(), now.split()
+        return modified == new_modified or int(new_size) > int(size)
+
     def _walk(self, folder: str, parts: tuple[str, ...], above: list[os.stat_result], found: Listing) -> None:
         with os.scandir(folder) as entries:
             for entry in entries:
@@ -75,13 +94,21 @@ class _Folder(Shelf):
         self, entry: os.DirEntry[str], path: tuple[str, ...], above: list[os.stat_result], found: Listing
     ) -> None:
         is_folder = entry.is_dir()
-        if not (self._choice.enters(path) if is_folder else self._choice.takes(path)):
+        if not (self._choice.enters(path) if is_folder else self._choice.takes(path) or self._is_followed(entry, path)):
             return
         status = entry.stat()
         if is_folder and not any(os.path.samestat(status, parent) for parent in above):  # a link may lead back up
             self._walk(entry.path, path, [*above, status], found)
         elif stat.S_ISREG(status.st_mode) and status.st_size:
             found.stamps["/".join(path)] = _stamp(status)
+
+    def _is_followed(self, entry: os.DirEntry[str], path: tuple[str, ...]) -> bool:
+        """A log that was rotated out of the pattern is still read, unless it is older than what the feed has of it."""
+        if not self._choice.takes_once_rotated(path):
+            return False
+        name = storable("/".join(path))
+        known = self._cursors.get(live_name(name) or "")
+        return name in self._cursors or bool(known and entry.stat().st_mtime_ns >= int(known.split()[2]))
 
 
 def _stamp(status: os.stat_result) -> str:

@@ -8,6 +8,7 @@ import hashlib
 import tempfile
 import time
 from abc import ABC, abstractmethod
+from collections import deque
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from itertools import islice
@@ -15,13 +16,16 @@ from typing import IO, NamedTuple
 
 from intakt.archive.archive import chunks_of
 from intakt.errors import IntaktError
+from intakt.intake.file_names import in_delivery_order, is_in_series, is_rotated_from
 from intakt.limits import MIB
-from intakt.schema.names import in_counting_order, storable
+from intakt.schema.names import storable
 from intakt.sources.base import FeedContext, File, Move, Parcel, Reader
 
 PARCEL_FILES = 200
 PARCEL_BYTES = 32 * MIB
 RESTLESS_SECONDS = 600
+NEIGHBOURS = 20  # in the order of delivery, a file's forerunners come just before it
+REREAD_SECONDS = 3600  # where stamps are not sure
 
 
 class Listing(NamedTuple):
@@ -45,6 +49,18 @@ class Shelf(ABC):
     @abstractmethod
     def stamp(self, name: str) -> str: ...
 
+    def are_stamps_sure(self) -> bool:
+        """False if content can change and leave its stamp as it was."""
+        return True
+
+    def identity(self, stamp: str) -> str | None:
+        """The part of a stamp that stays when a file is renamed, where there is such."""
+        return None
+
+    def is_same_file(self, before: str, now: str) -> bool:
+        """For two stamps of one identity."""
+        return False
+
     def remarks(self, feed: FeedContext) -> list[str]:
         """For `intakt check`."""
         listing = self.listing(feed.cursors())
@@ -65,6 +81,8 @@ class Scanner(Reader):
         self._cursors = feed.cursors()
         self._settling: dict[str, _Sighting] = {}
         self._due: dict[str, str] = {}
+        self._renamed: dict[str, str] = {}
+        self._reread_at = 0.0
         self._awaited: set[str] | None = None
         """What was there at the start and has yet to settle."""
         self._problems: list[str] = []
@@ -84,7 +102,9 @@ class Scanner(Reader):
             before, room = self._cursors.get(storable(name)), room - self._copies[name].tell()
             moves[storable(name)] = Move(before, f"{digest} {stamp}")
             if not (before and before.startswith(digest)):
-                files.append(File(storable(name), partial(_rewound, self._copies[name])))
+                files.append(
+                    File(storable(name), partial(_rewound, self._copies[name]), renamed_from=self._renamed.get(name))
+                )
         waiting = len(self._due) - sum(name in self._due for name in self._copies)
         return Parcel(
             files=files,
@@ -116,16 +136,23 @@ class Scanner(Reader):
         stamps, self._problems, moves = self._shelf.listing(self._cursors)
         ended, earlier, self._settling = time.monotonic(), self._settling, {}
         self._damaged = {name: found for name, found in self._damaged.items() if stamps.get(name) == found[0]}
-        unknown = (name for name, stamp in stamps.items() if stamp != self._known_stamp(name))
-        for name in sorted(unknown, key=in_counting_order):
+        unknown = in_delivery_order(name for name, stamp in stamps.items() if stamp != self._known_stamp(name))
+        self._renamed = self._earlier_names(unknown, stamps)
+        vacated, restless, unsettled = set(self._renamed.values()), list[str](), deque[str](maxlen=NEIGHBOURS)
+        # What a renamed file holds is older than what has taken its name.
+        for name in sorted(unknown, key=lambda name: name not in self._renamed or storable(name) in vacated):
             seen = earlier.get(name)
             if not seen or seen.stamp != stamps[name]:
                 seen = _Sighting(stamps[name], ended, seen.first if seen else ended)
-            if not self._settle or began - seen.since >= self._settle:
+            has_settled = not self._settle or began - seen.since >= self._settle
+            if has_settled and not any(self._must_follow(name, other) for other in unsettled):
                 self._due[name] = seen.stamp
             else:
                 self._settling[name] = seen
-        restless = [name for name, seen in self._settling.items() if seen.since - seen.first > RESTLESS_SECONDS]
+                (restless if seen.since - seen.first > RESTLESS_SECONDS else unsettled).append(name)
+        if ended >= self._reread_at and not self._shelf.are_stamps_sure():
+            self._due |= {name: stamps[name] for name in in_delivery_order(stamps.keys() - {*unknown, *self._damaged})}
+            self._reread_at = ended + REREAD_SECONDS
         self._problems += [
             f"{storable(name)} has not stopped changing. Lower `settle_seconds`, or have its writer start a new file."
             for name in restless
@@ -134,6 +161,24 @@ class Scanner(Reader):
             self._awaited = set(self._settling)
         self._awaited = (self._awaited & self._settling.keys()).difference(restless)
         return moves
+
+    def _earlier_names(self, unknown: list[str], stamps: dict[str, str]) -> dict[str, str]:
+        """For each file that was renamed since the feed last took it, the name that it had then."""
+        shelf, found = self._shelf, {}
+        wanted = {identity: name for name in unknown if (identity := shelf.identity(stamps[name]))}
+        for old, cursor in self._cursors.items() if wanted else ():
+            before = cursor.partition(" ")[2]
+            name = wanted.get(shelf.identity(before) or "")
+            has_left = old not in stamps or shelf.identity(stamps[old]) != shelf.identity(before)
+            if name and has_left and shelf.is_same_file(before, stamps[name]):
+                found[name] = old
+        return found
+
+    def _must_follow(self, name: str, earlier: str) -> bool:
+        """Whether a file waits for another that is still changing, so that their rows are written in order."""
+        is_new = storable(name) not in self._cursors and storable(earlier) not in self._cursors
+        is_successor = is_rotated_from(earlier, name) or self._renamed.get(earlier) == storable(name)
+        return is_successor or (is_new and is_in_series(name, earlier))
 
     def _known_stamp(self, name: str) -> str:
         if name in self._damaged:

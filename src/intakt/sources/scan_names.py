@@ -3,10 +3,11 @@
 import re
 from collections.abc import Sequence
 from fnmatch import translate
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
+from intakt.intake.file_names import live_name
 from intakt.sources.base import Source
 
 Seconds = Annotated[float, Meta(ge=0, le=10**8)]
@@ -21,6 +22,8 @@ _NEVER_DATA = re.compile(
 
 
 class Scanning(Source, frozen=True, kw_only=True):
+    lists_files: ClassVar[bool] = True
+
     pattern: tuple[str, ...] = ("*",)
     ignore: tuple[str, ...] = ()
     recursive: bool = True
@@ -41,6 +44,11 @@ class Choice:
     def takes(self, file: Sequence[str]) -> bool:
         """Whether to take a file whose folders were entered."""
         return not self._leaves_out(file) and any(glob.matches(file) for glob in self._wanted)
+
+    def takes_once_rotated(self, file: Sequence[str]) -> bool:
+        """Whether it is the rotated self of a file that is taken, and may hold that one's last rows."""
+        live = live_name(file[-1])
+        return bool(live) and not self._leaves_out(file) and self.takes((*file[:-1], live or ""))
 
     def _leaves_out(self, path: Sequence[str]) -> bool:
         return bool(_NEVER_DATA.fullmatch(path[-1])) or any(glob.matches(path) for glob in self._unwanted)

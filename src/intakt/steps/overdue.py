@@ -6,8 +6,9 @@ from contextlib import suppress
 from psycopg.errors import ForeignKeyViolation
 
 from intakt.archive.store import Store
+from intakt.db.failures import explained
 from intakt.db.statements import Connection, Statements
-from intakt.errors import UsageError
+from intakt.errors import IntaktError, UsageError
 from intakt.intake import feeds
 from intakt.jobs import attend
 from intakt.jobs.progress import Progress, silent
@@ -25,10 +26,14 @@ def catch_up(
     """For a person who waits: run the steps that may follow from these datasets. Return a notice of any failure."""
     if not duty.possible_steps(datasets):
         return []
-    if not (SQL.value(db, "has_job", tenant=tenant.id, feed=duty.FEED) or _is_behind(db, tenant)):
-        return []
-    job = duty.queue_steps(db, tenant)
-    outcome = attend.run_through(db, store, feeds.feed_named(db, tenant, duty.FEED), job, progress)
+    try:
+        with explained():
+            if not (SQL.value(db, "has_job", tenant=tenant.id, feed=duty.FEED) or _is_behind(db, tenant)):
+                return []
+            job = duty.queue_steps(db, tenant)
+            outcome = attend.run_through(db, store, feeds.feed_named(db, tenant, duty.FEED), job, progress)
+    except IntaktError as error:  # the write that they follow has committed, so this is not its failure
+        return [f"what is derived from it may not be up to date: {error} Then run `intakt worker --drain`"]
     if not outcome.error:
         return []
     return [f"what is derived from it is not up to date: {outcome.error} Then run `intakt jobs retry {job}`"]

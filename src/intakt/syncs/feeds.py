@@ -81,7 +81,7 @@ def sync_feed(db: Connection, id_: int) -> SyncFeed | None:
     if not (row := SQL.run(db, "sync_feed", feed=id_).fetchone()):
         return None
     name, tenant_id, tenant, client, software, vendor, options, cron, timezone, paused = row
-    feed = Feed(id_, name, Tenant(tenant_id, tenant))
+    feed = Feed(id_, name, name, Tenant(tenant_id, tenant))
     return SyncFeed(feed, client, software, vendor, options, Schedule(cron, timezone), paused)
 
 

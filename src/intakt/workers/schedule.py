@@ -13,8 +13,8 @@ SQL = Statements(__file__)
 
 def claim_next(db: Connection, lease: timedelta) -> Job | None:
     """Tenants take turns, and so do each tenant's feeds, however many jobs any of them has waiting."""
-    for feed, name, *tenant in SQL.run(db, "ready_feeds").fetchall():
-        if job := queue.claim(db, Feed(feed, name, Tenant(*tenant)), lease):
+    for feed, name, first_name, *tenant in SQL.run(db, "ready_feeds").fetchall():
+        if job := queue.claim(db, Feed(feed, name, first_name, Tenant(*tenant)), lease):
             SQL.run(db, "note_turn", feed=feed)
             return job
     return None

@@ -1,7 +1,8 @@
 -- name: ready_feeds
 -- First the tenants with the fewest jobs running, and of those the one that has waited longest for its turn.
 with line as (
-    select f.id, f.name, t.id as tenant_id, t.name as tenant, turn.taken_at, first.id as job,
+    select f.id, f.name, coalesce(f.first_name, f.name) as first_name, t.id as tenant_id,
+           t.name as tenant, turn.taken_at, first.id as job,
            first.state = 'queued' and not first.attended and coalesce(first.due_at <= clock_timestamp(), true) as ready,
            count(*) filter (where first.state = 'running') over tenant as tenant_running,
            max(turn.taken_at) over tenant as tenant_taken_at
@@ -14,7 +15,7 @@ with line as (
     ) first on true
     window tenant as (partition by f.tenant_id)
 )
-select id, name, tenant_id, tenant from line where ready
+select id, name, first_name, tenant_id, tenant from line where ready
 order by tenant_running, tenant_taken_at nulls first, taken_at nulls first, job limit 100;
 
 -- name: note_turn

@@ -30,6 +30,7 @@ from intakt.workers.pubsub import Subscription
 
 RENEWALS_A_LEASE = 4
 WATCH_SECONDS = 1
+SKIP_COUNTS = ("skipped", "skipped_values")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +60,7 @@ class Worker:
         """Work until told to stop or, when draining, until nothing can move. Return the jobs that then stop feeds."""
         settings = self._settings
         with explained(), self._database.connect() as db:  # a wrong address is no outage
-            pairing.refuse_mismatch(db)
+            (pairing.require if settings.drain else pairing.refuse_mismatch)(db)
         with ExitStack() as stack:
             if settings.pubsub_project:
                 stack.enter_context(Subscription(settings.pubsub_project, self._bell, self._idle))
@@ -115,7 +116,9 @@ class Worker:
             outcome = run_job(db, self._store, job, self._check_grace, retries=self._settings.retries)
             more = f"; see `intakt jobs explain {job.id}`" if outcome.error else ""
             ending = f"write {outcome.write}" if outcome.write else outcome.status
-            log.info("%s: %s%s", where, ending, more, extra={"facts": facts | {"write": outcome.write}})
+            more += f"; {outcome.skipped}" if outcome.skipped else ""
+            counts = {name: sum(getattr(each, name) for each in outcome.datasets.values()) for name in SKIP_COUNTS}
+            log.info("%s: %s%s", where, ending, more, extra={"facts": facts | {"write": outcome.write, **counts}})
             self._settings.on_outcome(db, job, outcome)
         except LeaseLostError:
             if self._is_past_grace:

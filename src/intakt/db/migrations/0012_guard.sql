@@ -7,13 +7,9 @@ return pg_trigger_depth() > 0 or current_setting('intakt.writing', true) is dist
 create function intakt_ledger.refuse_change() returns trigger language plpgsql as $$
 begin
     raise exception 'only Intakt may change %, since % would alter what its earlier writes read', tg_argv[0], tg_op
-    using errcode = '23I00', hint = case when pg_trigger_depth() > 1 then
-        'A foreign key''s ON DELETE or ON UPDATE action, or a trigger, tried it. Drop that action, and first load the '
-        'change to the records that refer; a dataset made with `on_remove: retire` keeps the rows that others refer to.'
-    else
+    using errcode = '23I00', hint =
         'Load a corrected file, or use `intakt withdraw`, `intakt reparse`, `intakt schema` or `intakt erase`. '
-        'Columns that you have added are yours to update.'
-    end;
+        'If a foreign key''s ON DELETE action tried it, first load the change to the records that refer.';
 end $$;
 
 -- A partition can be dropped or detached with no trigger to refuse it, so a write checks that these are all there.

@@ -5,7 +5,7 @@ from unnest(%(feeds)s::integer[]) feed, lateral (
     select * from intakt_ledger.deliveries where feed_id between feed and feed order by feed_id desc, id desc limit %(limit)s
 ) d, lateral (
     select min(j.finished_at) filter (where j.state = 'done' and j.kind = 'parse') as finished_at,
-           sum((select sum(count) from intakt_ledger.skip_counts where job_id = j.id and delivery_id = d.id and standing)) as skips
+           sum((select sum(count) from intakt_ledger.skip_counts where job_id = j.id and delivery_id = d.id and standing and not replaced)) as skips
     from intakt_ledger.job_deliveries l join intakt_ledger.jobs j on j.id = l.job_id where l.delivery_id = d.id
 ) j
 order by feed, d.id;

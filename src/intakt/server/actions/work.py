@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from msgspec.structs import replace as replace_fields
 
 from intakt.access.caller import Capability, Person
 from intakt.api.amending import ReplayReport
+from intakt.api.declared import redeclared
 from intakt.api.rehearsal import rehearsing
 from intakt.db.statements import Statements
 from intakt.jobs import control, listing
@@ -93,7 +95,8 @@ def preview(server: Context, person: Person, id_: int, options: Mapping[str, str
     """What a retry would change."""
     found = job(server, person, id_, "jobs.operate")
     with server.site.session() as db, rehearsing(with_exact_json(db), server.site.store) as store:
-        outcome = control.rehearse(db, store, id_, control.Retry(force, parse_options(remote_options(options))))
+        how = control.Retry(force, parse_options(remote_options(options)), redeclare=partial(redeclared, server.site))
+        outcome = control.rehearse(db, store, id_, how)
         differences = {name: latest_differences(db, catalog.existing_table(db, name)) for name in outcome.datasets}
     told = {name: getattr(outcome, name) for name in ("status", "datasets", "skips", "notices", "error")}
     deliveries = [each.delivery for each in found.deliveries]

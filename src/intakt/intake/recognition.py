@@ -1,0 +1,240 @@
+"""Decides what a file is to the deliveries before it: new, a repeat, a value that returned, or the same file grown.
+
+The evidence is its bytes, its name, and whether its source saw it renamed. The feed's name and the dataset's
+declaration have no part in it, except where a key or a column keeps files apart.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from intakt.archive.archive import Archive, chunks_of
+from intakt.db.statements import Connection, Statements
+from intakt.errors import InputError
+from intakt.intake import file_names
+from intakt.intake.feeds import Feed
+from intakt.intake.incoming import Offer
+from intakt.intake.instructions import Instructions
+from intakt.intake.prefixes import seam
+from intakt.schema.fills import filled_values
+
+SQL = Statements(__file__)
+MOST_COMPARED = 6
+TELLING_BYTES = 256  # two unrelated files may well start with the same fewer
+
+
+class Earlier(NamedTuple):
+    id: int
+    feed_id: int
+    name: str
+    sha256: str
+    size: int
+    state: str
+    original: int
+    """Its own id, unless it is a duplicate."""
+    series: int
+    is_replaced: bool
+    is_last_of_name: bool
+
+    @property
+    def stands(self) -> bool:
+        return self.state in ("written", "pending")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """With nothing set, the file is new."""
+
+    repeats: Earlier | None = None
+    doubt: str | None = None
+    """Why it may not be a repeat after all. Its job then asks, if it would change any record."""
+    continues: Earlier | None = None
+    grew_by_lines: bool | None = None
+
+
+NEW = Verdict()
+
+
+class Recognition:
+    def __init__(
+        self, db: Connection, archive: Archive, feed: Feed, instructions: Instructions, offer: Offer, scope: list[int]
+    ) -> None:
+        """`scope` are the ids of the feeds whose deliveries count."""
+        self._db, self._archive, self._feed, self._offer = db, archive, feed, offer
+        self._instructions, self._mode = instructions, instructions.mode
+        self._scope = {"feeds": scope, "selection": instructions.selection}
+        names = {"name": offer.name, "renamed_from": offer.renamed_from}
+        self._earlier = [Earlier(*row) for row in SQL.run(db, "related", sha256=offer.sha256, **names, **self._scope)]
+        """The newest first."""
+        self._by_id = {each.id: each for each in self._earlier}
+
+    def verdict(self) -> Verdict:
+        # A duplicate that was only the beginning of its original has made no bytes known.
+        same = [
+            each for each in self._earlier if each.sha256 == self._by_id[each.original].sha256 == self._offer.sha256
+        ]
+        same = list(filter(self._fills_alike, same))
+        originals = [self._by_id[each.original] for each in same]
+        if standing := [each for each in originals if each.stands]:
+            names = [each for each in same if self._by_id[each.original].stands]
+            return self._of_known_bytes(max(standing), names)
+        # Renaming or compressing a file that was withdrawn does not bring it back. Loading it by hand does.
+        withdrawn = [each for each in same if self._by_id[each.original].state == "withdrawn"]
+        if self._offer.origin == "listed" and (found := next(filter(self._was_only_moved, withdrawn), None)):
+            return Verdict(self._by_id[found.original])
+        return self._of_new_bytes()
+
+    def _of_known_bytes(self, original: Earlier, known: list[Earlier]) -> Verdict:
+        """`known` are the deliveries that had these bytes, under every name."""
+        offer, by_hand = self._offer, self._offer.origin == "by_hand"
+        targets, job_size, later = SQL.run(self._db, "job_of", delivery=original.id, **self._scope).fetchall()[0]
+        was_snapshot = any(target["mode"] == "snapshot" for target in targets.values())
+        if self._mode == "snapshot" and (job_size > 1 or (by_hand and not was_snapshot)):
+            return NEW  # as a snapshot of their own, these bytes say more than they did
+        if by_hand and (constant := _changed_constant(targets, self._instructions)):
+            mend = f"`intakt reparse --delivery {original.id}` gives those records the new value"
+            return Verdict(original, f"its bytes were loaded before with {constant}; {mend}")
+        if offer.renamed_from and not self._fills_as(offer.renamed_from):
+            return Verdict(original, f"it is {offer.renamed_from} under a name that fills a column with another value")
+        if not later and (self._mode != "append" or original.name == offer.name):
+            return Verdict(original)
+        same_bytes = f"it has the same bytes as {original.name} (delivery {original.id})"
+        if (displaced := self._displaced(original)) is not None:
+            if self._mode == "append" and original.is_replaced:
+                return self._of_new_bytes()  # its rows are no longer in the table as they were
+            if self._mode == "append":
+                has_stalled = seam(self._archive, displaced, offer)
+                return Verdict(original, None if by_hand or has_stalled else same_bytes)
+            is_cut_short = self._mode == "upsert" and displaced.series == original.series
+            return Verdict(original, f"it is only the beginning of {displaced.name}") if is_cut_short else NEW
+        if namesake := next((each for each in known if self._has_path_of(each)), None):
+            # A person who loads an earlier snapshot itself wants it back.
+            is_asked_for = by_hand and self._mode == "snapshot" and namesake.stands and namesake.name == offer.name
+            return NEW if is_asked_for else self._of_same_file(original, known, later)
+        if any(each.name == offer.renamed_from or file_names.is_numbered_copy(offer.name, each.name) for each in known):
+            return Verdict(original)
+        if self._is_next_of_series(original):
+            return Verdict(original, same_bytes) if self._mode == "append" else NEW
+        if self._mode == "append" or any(file_names.is_copy(offer.name, each.name) for each in known):
+            return Verdict(original)
+        return Verdict(original, same_bytes)
+
+    def _of_same_file(self, original: Earlier, known: list[Earlier], later: list[tuple[int, str]]) -> Verdict:
+        """It is a duplicate, unless it was loaded out of turn, and files that belong before it have come since.
+
+        `later` has the feed and the name of the deliveries since.
+        """
+        name, own = self._offer.name, self._feed.id
+        if self._mode == "append":
+            return Verdict(original)
+        older = [other for _, other in later if file_names.comes_after(name, other)]
+        if older and all(file_names.is_in_series(name, other) for _, other in later):
+            return NEW
+        if self._offer.origin == "listed" and all(each.feed_id != own for each in known):
+            older += [other for feed, other in later if feed == own]
+        return Verdict(original, f"it was loaded before {older[0]}, and now comes after it" if older else None)
+
+    def _displaced(self, original: Earlier) -> Earlier | None:
+        """What a file held until now, if it went back to known bytes. One that only ever held copies has not."""
+        name, own = self._offer.name, [each for each in self._earlier if self._has_path_of(each)]
+        is_rotated = file_names.live_name(name) or file_names.is_rotated_from(name, original.name)
+        if is_rotated or not any(each.stands for each in own):
+            return None
+        held = next(filter(lambda each: each.stands, (self._by_id[each.original] for each in own)))
+        return held if held.sha256 != self._offer.sha256 else None
+
+    def _is_next_of_series(self, original: Earlier) -> bool:
+        name = self._offer.name
+        series = [each for each in self._earlier if file_names.is_in_series(name, each.name)]
+        if not series or not all(file_names.comes_after(name, each.name) for each in series):
+            return False
+        # Where the original's own name has gone on to other bytes, this is more likely its rotated self.
+        goes_on = original.is_last_of_name and any(each.stands and each.id > original.id for each in series)
+        return original in series or goes_on
+
+    def _of_new_bytes(self) -> Verdict:
+        for held in self._earlier_selves():
+            earlier = self._by_id[held.original]
+            if self._mode != "snapshot" and (found := seam(self._archive, earlier, self._offer)):
+                return Verdict(continues=earlier, grew_by_lines=found.is_between_lines)
+            if found := seam(self._archive, self._offer, earlier):
+                return self._of_part(held, earlier, is_between_lines=found.is_between_lines)
+        return NEW
+
+    def _of_part(self, held: Earlier, whole: Earlier, *, is_between_lines: bool) -> Verdict:
+        """The file is the beginning of a known one: a copy that has stalled, or an export that lost its last rows."""
+        name = self._offer.name
+        is_copy = file_names.is_plain_copy(name, held.name) or file_names.is_rotated_from(name, held.name)
+        if (is_copy and not self._has_path_of(held)) or (not is_between_lines and self._is_surely_cut(whole)):
+            return Verdict(whole)
+        return Verdict(whole, f"it is only the beginning of {whole.name}") if self._mode == "upsert" else NEW
+
+    def _earlier_selves(self) -> list[Earlier]:
+        """The deliveries that this file may be a longer or a shorter self of, the likeliest first."""
+        offer = self._offer
+        usable = [each for each in self._earlier if self._by_id[each.original].stands and self._fills_alike(each)]
+        own = [each for each in usable if self._has_path_of(each)]
+        # A new file of a series may have been given the inode of one that was deleted.
+        renamed = [each for each in usable if each.name == offer.renamed_from]
+        is_rotated = any(file_names.is_rotated_from(offer.name, each.name) for each in usable)
+        renamed = [each for each in renamed if is_rotated or not file_names.comes_after(offer.name, each.name)]
+        copies = [each for each in usable if file_names.is_copy(offer.name, each.name)]
+        found: dict[int, Earlier] = {}
+        for each in (*own[:1], *[each for each in own if each.stands][:1], *renamed, *copies):
+            original = self._by_id[each.original]
+            if not original.is_replaced and (original.size >= TELLING_BYTES or each in renamed or self._is_near(each)):
+                found.setdefault(original.id, each)
+        return list(found.values())[:MOST_COMPARED]
+
+    def _is_near(self, earlier: Earlier) -> bool:
+        """Whether it lay in the same folder. Two feeds' folders may hold unrelated files of one name."""
+        name = self._offer.name
+        has_one_root = earlier.feed_id == self._feed.id or name.startswith("/") or earlier.name.startswith("/")
+        return has_one_root and file_names.is_in_same_folder(name, earlier.name)
+
+    def _was_only_moved(self, earlier: Earlier) -> bool:
+        is_other_feeds = earlier.feed_id != self._feed.id and self._has_path_of(earlier)
+        is_compressed = self._offer.name.startswith(earlier.name) and self._offer.name != earlier.name
+        is_moved = earlier.name.rpartition("/")[2] == self._offer.name.rpartition("/")[2]
+        is_moved = is_moved and file_names.is_copy(self._offer.name, earlier.name)
+        return is_other_feeds or is_compressed or is_moved or file_names.is_rotated_from(self._offer.name, earlier.name)
+
+    def _has_path_of(self, earlier: Earlier) -> bool:
+        name = self._offer.name
+        return earlier.name == name or (
+            earlier.feed_id != self._feed.id and file_names.is_same_path(name, earlier.name)
+        )
+
+    def _fills_alike(self, earlier: Earlier) -> bool:
+        return earlier.name == self._offer.renamed_from or self._fills_as(earlier.name)
+
+    def _fills_as(self, other: str) -> bool:
+        """Whether no column, as it is declared today, takes another value from this name than from the other."""
+        name = self._offer.name
+        if file_names.is_copy(name, other):
+            return True
+        try:
+            specs = [target.spec for target in self._instructions.targets.values()]
+            return all(filled_values(spec, name) == filled_values(spec, other) for spec in specs)
+        except InputError:  # a name that the pattern does not match tells no two files apart
+            return True
+
+    def _is_surely_cut(self, earlier: Earlier) -> bool:
+        """Where files end without a newline, a last line that is a little shorter may be an edit."""
+        if self._offer.size < earlier.size - TELLING_BYTES:
+            return True
+        last = b""
+        with self._archive.open(earlier.sha256) as stream:
+            for chunk in chunks_of(stream):
+                last = chunk[-2:]
+        return b"\n" in last or b"\r" in last
+
+
+def _changed_constant(first: dict[str, Any], now: Instructions) -> str | None:
+    """`first` are the targets of the job that read the bytes before."""
+    for written, target in now.targets.items():
+        columns = first.get(written, {}).get("spec", {}).get("columns", {})
+        for name, column in target.spec.columns.items():
+            before = columns.get(name, {}).get("constant")
+            if None not in (before, column.constant) and before != column.constant:
+                return f"{name} = {before!r}"
+    return None

@@ -1,0 +1,201 @@
+"""What holds a delivery for a person's answer, so that no table is written on a guess. A replay meets no guard."""
+
+import hashlib
+from collections.abc import Iterable
+from typing import Any
+
+from psycopg import sql
+
+from intakt.db.statements import Connection, Statements
+from intakt.errors import FORCE, GIVE_UP, RETRY, HeldError, SchemaError
+from intakt.intake import file_names
+from intakt.intake.deliveries import scope_of
+from intakt.intake.instructions import DEFAULT_ADAPTER, Target
+from intakt.jobs import repeats
+from intakt.jobs.extract import Extract
+from intakt.jobs.headings import find_renamed
+from intakt.jobs.outcome import SkipCount, several
+from intakt.jobs.pour import NO_RECORD, Pouring
+from intakt.jobs.queue import Job
+from intakt.ledger import edits
+from intakt.ledger.catalog import Table
+from intakt.ledger.change import Change
+from intakt.schema.plan import Plan
+from intakt.schema.spec import FEED
+
+SQL = Statements(__file__)
+MANY = 10  # so many bad values are never the odd one
+MANY_MESSAGES = 20  # a stream is cut into deliveries by chance, so a few bad messages may well be all of one
+
+
+class OnlyRepeatsError(Exception):
+    """The job's deliveries turn out to be duplicates. Nothing is written."""
+
+    def __init__(self, original: int) -> None:
+        self.original = original
+
+
+class ReplacesError(Exception):
+    """A delivery turns out to replace an earlier one. Nothing is written, and the job starts again as that."""
+
+    def __init__(self, delivery: int, earlier: int) -> None:
+        self.delivery, self.earlier = delivery, earlier
+
+
+class Guards:
+    def __init__(self, db: Connection, job: Job, extract: Extract) -> None:
+        self._db, self._job, self._extract = db, job, extract
+        self._is_forced = job.instructions.force
+        self.answers = answers_in(job)
+        """What this job was told, by question."""
+
+    def check_turn(self) -> None:
+        """Feeds do not wait for each other, so another may have written a later self of the file meanwhile."""
+        job = self._job
+        for later, feed in SQL.run(self._db, "overtakers", deliveries=[each.id for each in job.deliveries]).fetchall():
+            if feed in scope_of(self._db, job.feed, job.instructions):
+                raise OnlyRepeatsError(later)
+
+    def check_rivals(self, table: Table, *, snapshot: bool) -> None:
+        feed = self._job.feed
+        facts = {"feed": feed.id, "tenant": feed.tenant.id, "dataset": table.id, "snapshot": snapshot}
+        for (rival,) in SQL.run(self._db, "rivals", **facts).fetchall() if FEED not in table.dataset.key else ():
+            cause = (
+                f"{table.name} is also written by the feed {rival}, and a snapshot from one feed would remove what "
+                f"the other still states. To keep both, use a dataset whose key includes {FEED}."
+            )
+            if edits.is_own(feed.name) or edits.is_own(rival):
+                raise SchemaError(cause)
+            self._ask(f"feed {rival}", HeldError(cause, {FORCE: "If both carry the same records"}))
+
+    def check_headings(self, table: Table, plan: Plan) -> None:
+        if self._job.instructions.adapter != DEFAULT_ADAPTER:
+            return
+        for column, field in find_renamed(self._db, table, self._job.feed.tenant, plan, self._extract):
+            stored = next(each for each in table.dataset.columns if each.name == column)
+            sources = [*(table.dataset.declared(column).sources or [stored.source or column]), field]
+            cause = (
+                f"it has {field!r} and no single field for {table.name}.{column}, which would be NULL in its records."
+            )
+            renamed = f"If that is its new name, declare the column {column} with `source: {sources}` in intakt.yaml"
+            remedies = {RETRY: f"{renamed}; then", FORCE: f"If {column} is gone"}
+            self._ask(f"absent {table.name}.{column}", HeldError(cause, remedies))
+
+    def check_skips(self, change: Change, target: Target, pouring: Pouring, unidentified: int) -> None:
+        skips, anyway = pouring.skips(target.dataset), {FORCE: "Mend the file or, to write it as it is"}
+        count, allowed = sum(skip.count for skip in skips), target.spec.max_skips
+        if target.mode == "snapshot" and unidentified and not self._is_forced:
+            raise HeldError(
+                f"this snapshot has {several(unidentified, 'row')} whose key cannot be read, so it could remove "
+                "records that it still states.",
+                anyway,
+            )
+        if allowed is not None and count > allowed and not self._is_forced:
+            raise HeldError(f"it has {several(count, 'skip')}, and {target.dataset} allows {allowed:,}.", anyway)
+        for column, (bad, good) in pouring.fit(target.dataset).items():
+            if self._is_most(bad, good, is_established=change.had_records):
+                own = [skip for skip in skips if (skip.scope, skip.column) == ("value", column)]
+                type_ = change.table.dataset.types[column]
+                cause = f"{bad:,} of the {bad + good:,} values for {target.dataset}.{column} ({type_}) would be NULL"
+                mend = f"change the column (`intakt schema {target.dataset} --retype {column} text`) or its rules"
+                self._ask_about(own, cause, f"To keep them, {mend}, or give the reading option that they need; then")
+        rows = [skip for skip in skips if skip.scope == "row" and skip.reason not in (*NO_RECORD, "late")]
+        bad = sum(skip.count for skip in rows)
+        if self._job.instructions.adapter == DEFAULT_ADAPTER:  # another's skips are its own verdicts
+            good = change.counts.read - change.counts.skipped
+            if self._is_most(bad, good, is_established=change.had_records):
+                cause = f"{bad:,} of its {bad + good:,} rows would be skipped"
+                self._ask_about(rows, cause, "Mend the file, the column's type or a reading option; then")
+
+    def check_repeats(self, change: Change) -> None:
+        """Without a key, nothing else tells a corrected export from new rows."""
+        job = self._job
+        if change.table.dataset.spec.mode != "append" or not change.had_records or job.instructions.doubt:
+            return
+        told = job.instructions.options.repeats
+        if told == "add" or (self._is_forced and not told) or self._has_messages:
+            return
+        search = repeats.Search(self._db, job, change.table)
+        found = search.repeated(change.counts.new)
+        if found is None:
+            if told and job.attended and (namesake := search.namesake()):
+                raise ReplacesError(*namesake)
+            return
+        answer = told or self._remembered("repeats")
+        if answer == "replace" and (told or found.is_mutual):
+            raise ReplacesError(found.delivery, found.earlier)
+        if answer != "add":
+            raise HeldError(
+                f"{found.share:.0%} of its rows repeat those of {found.name} (delivery {found.earlier}), and "
+                f"{change.table.name} has no key to tell a correction from new rows.",
+                {"repeats=replace": "If it takes that file's place", "repeats=add": "If all of its rows are new"},
+            )
+
+    def check_order(self, change: Change, write_id: int) -> None:
+        """A folder may be given an old file at any time, and only its name tells that it must not undo a newer one."""
+        job, table, counts = self._job, change.table, change.counts
+        name, is_snapshot = job.deliveries[0].name, job.instructions.mode == "snapshot"
+        undoes = counts.changed or counts.removed or (is_snapshot and counts.new)
+        if job.attended or job.instructions.doubt or not undoes:
+            return
+        if table.dataset.spec.mode == "append" or (table.dataset.spec.version and not is_snapshot):
+            return
+        family = SQL.run(self._db, "family", feed=job.feed.id, name=name).fetchall()
+        if not file_names.is_dated(name) and any(other == name for _, other in family):
+            return  # numbered files that change side by side, as for each of several machines
+        newer = {id_: other for id_, other in family if file_names.comes_after(other, name)}
+        pieces = {"history": table.history, "write_id": sql.Literal(write_id), "newer": sql.Literal(list(newer))}
+        if newer and (is_snapshot or SQL.run(self._db, "any_overwritten", **pieces).rowcount):
+            cause = f"by its name it is older than {newer[max(newer)]}, and writing it would undo what that one says."
+            remedies = {FORCE: "If it is the newer word all the same", GIVE_UP: "If it is out of date"}
+            self._ask("older names", HeldError(cause, remedies))
+
+    def check_doubt(self, changes: Iterable[Change]) -> None:
+        if not (doubt := self._job.instructions.doubt):
+            return
+        changed = sum(change.counts.new + change.counts.changed + change.counts.removed for change in changes)
+        answer = self.answers.get("known_bytes") or ("write" if self._is_forced else self._remembered("known_bytes"))
+        if not changed or answer == "skip":
+            raise OnlyRepeatsError(doubt.original)
+        if answer != "write":
+            raise HeldError(
+                f"{doubt.cause}, and writing it would change {several(changed, 'record')}.",
+                {
+                    "known_bytes=write": "If that is what its source now says",
+                    "known_bytes=skip": "If it is only a copy",
+                },
+            )
+
+    @property
+    def _has_messages(self) -> bool:
+        return self._extract.parsed[0].reading.options.message_columns is not None
+
+    def _is_most(self, bad: int, good: int, *, is_established: bool) -> bool:
+        if self._has_messages:
+            return bad > good and bad >= MANY_MESSAGES
+        return bad > good and bad >= (2 if is_established else MANY if good else 3)
+
+    def _ask_about(self, skips: list[SkipCount], cause: str, mend: str) -> None:
+        """An answer covers later deliveries that start to go wrong with the very same text."""
+        first = max(skips, key=lambda skip: skip.count)
+        sample = "" if first.text is None else f": {first.text!r}"
+        column = f" in {first.column}" if first.scope == "row" and first.column else ""
+        cause += f" ({first.reason}{column}, the first at position {first.position}{sample})."
+        question = (
+            f"skips {first.dataset}.{first.column} {first.reason} {hashlib.sha256(sample.encode()).hexdigest()[:16]}"
+        )
+        self._ask(question, HeldError(cause, {RETRY: mend, FORCE: "To skip them"}))
+
+    def _ask(self, question: str, error: HeldError) -> None:
+        if self._is_forced:
+            self.answers[question] = True
+        elif not self._remembered(question):
+            raise error
+
+    def _remembered(self, question: str) -> Any:
+        return SQL.value(self._db, "answer", feed=self._job.feed.id, question=question)
+
+
+def answers_in(job: Job) -> dict[str, Any]:
+    options = job.instructions.options
+    return {name: answer for name in ("repeats", "known_bytes") if (answer := getattr(options, name))}

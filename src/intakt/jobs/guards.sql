@@ -1,0 +1,37 @@
+-- name: answer
+select answers -> %(question)s::text from intakt_ledger.deliveries
+where feed_id = %(feed)s and answers is not null and answers ? %(question)s::text and state in ('written', 'duplicate')
+order by id desc limit 1;
+
+-- name: overtakers
+select later.id, later.feed_id
+from intakt_ledger.deliveries d join intakt_ledger.feeds f on f.id = d.feed_id
+join intakt_ledger.feeds other on other.tenant_id = f.tenant_id and other.id <> f.id, lateral (
+    select * from intakt_ledger.deliveries where feed_id = other.id and sha256 = d.sha256 and selection = d.selection
+    union all
+    select * from intakt_ledger.deliveries where series = coalesce(d.series, d.id) and feed_id = other.id
+) later
+where d.id = all(%(deliveries)s::bigint[]) and d.id = (%(deliveries)s::bigint[])[1] and d.place is null
+  and later.id > d.id and later.state = 'written';
+
+-- name: rivals
+-- A feed that has handed in the other's latest file has taken over from it.
+select f.name from intakt_ledger.feed_datasets w join intakt_ledger.feeds f on f.id = w.feed_id
+where w.dataset_id = %(dataset)s and f.tenant_id = %(tenant)s and f.id <> %(feed)s and (w.snapshots or %(snapshot)s)
+  and exists (
+      select from (
+          select id, sha256 from intakt_ledger.deliveries where feed_id = f.id and state = 'written' order by id desc limit 1
+      ) latest
+      where not exists (
+          select from intakt_ledger.deliveries where feed_id = %(feed)s and sha256 = latest.sha256 and id > latest.id
+      )
+  );
+
+-- name: family
+select id, name from intakt_ledger.deliveries
+where feed_id = %(feed)s and place is null and intakt_ledger.name_family(name) = intakt_ledger.name_family(%(name)s)
+  and state = 'written'
+order by id desc limit 1000;
+
+-- name: any_overwritten
+select from {history} where _until_id = {write_id} and _delivery = any({newer}::bigint[]) limit 1;

@@ -1,0 +1,105 @@
+"""When the reading is wrong, and not the odd value, a delivery is held."""
+
+import json
+
+import pytest
+from support.commands import run
+
+GOOD = "id,amount\n1,100\n2,250\n3,75\n"
+
+
+def watch(place, dataset, status=0):
+    feed = {"source": {"type": "directory", "path": "in", "settle_seconds": 0}, "into": "t"}
+    place.file("intakt.yaml", json.dumps({"datasets": {"t": dataset}, "feeds": {"f": feed}}))
+    return run(place, "run", "--once", status=status).stderr
+
+
+@pytest.mark.parametrize(
+    ("declaration", "name", "text"),
+    [
+        ("{key: id}", "b.csv", "id,amt\n1,100\n"),
+        ("{}", "b.csv", "id,amt\n4,1\n"),
+        ("{key: id, new_fields: skip}", "b.csv", "id,amt\n1,100\n"),
+        ("{key: id}", "b.jsonl", '{"id": 1, "amt": 100}\n'),
+    ],
+)
+def test_a_renamed_heading_is_held_until_it_is_declared(place, declaration, name, text):
+    place.declare(declaration)
+    place.load(GOOD)
+    assert "`source: ['amount', 'amt']`" in place.load(text, name=name).error
+    place.declare(declaration.replace("{", "{columns: {amount: {source: ['amount', 'amt']}}, "))
+    assert place.load(text, name=name).error is None
+    assert place.rows("select count(*) = count(amount) from t") == [(True,)]
+
+
+def test_a_column_that_is_really_gone_is_asked_about_once(place):
+    place.load(GOOD, key="id")
+    assert place.load("id,other\n1,x\n", name="b.csv", force=True).changed == 1
+    assert place.load("id,other,third\n2,y,z\n", name="c.csv").changed == 1
+
+
+def test_optional_fields_come_and_go(place):
+    place.load('{"id": 1, "a": 1, "b": 1}\n{"id": 2, "a": 2}\n', name="a.jsonl", key="id")
+    assert place.load('{"id": 1, "a": 1, "c": 1}\n', name="b.jsonl").changed == 1
+    assert place.load('{"id": 2}\n', name="c.jsonl").changed == 1
+
+
+def test_a_feed_takes_the_remedy_that_its_message_names(place):
+    place.file("in/1.csv", GOOD)
+    watch(place, {"key": "id"})
+    for name, text in (("2.csv", "id,amt\n1,101\n"), ("3.csv", "id,amt\n2,251\n")):
+        place.file(f"in/{name}", text)
+    said = watch(place, {"key": "id"}, status=1)
+    assert "`intakt jobs retry 2`" in said and "`intakt jobs force 2`" in said and "--force" not in said
+    declared = {"key": "id", "columns": {"amount": {"source": ["amount", "amt"]}}}
+    watch(place, declared, status=1)
+    run(place, "jobs", "retry", "2")
+    watch(place, declared)
+    assert place.rows("select sum(amount) from t") == [(427,)]
+
+    place.file("in/4.csv", "id,amount\n1,A10\n2,B11\n3,12\n")
+    assert "`intakt schema t --retype amount text`" in watch(place, {"key": "id"}, status=1)
+    run(place, "schema", "t", "--retype", "amount", "text", "--yes")
+    run(place, "jobs", "retry", "4")
+    watch(place, {"key": "id"})
+    assert place.texts("amount") == ["A10", "B11", "12"] and place.api.verify(deep=True).sound
+
+
+def test_a_feed_is_told_how_to_give_an_option(place):
+    place.file("in/1.csv", "d\n03/04/2025\n")
+    said = watch(place, {}, status=1)
+    assert "`date_order=dmy`" in said and "`intakt jobs retry 1 --option NAME=VALUE`" in said
+
+
+def test_mostly_unreadable_keys_are_held_and_a_forced_marker_is_remembered(place):
+    place.load(GOOD, key="id")
+    assert "3 of its 3 rows" in place.load("id,amount\nA,1\nB,2\nC,3\n", name="b.csv").error
+    marked = "id,amount\n{},n.d.\n{},n.d.\n"
+    assert place.load(marked.format(4, 5), name="c.csv").status == "held"
+    assert place.load(marked.format(4, 5), name="c.csv", force=True).skipped_values == 2
+    assert place.load(marked.format(6, 7), name="d.csv").skipped_values == 2
+    assert place.load("id,amount\n1,A10\n2,A11\n", name="e.csv").status == "held"
+
+
+def test_skipped_values_show_wherever_skipped_rows_do(place):
+    place.file("in/1.csv", GOOD + "4,lame\n,5\n")
+    said = watch(place, {"key": "id", "columns": {"amount": "numeric"}})
+    assert said.count("skipped 1 row and 1 value") == 2  # as the job ends, and in the summary
+    assert "skipped 1 row and 1 value" in run(place, "status", status=1).stdout
+    assert "skipped_values" in run(place, "log").stdout
+    explained = run(place, "jobs", "explain", "1").stdout
+    assert (
+        "skipped 1 value in amount: not_a_number (at position 5: 'lame')" in explained and "SkipCount" not in explained
+    )
+
+
+@pytest.mark.parametrize(
+    ("setting", "records", "left", "status"),
+    [("", 3, 1, "written"), ("", 3, 0, "held"), ("", 10, 4, "held"), ("", 10, 5, "written"),
+     (", max_removed_percent: 10", 5, 4, "held"), (", max_removed_percent: 100", 20, 0, "written")],
+)  # fmt: skip
+def test_the_snapshot_guard_spares_tiny_tables_and_can_be_set(place, setting, records, left, status):
+    place.declare(f"{{key: id, mode: snapshot{setting}}}")
+    for count in (records, left):
+        report = place.load("id\n" + "".join(f"{n}\n" for n in range(count)))
+    assert report.status == status
