@@ -1,7 +1,9 @@
 """What a file is to those before it. tests/test_operators.py tries these in random orders."""
 
+import gzip
 import json
 import sqlite3
+import zipfile
 from contextlib import closing
 
 import pytest
@@ -24,13 +26,13 @@ def watch(place, declared=None, feed="drops", **source):
 
 
 @pytest.mark.parametrize("mode", ["upsert", "snapshot"])
-def test_known_bytes_under_an_unclear_name_are_asked_about_once(place, mode):
+def test_known_bytes_under_an_unclear_name_are_asked_about(place, mode):
     for name, text in (("monday.csv", A), ("tuesday.csv", B)):
         place.load(text, name=name, key="id", mode=mode)
     held = place.load(A, name="wednesday.csv")
     assert held.status == "held" and "--known-bytes write" in held.error and "--known-bytes skip" in held.error
     assert place.load(A, name="wednesday.csv", options={"known_bytes": "write"}).changed == 1
-    assert place.load(B, name="thursday.csv").changed == 1
+    assert place.load(B, name="thursday.csv").status == "held"  # the answer was about another name
 
 
 def test_known_bytes_that_would_change_nothing_need_no_answer(place):
@@ -46,10 +48,10 @@ def test_a_corrected_export_replaces_or_is_added_as_told_and_is_asked_about_once
     held = place.load(PAY.replace("20", "25"), name="fixed.csv")
     assert "67% of its rows" in held.error and "--repeats replace" in held.error and "--repeats add" in held.error
     assert place.load(PAY.replace("20", "25"), name="fixed.csv", options={"repeats": "replace"}).changed == 1
-    assert place.load(PAY.replace("20", "26"), name="again.csv").changed == 1
+    assert place.load(PAY.replace("20", "26"), name="fixed_2.csv").changed == 1
     assert place.load(PAY.replace("20", "27"), name="more.csv", options={"repeats": "add"}).new == 3
     assert place.rows("select sum(amount) from t") == [(66 + 67,)]
-    place.api.withdraw("again.csv")
+    place.api.withdraw("fixed_2.csv")
     assert place.rows("select sum(amount) from t") == [(65 + 67,)] and place.api.verify(deep=True).sound
 
 
@@ -242,3 +244,81 @@ def test_a_deleted_record_keeps_its_version(place):
     write(db, (versioned, records((1, "5"), (7, "5")).with_columns(_deleted=True)), scope=scope)
     assert write(db, (versioned, records((1, "4"), (7, "4"))), scope=scope) == (None, {"superseded": 2})
     assert write(db, (versioned, records((1, "6"))), scope=scope)[1] == {"new": 1}
+
+
+@pytest.mark.parametrize(("declared", "rows"), [({"key": "id"}, 2), ({"key": "id", "mode": "snapshot"}, 2), ({}, 4)])
+def test_a_known_file_that_is_zipped_away_changes_nothing(place, declared, rows):
+    old = place.file("in/p_0101.csv", A)
+    place.file("in/p_0102.csv", "id,v\n1,b\n2,b\n")
+    watch(place, declared)
+    before = place.rows("select id, v from t")
+    with zipfile.ZipFile(place.folder / "in/old.zip", "w") as packed:
+        packed.write(old, "p_0101.csv")
+    old.unlink()
+    assert watch(place, declared).healthy
+    assert place.rows("select id, v from t") == before and len(before) == rows
+
+
+def test_a_file_that_grew_by_an_earlier_files_rows_is_held(place):
+    place.load("day,amount\n", name="all.csv")
+    place.load(PAY, name="pay.csv")
+    assert "--repeats add" in place.load(PAY + "4,40\n", name="all.csv").error
+
+
+def test_a_file_made_of_earlier_files_names_them_all(place):
+    parts = [[f"{month}{day},{day}\n" for day in range(5)] for month in (1, 2, 3)]
+    for month, part in enumerate(parts):
+        place.load("day,amount\n" + "".join(part), name=f"m{month}.csv")
+    whole = "day,amount\n" + "".join(line for part in reversed(parts) for line in part)
+    assert "withdraw --delivery 1 --delivery 2 --delivery 3" in place.load(whole, name="quarter.csv").error
+
+
+def test_a_loop_over_old_snapshots_does_not_go_back_unasked(place):
+    for name, text in (("s_0101.csv", A), ("s_0102.csv", B)):
+        place.load(text, name=name, key="id", mode="snapshot")
+    assert place.load(A, name="s_0101.csv", mode="snapshot").status == "held"
+    assert place.rows("select v from t where id = 1") == [("b",)]
+
+
+@pytest.mark.parametrize(
+    ("first", "late"),
+    [("p_0102.csv", "p_0101.csv"), ("p_2025-01-02.csv", "p_2025-01-01_corrected.csv"), ("app.csv", "app.csv.1")],
+)
+def test_a_late_file_is_known_as_older_in_each_way_of_naming(place, first, late):
+    place.file(f"in/{first}", B)
+    watch(place, {"key": "id"})
+    place.file(f"in/{late}", "id,v\n2,z\n1,z\n")
+    watch(place, {"key": "id"})
+    assert place.rows("select v from t") == [("a",), ("b",)]
+    assert place.execute("select count(*) from intakt_ledger.jobs where state = 'held'") == [(1,)]
+
+
+def test_known_bytes_in_the_folder_of_a_later_run_are_asked_about(place):
+    for name, text in (("red/p.csv", A), ("green/p.csv", B)):
+        place.load(text, name=name, key="id")
+    assert place.load(A, name="blue/p.csv").status == "held"
+    assert place.load(A, name="backup/p.csv").status == "duplicate"
+
+
+def test_a_folder_is_read_again_for_another_dataset(place):
+    place.file("in/a.csv", A)
+    for into in ("other", "t"):
+        feed = {"source": {"type": "directory", "path": "in", "settle_seconds": 0}, "into": into}
+        place.file("intakt.yaml", json.dumps({"feeds": {"drops": feed}}))
+        assert place.api.run(once=True).healthy
+        assert place.rows(f"select count(*) from {into}") == [(2,)]
+
+
+def test_versions_that_count_are_not_compared_as_text(place):
+    place.declare("{key: id, version: ver}")
+    report = place.load("id,ver\n1,v9\n1,v10\n")
+    assert "10 comes before 9" in report.error
+
+
+def test_a_file_that_is_compressed_in_its_own_run_folder_is_a_duplicate(place):
+    old = place.file("in/2025-04-01/p.csv", A)
+    place.file("in/2025-04-02/p.csv", B)
+    watch(place, {"key": "id"})
+    old.with_name("p.csv.gz").write_bytes(gzip.compress(old.read_bytes()))
+    old.unlink()
+    assert watch(place, {"key": "id"}).healthy and place.rows("select v from t where id = 1") == [("b",)]

@@ -103,3 +103,17 @@ def test_the_snapshot_guard_spares_tiny_tables_and_can_be_set(place, setting, re
     for count in (records, left):
         report = place.load("id\n" + "".join(f"{n}\n" for n in range(count)))
     assert report.status == status
+
+
+def test_a_path_that_no_longer_leads_anywhere_is_held(place):
+    place.declare("{key: id, columns: {v: {path: a.b, type: integer}}}")
+    place.load("".join(json.dumps({"id": id_, "a": {"b": 1}}) + "\n" for id_ in range(3)), name="a.jsonl")
+    moved = "".join(json.dumps({"id": id_, "a": {"c": 1}}) + "\n" for id_ in range(3))
+    assert "mend `path`" in place.load(moved, name="b.jsonl").error
+    assert place.rows("select count(v) from t") == [(3,)]
+
+
+def test_only_the_new_rows_of_a_grown_file_say_whether_it_still_fits(place):
+    text = "id,amount\n" + "".join(f"{id_},{id_}\n" for id_ in range(50))
+    place.load(text, key="id")
+    assert place.load(text + "".join(f"{id_},EUR x\n" for id_ in range(50, 60))).status == "held"

@@ -112,3 +112,23 @@ def test_everything_works_under_a_publication_of_all_tables(place):
         where relkind = 'r' and relnamespace::regnamespace::text ~ '^(intakt|public)' and relreplident <> 'f'
           and not exists (select from pg_index where indrelid = c.oid and indisprimary)"""
     assert place.execute(unidentified) == []
+
+
+@pytest.mark.parametrize(("column", "is_refused"), [("v", True), ("mine", False)])
+def test_a_users_trigger_may_set_only_the_users_columns(place, column, is_refused):
+    place.load("id,v\n1,1\n", key="id")
+    place.execute(
+        f"""alter table t add mine integer;
+        create function seven() returns trigger language plpgsql as 'begin new.{column} := 7; return new; end';
+        create trigger seven before insert or update on t for each row execute function seven()"""
+    )
+    assert ("altered a value" in (place.load("id,v\n2,2\n", name="b.csv").error or "")) is is_refused
+    assert place.api.verify(deep=True).sound
+
+
+def test_a_reparse_puts_an_altered_record_right_at_every_write(place):
+    place.load("id,v\n1,1\n", key="id")
+    place.execute("alter table t disable trigger user; update t set v = 9; alter table t enable trigger user")
+    assert not place.api.verify(deep=True).sound
+    place.api.reparse(dataset="t")
+    assert place.rows("select v from t") == [(1,)] and place.api.verify(deep=True).sound

@@ -116,3 +116,11 @@ def test_a_bucket_is_swept_too(place, minio):
     assert intakt.sweep().keys == []
     assert intakt.sweep(grace=timedelta(0)).keys == [key]
     assert len(list(store.keys(RAW))) == 1
+
+
+def test_a_raw_file_from_before_the_pairing_is_spared(place):
+    place.load("id\n1\n")
+    key = orphan(place.store, b"acknowledged, and then lost by a restore")
+    place.execute("update intakt_ledger.instance set unpaired_until = now() + interval '1 minute'")
+    report = place.api.sweep(grace=timedelta(0))
+    assert (report.keys, report.spared) == ([], [key])

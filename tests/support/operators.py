@@ -83,7 +83,8 @@ class Log(Source):
         if self.style == "elsewhere":  # only a feed that has seen the file can tell what its new name is
             self.grow()
             self.operator.poll()
-            self.operator.answer = {"known_bytes": "skip"} if "file" in self.operator.columns else None
+        if self.style in ("elsewhere", "inner numbers") and "file" in self.operator.columns:
+            self.operator.answer = {"known_bytes": "skip"}
         for _ in range(self.random.choice([1, 1, 2]) if self.style != "elsewhere" else 1):
             if self.random.random() < 0.6 or self.live.stat().st_size <= len(HEADER):
                 self.grow()
@@ -227,7 +228,12 @@ class Operator:
         self.source.go_on()
         if len(self.done) == 1 and self.random.random() < 0.4:
             self.done.append("load by hand")
-            self.place.api.load(str(self.folder / "**/*"), "t")
+            is_misnamed = any(self.folder.glob("week*"))  # by its name, the rotated file comes after the live one
+            self.answer = {"known_bytes": "write"} if is_misnamed else self.answer
+            try:
+                self.place.api.load(str(self.folder / "**/*"), "t")
+            except LoadError as error:
+                assert is_misnamed and "--repeats" in str(error)
 
     def old_file(self):
         """One that the source is done with."""

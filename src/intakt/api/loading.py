@@ -62,6 +62,7 @@ class Load:
         adapter: Adapter = registry.create("adapter", self._adapter_name)
         self._declared = dict(adapter.datasets(self._into or None, request.options))
         self._together = request.together or adapter.together
+        self._has_one_input = False
         self._attended = request.dry_run or not request.queue
         _ = site.config  # one that is broken is refused before any work
         if request.mode not in (None, "append", "upsert", "snapshot"):
@@ -72,7 +73,7 @@ class Load:
             registry.require("format", request.options.format)
 
     def run(self, inputs: list[Input]) -> Iterator[LoadReport]:
-        request = self._request
+        request, self._has_one_input = self._request, len(inputs) == 1
         with self._site.session() as db, ExitStack() as stack:
             default_feed = catalog.canonical_name(db, self._into) if self._into else self._adapter_name
             feed_name = default_feed if request.feed is None else label("feed", request.feed)
@@ -130,7 +131,7 @@ class Load:
         with one.open() as file:
             offer = take_in(file, one.name, archive, self._request.options.max_unpacked_bytes, self._prepare)
         place = uuid4().hex if self._request.is_entry else None
-        return Offer(offer.name, offer.sha256, offer.size, place, origin="by_hand")
+        return Offer(offer.name, offer.sha256, offer.size, place, origin="by_hand", is_alone=self._has_one_input)
 
     def _prepare(self) -> None:
         """New bytes will need polars and the jobs' code, which take as long to import as 100 MB take to compress."""

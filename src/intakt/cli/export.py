@@ -114,6 +114,8 @@ def sweep(intakt: Intakt, arguments: argparse.Namespace) -> None:
         print(inert(key))
     verb = "Would delete" if arguments.dry_run else "Deleted"
     say(f"{verb} {_many(len(report.keys), 'file')}, {_many(report.bytes, 'byte')}.")
+    for key in report.spared:
+        say(f"Spared {key}: a restore under 0.1.0 may have lost it. Load it if its rows are missing, or delete it.")
     for tenant in report.busy_tenants:
         say(f"The tenant {tenant} is at work, so its files wait for the next sweep.")
 

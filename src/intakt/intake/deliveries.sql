@@ -75,10 +75,10 @@ select job.id, delivery from job, unnest(%(deliveries)s::bigint[]) delivery
 returning job_id;
 
 -- name: stand_in
--- Its own longer selves, which wait behind it, join the series too.
+-- Its own longer selves, which wait behind it, join the series too. One that grew goes on replacing its shorter self.
 update intakt_ledger.deliveries
 set series = (select coalesce(series, id) from intakt_ledger.deliveries where id = %(earlier)s),
-    replaces = case when id = %(delivery)s then %(earlier)s else replaces end,
+    replaces = coalesce(replaces, %(earlier)s),
     grew_by_lines = case when id <> %(delivery)s then grew_by_lines end
 where id >= %(delivery)s and (
     id = %(delivery)s or series = (select coalesce(series, id) from intakt_ledger.deliveries where id = %(delivery)s)

@@ -2,19 +2,20 @@
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from intakt.schema.names import in_counting_order
 
 _PARTS = re.compile(
     r"(?P<folder>.*[/\\])?(?P<stem>.+?)"
-    r"(?:(?P<suffix>\.(?!(?:gz|gzip|zst|zstd|old|bak|orig)$)[a-z][a-z0-9]{1,7})"
-    r"(?P<rotation>[._-][0-9][0-9._T-]*|\.(?:old|bak|orig))?)?(?:\.(?:gz|gzip|zst|zstd))?",
+    r"(?:(?P<suffix>\.(?!(?:gz|gzip|zst|zstd|zip|old|bak|orig)$)[a-z][a-z0-9]{1,7})"
+    r"(?P<rotation>[._-][0-9][0-9._T-]*|\.(?:old|bak|orig))?)?(?:\.(?:gz|gzip|zst|zstd|zip))?",
     re.IGNORECASE | re.DOTALL,
 )
 _COPY_WORDS = "copy(?: of)?|kopie|copie|copia|old|bak|backup|orig|original|archived?|processed|done"
 _COPY_MARKS = re.compile(rf"(?:[ ._()-]|[0-9]|(?<=[0-9])[tz]|{_COPY_WORDS})*", re.IGNORECASE)
+_COPY_WORD = re.compile(rf"(?<![a-z])(?:{_COPY_WORDS})s?(?![a-z])", re.IGNORECASE)
 _COUNTER = re.compile(r"\.([1-9][0-9]{0,2}|0)")  # as a rotation gives it, which counts back from the newest
 _NUMBER = re.compile("[0-9]+")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -24,6 +25,7 @@ _MONTH = re.compile(
     re.IGNORECASE,
 )
 _YEAR_FIRST = re.compile(r"(?<![0-9])(?:19|20)[0-9]{2}[-._/]?(?:0[1-9]|1[0-2])")
+_MONTH_DAY = re.compile(r"(?<![0-9])(0[1-9]|1[0-2])(?:0[1-9]|[12][0-9]|3[01])(?![0-9])")
 _YEAR_LAST = re.compile(
     r"(?<![0-9])(?P<first>00[0-9]{2}|[0-3]?[0-9](?=[-._ ]+[0-9]{1,4}[-._, ]+[12]))"
     r"(?:[-._ ]+(?P<second>(?:00)?[0-9]{1,2}))?[-._, ]+(?P<year>(?:19|20)[0-9]{2})(?![0-9])"
@@ -38,7 +40,8 @@ class _Name(NamedTuple):
 
     @property
     def base(self) -> str:
-        return self.stem + self.suffix + self.rotation
+        """Without its suffix, which a series may change."""
+        return self.stem + self.rotation
 
 
 def _split(name: str) -> _Name:
@@ -79,6 +82,13 @@ def is_numbered_copy(name: str, original: str) -> bool:
     return is_plain_copy(name, original) and bool(_NUMBER.search(_split(name).stem))
 
 
+def is_in_sibling_folder(name: str, other: str) -> bool:
+    """Whether it has the other's own name in a folder beside that one's, whose name does not say that it has copies."""
+    new, old = _split(name), _split(other)
+    is_beside = new.folder.count("/") == old.folder.count("/") and new.folder != old.folder and new.base == old.base
+    return is_beside and not set(_COPY_WORD.findall(new.folder)) - set(_COPY_WORD.findall(old.folder))
+
+
 def is_in_same_folder(name: str, other: str) -> bool:
     return is_same_path(_split(name).folder + "_", _split(other).folder + "_")
 
@@ -103,13 +113,21 @@ def comes_after(name: str, other: str) -> bool:
     return key(parts[0]) > key(parts[1])
 
 
+def is_older(name: str, other: str) -> bool:
+    """Whether it is an earlier file of the other's series, or a version of one, such as `p_0101_corrected.csv`."""
+    parts = _split(name)
+    unversioned = parts.folder + re.sub(r"(?<=[0-9])[ ._(-]+[^\W\d].*", "", parts.stem) + parts.suffix
+    return comes_after(other, name) or comes_after(other, unversioned)
+
+
 def is_dated(name: str) -> bool:
-    return bool(_YEAR_FIRST.search(name) or _YEAR_LAST.search(_with_month_numbers(name)))
+    return bool(_YEAR_FIRST.search(name) or _MONTH_DAY.search(name) or _YEAR_LAST.search(_with_month_numbers(name)))
 
 
-def _sort_key(names: Iterable[str]) -> Callable[[str], str]:
+def _sort_key(names: Collection[str]) -> Callable[[str], str]:
     """Numbers count by their value, and a date that ends in its year counts by year, month and day."""
     dates = [date for name in names for date in _YEAR_LAST.finditer(_with_month_numbers(name))]
+    turns_the_year = {month for name in names for month in _MONTH_DAY.findall(_split(name).stem)} == {"12", "01"}
     is_month_first = any(int(date["second"] or 0) > 12 for date in dates)
 
     def year_first(date: re.Match[str]) -> str:
@@ -117,7 +135,12 @@ def _sort_key(names: Iterable[str]) -> Callable[[str], str]:
         month, day = (date["second"], date["first"]) if is_day_first else (date["first"], date["second"] or "0")
         return f"{date['year']}-{month}-{day}"
 
-    return lambda name: in_counting_order(_YEAR_LAST.sub(year_first, _with_month_numbers(name)))
+    def key(name: str) -> str:
+        if turns_the_year:
+            name = _MONTH_DAY.sub(lambda day: f"1{day[0]}" if day[1] == "01" else day[0], name)
+        return in_counting_order(_YEAR_LAST.sub(year_first, _with_month_numbers(name)))
+
+    return key
 
 
 def _with_month_numbers(name: str) -> str:
@@ -128,7 +151,7 @@ def _with_month_numbers(name: str) -> str:
 def _numbered_parts(name: str, other: str) -> tuple[str, str] | None:
     """The files' own names where those differ, and else their folders, as in `2025-04-25/prices.csv`."""
     new, old = _split(name), _split(other)
-    if _COUNTER.fullmatch(new.rotation) and (new.stem, new.suffix) == (old.stem, old.suffix):
+    if new.base != old.base and _COUNTER.fullmatch(new.rotation or "".join(new.stem.rpartition(".")[1:])):
         return None
     one, two = (new.folder, old.folder) if new.base == old.base else (new.base, old.base)
     if one.startswith("/") != two.startswith("/"):
@@ -151,17 +174,25 @@ def in_delivery_order(names: Iterable[str]) -> list[str]:
         counter = _COUNTER.fullmatch(rotation)
         return key(live), not rotation, -int(counter[1]) if counter else 0, key(name)
 
-    return sorted(sorted(present), key=place)
+    ordered = sorted(sorted(present), key=place)
+    # Files with a date in their own names follow that, in whichever folders they lie.
+    dated = {name: base for name in ordered if is_dated(base := _split(name).base)}
+    by_date = sorted(ordered, key=lambda name: key(dated.get(name, "")))
+    return _permuted(ordered, by_date, lambda name: _masked(dated[name]) if name in dated else name)
 
 
 def with_series_in_order(names: list[str]) -> list[str]:
     """The names as they are, except that those of one series or rotated log are put in delivery order."""
     present = set(names)
-    series = {name: _masked(_rotated_from(name, present)[0]) for name in names}
+    return _permuted(names, in_delivery_order(names), lambda name: _masked(_rotated_from(name, present)[0]))
+
+
+def _permuted(names: list[str], ordered: list[str], group: Callable[[str], str]) -> list[str]:
+    """The names, with those of each group trading places to stand as they do in `ordered`."""
     members = defaultdict[str, deque[str]](deque)
-    for name in in_delivery_order(names):
-        members[series[name]].append(name)
-    return [members[series[name]].popleft() for name in names]
+    for name in ordered:
+        members[group(name)].append(name)
+    return [members[group(name)].popleft() for name in names]
 
 
 def is_rotated_from(name: str, live: str) -> bool:

@@ -17,7 +17,7 @@ from intakt.schema.names import storable
 CHUNK_BYTES = 8 * limits.MIB  # after each, the thread must wait for its turn in the interpreter
 GZIP = b"\x1f\x8b"
 ZSTD = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # the second is the frame with which pzstd starts
-Origin = Literal["by_hand", "listed", "sent"]
+Origin = Literal["by_hand", "listed", "sent", "member"]
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,10 @@ class Offer:
     replaces: int | None = None
     """The delivery that it stands in for."""
     origin: Origin = "sent"
-    """Whether a person named it, a source found it among others in a folder, or a source gave it as its news."""
+    """A person named it, a source found it in a folder, a source gave it as its news, or it lies in a zip archive."""
     renamed_from: str | None = None
+    is_alone: bool = False
+    """Whether a person named this file and no other."""
 
 
 def take_in(

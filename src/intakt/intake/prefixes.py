@@ -1,12 +1,14 @@
 """Whether one archived file is the beginning of another."""
 
 import hashlib
+import re
 from typing import NamedTuple, Protocol
 
 from intakt.archive.archive import Archive
 from intakt.errors import IntaktError
 from intakt.limits import MIB
 
+_LINE_END = re.compile(rb"[\r\n]")
 OPENING_BYTES = MIB
 LONG_BYTES = 8 * OPENING_BYTES  # above it, comparing two openings costs less than hashing the whole of the shorter
 
@@ -23,6 +25,7 @@ class Seam(NamedTuple):
     """Where the shorter file ends in the longer."""
 
     is_between_lines: bool
+    is_in_last_line: bool
 
 
 def seam(archive: Archive, shorter: Archived, longer: Archived) -> Seam | None:
@@ -37,12 +40,17 @@ def seam(archive: Archive, shorter: Archived, longer: Archived) -> Seam | None:
             while left and (chunk := stream.read(min(left, MIB))):
                 digest.update(chunk)
                 left, last = left - len(chunk), chunk[-1:]
-            around = last + stream.read(1)
+            rest = stream.read(MIB)
     except IntaktError as error:
         if error.retryable:
             raise
         return None  # a file that is lost must not stop its successors
-    return Seam(b"\n" in around or b"\r" in around) if digest.hexdigest() == shorter.sha256 else None
+    if digest.hexdigest() != shorter.sha256:
+        return None
+    is_between_lines = bool(_LINE_END.search(last + rest[:1]))
+    return Seam(
+        is_between_lines, not (is_between_lines or _LINE_END.search(rest.rstrip(b"\r\n\0")) or len(rest) == MIB)
+    )
 
 
 def _open_differently(archive: Archive, one: str, other: str) -> bool:

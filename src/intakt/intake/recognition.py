@@ -5,16 +5,18 @@ declaration have no part in it, except where a key or a column keeps files apart
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
-from intakt.archive.archive import Archive, chunks_of
+from intakt.archive.archive import Archive
 from intakt.db.statements import Connection, Statements
 from intakt.errors import InputError
 from intakt.intake import file_names
 from intakt.intake.feeds import Feed
 from intakt.intake.incoming import Offer
 from intakt.intake.instructions import Instructions
-from intakt.intake.prefixes import seam
+from intakt.intake.prefixes import Seam, seam
+from intakt.intake.zipped import members_of
 from intakt.schema.fills import filled_values
 
 SQL = Statements(__file__)
@@ -61,6 +63,7 @@ class Recognition:
         """`scope` are the ids of the feeds whose deliveries count."""
         self._db, self._archive, self._feed, self._offer = db, archive, feed, offer
         self._instructions, self._mode = instructions, instructions.mode
+        self._recognition = partial(Recognition, db, archive, feed, instructions, scope=scope)
         self._scope = {"feeds": scope, "selection": instructions.selection}
         names = {"name": offer.name, "renamed_from": offer.renamed_from}
         self._earlier = [Earlier(*row) for row in SQL.run(db, "related", sha256=offer.sha256, **names, **self._scope)]
@@ -81,7 +84,20 @@ class Recognition:
         withdrawn = [each for each in same if self._by_id[each.original].state == "withdrawn"]
         if self._offer.origin == "listed" and (found := next(filter(self._was_only_moved, withdrawn), None)):
             return Verdict(self._by_id[found.original])
-        return self._of_new_bytes()
+        return self._of_zipped() or self._of_new_bytes()
+
+    def _of_zipped(self) -> Verdict | None:
+        """A zip archive of known files is what they would be, unpacked."""
+        if not self._offer.name.lower().endswith(".zip") or self._offer.origin == "member":
+            return None
+
+        def may_be_known(member: Offer) -> bool:
+            return any(each.size == member.size for each in self._recognition(member)._earlier)
+
+        verdicts = [self._recognition(each).verdict() for each in members_of(self._archive, self._offer, may_be_known)]
+        if not verdicts or not all(verdict.repeats for verdict in verdicts):
+            return None
+        return next((verdict for verdict in verdicts if verdict.doubt), verdicts[-1])
 
     def _of_known_bytes(self, original: Earlier, known: list[Earlier]) -> Verdict:
         """`known` are the deliveries that had these bytes, under every name."""
@@ -100,23 +116,29 @@ class Recognition:
         same_bytes = f"it has the same bytes as {original.name} (delivery {original.id})"
         if (displaced := self._displaced(original)) is not None:
             if self._mode == "append" and original.is_replaced:
-                return self._of_new_bytes()  # its rows are no longer in the table as they were
+                has_only_grown = offer.origin != "member" and seam(self._archive, offer, displaced)
+                # Otherwise its rows are no longer in the table as they were.
+                return Verdict(original) if has_only_grown else self._of_new_bytes()
             if self._mode == "append":
-                has_stalled = seam(self._archive, displaced, offer)
+                has_stalled = offer.origin != "member" and seam(self._archive, displaced, offer)
                 return Verdict(original, None if by_hand or has_stalled else same_bytes)
             is_cut_short = self._mode == "upsert" and displaced.series == original.series
             return Verdict(original, f"it is only the beginning of {displaced.name}") if is_cut_short else NEW
         if namesake := next((each for each in known if self._has_path_of(each)), None):
-            # A person who loads an earlier snapshot itself wants it back.
-            is_asked_for = by_hand and self._mode == "snapshot" and namesake.stands and namesake.name == offer.name
-            return NEW if is_asked_for else self._of_same_file(original, known, later)
+            if not (by_hand and offer.is_alone and self._mode == "snapshot" and namesake.stands):
+                return self._of_same_file(original, known, later)
+            # A person who loads an earlier snapshot by itself wants it back, unless a loop is going through a series.
+            newer = next((other for _, other in later if file_names.comes_after(other, offer.name)), None)
+            return Verdict(original, f"it was loaded before, and {newer} has come since") if newer else NEW
         if any(each.name == offer.renamed_from or file_names.is_numbered_copy(offer.name, each.name) for each in known):
             return Verdict(original)
         if self._is_next_of_series(original):
             return Verdict(original, same_bytes) if self._mode == "append" else NEW
-        if self._mode == "append" or any(file_names.is_copy(offer.name, each.name) for each in known):
-            return Verdict(original)
-        return Verdict(original, same_bytes)
+        # Where each run has a folder of its own, the same name in the next folder is no sign of a copy.
+        has_run_folders = any(file_names.is_in_sibling_folder(offer.name, other) for _, other in later)
+        has_run_folders &= not any(file_names.is_in_same_folder(offer.name, each.name) for each in known)
+        is_copy = not has_run_folders and any(file_names.is_copy(offer.name, each.name) for each in known)
+        return Verdict(original, None if is_copy or self._mode == "append" else same_bytes)
 
     def _of_same_file(self, original: Earlier, known: list[Earlier], later: list[tuple[int, str]]) -> Verdict:
         """It is a duplicate, unless it was loaded out of turn, and files that belong before it have come since.
@@ -131,6 +153,7 @@ class Recognition:
             return NEW
         if self._offer.origin == "listed" and all(each.feed_id != own for each in known):
             older += [other for feed, other in later if feed == own]
+            older += [other for (other,) in SQL.run(self._db, "passed_over", feed=own, name=name, original=original.id)]
         return Verdict(original, f"it was loaded before {older[0]}, and now comes after it" if older else None)
 
     def _displaced(self, original: Earlier) -> Earlier | None:
@@ -152,21 +175,26 @@ class Recognition:
         return original in series or goes_on
 
     def _of_new_bytes(self) -> Verdict:
+        if self._offer.origin == "member":  # it is not in the archive by itself
+            return NEW
         for held in self._earlier_selves():
             earlier = self._by_id[held.original]
-            if self._mode != "snapshot" and (found := seam(self._archive, earlier, self._offer)):
+            is_telling = earlier.size >= TELLING_BYTES or held.name == self._offer.renamed_from or self._is_near(held)
+            if is_telling and self._mode != "snapshot" and (found := seam(self._archive, earlier, self._offer)):
                 return Verdict(continues=earlier, grew_by_lines=found.is_between_lines)
-            if found := seam(self._archive, self._offer, earlier):
-                return self._of_part(held, earlier, is_between_lines=found.is_between_lines)
+            if (found := seam(self._archive, self._offer, earlier)) and (is_telling or not found.is_between_lines):
+                return self._of_part(held, earlier, found)
         return NEW
 
-    def _of_part(self, held: Earlier, whole: Earlier, *, is_between_lines: bool) -> Verdict:
+    def _of_part(self, held: Earlier, whole: Earlier, cut: Seam) -> Verdict:
         """The file is the beginning of a known one: a copy that has stalled, or an export that lost its last rows."""
         name = self._offer.name
         is_copy = file_names.is_plain_copy(name, held.name) or file_names.is_rotated_from(name, held.name)
-        if (is_copy and not self._has_path_of(held)) or (not is_between_lines and self._is_surely_cut(whole)):
+        if (is_copy and not self._has_path_of(held)) or not (cut.is_between_lines or cut.is_in_last_line):
             return Verdict(whole)
-        return Verdict(whole, f"it is only the beginning of {whole.name}") if self._mode == "upsert" else NEW
+        if self._mode == "append" or (self._mode == "snapshot" and cut.is_between_lines):
+            return NEW
+        return Verdict(whole, f"it is only the beginning of {whole.name}")
 
     def _earlier_selves(self) -> list[Earlier]:
         """The deliveries that this file may be a longer or a shorter self of, the likeliest first."""
@@ -181,7 +209,7 @@ class Recognition:
         found: dict[int, Earlier] = {}
         for each in (*own[:1], *[each for each in own if each.stands][:1], *renamed, *copies):
             original = self._by_id[each.original]
-            if not original.is_replaced and (original.size >= TELLING_BYTES or each in renamed or self._is_near(each)):
+            if not original.is_replaced:
                 found.setdefault(original.id, each)
         return list(found.values())[:MOST_COMPARED]
 
@@ -217,16 +245,6 @@ class Recognition:
             return all(filled_values(spec, name) == filled_values(spec, other) for spec in specs)
         except InputError:  # a name that the pattern does not match tells no two files apart
             return True
-
-    def _is_surely_cut(self, earlier: Earlier) -> bool:
-        """Where files end without a newline, a last line that is a little shorter may be an edit."""
-        if self._offer.size < earlier.size - TELLING_BYTES:
-            return True
-        last = b""
-        with self._archive.open(earlier.sha256) as stream:
-            for chunk in chunks_of(stream):
-                last = chunk[-2:]
-        return b"\n" in last or b"\r" in last
 
 
 def _changed_constant(first: dict[str, Any], now: Instructions) -> str | None:

@@ -56,3 +56,10 @@ select (
         order by id desc limit 50
     ) later
 );
+
+-- name: passed_over
+-- What was loaded after the original, and has been met by the feed since it last saw other bytes under the name.
+select d.name from intakt_ledger.deliveries d
+where d.feed_id = %(feed)s and d.duplicate_of > %(original)s
+  and d.id > (select max(id) from intakt_ledger.deliveries where feed_id = %(feed)s and name = %(name)s)
+limit 1;

@@ -13,7 +13,7 @@ from intakt.intake.deliveries import scope_of
 from intakt.intake.instructions import DEFAULT_ADAPTER, Target
 from intakt.jobs import repeats
 from intakt.jobs.extract import Extract
-from intakt.jobs.headings import find_renamed
+from intakt.jobs.headings import find_lost_paths, find_renamed
 from intakt.jobs.outcome import SkipCount, several
 from intakt.jobs.pour import NO_RECORD, Pouring
 from intakt.jobs.queue import Job
@@ -24,6 +24,8 @@ from intakt.schema.plan import Plan
 from intakt.schema.spec import FEED
 
 SQL = Statements(__file__)
+ALL_NEW = "If all of its rows are new"
+FEW = 5  # the new part of a file that grew may be a handful of rows
 MANY = 10  # so many bad values are never the odd one
 MANY_MESSAGES = 20  # a stream is cut into deliveries by chance, so a few bad messages may well be all of one
 
@@ -80,6 +82,13 @@ class Guards:
             renamed = f"If that is its new name, declare the column {column} with `source: {sources}` in intakt.yaml"
             remedies = {RETRY: f"{renamed}; then", FORCE: f"If {column} is gone"}
             self._ask(f"absent {table.name}.{column}", HeldError(cause, remedies))
+        for column in find_lost_paths(self._db, table, self._job.feed.tenant, self._extract):
+            cause = f"the path of {table.name}.{column} leads to no value in it, so that would be NULL in its records."
+            remedies = {
+                RETRY: "If the value has moved, mend `path` in intakt.yaml; then",
+                FORCE: f"If {column} is gone",
+            }
+            self._ask(f"absent {table.name}.{column}", HeldError(cause, remedies))
 
     def check_skips(self, change: Change, target: Target, pouring: Pouring, unidentified: int) -> None:
         skips, anyway = pouring.skips(target.dataset), {FORCE: "Mend the file or, to write it as it is"}
@@ -93,19 +102,20 @@ class Guards:
         if allowed is not None and count > allowed and not self._is_forced:
             raise HeldError(f"it has {several(count, 'skip')}, and {target.dataset} allows {allowed:,}.", anyway)
         for column, (bad, good) in pouring.fit(target.dataset).items():
-            if self._is_most(bad, good, is_established=change.had_records):
+            if self._is_most(bad, good, change):
                 own = [skip for skip in skips if (skip.scope, skip.column) == ("value", column)]
                 type_ = change.table.dataset.types[column]
                 cause = f"{bad:,} of the {bad + good:,} values for {target.dataset}.{column} ({type_}) would be NULL"
                 mend = f"change the column (`intakt schema {target.dataset} --retype {column} text`) or its rules"
                 self._ask_about(own, cause, f"To keep them, {mend}, or give the reading option that they need; then")
         rows = [skip for skip in skips if skip.scope == "row" and skip.reason not in (*NO_RECORD, "late")]
-        bad = sum(skip.count for skip in rows)
-        if self._job.instructions.adapter == DEFAULT_ADAPTER:  # another's skips are its own verdicts
-            good = change.counts.read - change.counts.skipped
-            if self._is_most(bad, good, is_established=change.had_records):
-                cause = f"{bad:,} of its {bad + good:,} rows would be skipped"
-                self._ask_about(rows, cause, "Mend the file, the column's type or a reading option; then")
+        bad, good = sum(skip.count for skip in rows), change.counts.read - change.counts.skipped
+        if change.restated_below:
+            bad, good = pouring.fit_rows(target.dataset)
+        # Another adapter's skips are its own verdicts.
+        if self._job.instructions.adapter == DEFAULT_ADAPTER and self._is_most(bad, good, change):
+            cause = f"{bad:,} of its {bad + good:,} rows would be skipped"
+            self._ask_about(rows, cause, "Mend the file, the column's type or a reading option; then")
 
     def check_repeats(self, change: Change) -> None:
         """Without a key, nothing else tells a corrected export from new rows."""
@@ -115,46 +125,73 @@ class Guards:
         told = job.instructions.options.repeats
         if told == "add" or (self._is_forced and not told) or self._has_messages:
             return
+        if change.counts.unchanged > change.counts.new:  # a file that has grown a little was looked at before
+            return
         search = repeats.Search(self._db, job, change.table)
         found = search.repeated(change.counts.new)
         if found is None:
-            if told and job.attended and (namesake := search.namesake()):
+            if (
+                told
+                and job.attended
+                and job.deliveries[0].id == job.deliveries[0].series
+                and (namesake := search.namesake())
+            ):
                 raise ReplacesError(*namesake)
             return
-        answer = told or self._remembered("repeats")
+        answer = told or self._remembered("repeats", for_its_name=True)
+        if found.others and answer != "add":
+            numbers = " ".join(f"--delivery {id_}" for id_ in sorted((found.earlier, *found.others)))
+            raise HeldError(
+                f"it repeats the rows of {len(found.others) + 1} earlier files, and {change.table.name} has no key.",
+                {RETRY: f"If it takes their place, run `intakt withdraw {numbers}`; then", "repeats=add": ALL_NEW},
+            )
         if answer == "replace" and (told or found.is_mutual):
             raise ReplacesError(found.delivery, found.earlier)
         if answer != "add":
             raise HeldError(
                 f"{found.share:.0%} of its rows repeat those of {found.name} (delivery {found.earlier}), and "
                 f"{change.table.name} has no key to tell a correction from new rows.",
-                {"repeats=replace": "If it takes that file's place", "repeats=add": "If all of its rows are new"},
+                {"repeats=replace": "If it takes that file's place", "repeats=add": ALL_NEW},
             )
 
     def check_order(self, change: Change, write_id: int) -> None:
         """A folder may be given an old file at any time, and only its name tells that it must not undo a newer one."""
         job, table, counts = self._job, change.table, change.counts
-        name, is_snapshot = job.deliveries[0].name, job.instructions.mode == "snapshot"
+        delivery, is_snapshot = job.deliveries[0], job.instructions.mode == "snapshot"
         undoes = counts.changed or counts.removed or (is_snapshot and counts.new)
-        if job.attended or job.instructions.doubt or not undoes:
+        if job.attended or job.instructions.doubt or self._has_messages or not undoes:
             return
         if table.dataset.spec.mode == "append" or (table.dataset.spec.version and not is_snapshot):
             return
-        family = SQL.run(self._db, "family", feed=job.feed.id, name=name).fetchall()
-        if not file_names.is_dated(name) and any(other == name for _, other in family):
-            return  # numbered files that change side by side, as for each of several machines
-        newer = {id_: other for id_, other in family if file_names.comes_after(other, name)}
+        facts = {"feeds": scope_of(self._db, job.feed, job.instructions), "selection": job.instructions.selection}
+        written = SQL.run(self._db, "written_files", delivery=delivery.id, **facts).fetchall()
+        newer = {
+            id_: name
+            for id_, name, is_last_of_name in written
+            if file_names.is_older(delivery.name, name)
+            or (is_last_of_name and file_names.is_rotated_from(delivery.name, name))
+        }
+        # In a series that has turned a year, only the latest files are a measure.
+        if newer.keys().isdisjoint(
+            [id_ for id_, name, _ in written if id_ in newer or file_names.is_in_series(delivery.name, name)][:3]
+        ):
+            return
         pieces = {"history": table.history, "write_id": sql.Literal(write_id), "newer": sql.Literal(list(newer))}
-        if newer and (is_snapshot or SQL.run(self._db, "any_overwritten", **pieces).rowcount):
+        if is_snapshot or SQL.run(self._db, "any_overwritten", **pieces).rowcount:
             cause = f"by its name it is older than {newer[max(newer)]}, and writing it would undo what that one says."
-            remedies = {FORCE: "If it is the newer word all the same", GIVE_UP: "If it is out of date"}
-            self._ask("older names", HeldError(cause, remedies))
+            error = HeldError(cause, {FORCE: "If it is the newer word all the same", GIVE_UP: "If it is out of date"})
+            if is_snapshot or file_names.is_dated(delivery.name) or file_names.live_name(delivery.name):
+                if not self._is_forced:
+                    raise error
+            else:  # its number may count machines, and not days
+                self._ask("numbers are no order", error, for_its_name=True)
 
     def check_doubt(self, changes: Iterable[Change]) -> None:
         if not (doubt := self._job.instructions.doubt):
             return
         changed = sum(change.counts.new + change.counts.changed + change.counts.removed for change in changes)
-        answer = self.answers.get("known_bytes") or ("write" if self._is_forced else self._remembered("known_bytes"))
+        answer = self.answers.get("known_bytes") or ("write" if self._is_forced else None)
+        answer = answer or self._remembered("known_bytes", for_its_name=True)
         if not changed or answer == "skip":
             raise OnlyRepeatsError(doubt.original)
         if answer != "write":
@@ -170,10 +207,12 @@ class Guards:
     def _has_messages(self) -> bool:
         return self._extract.parsed[0].reading.options.message_columns is not None
 
-    def _is_most(self, bad: int, good: int, *, is_established: bool) -> bool:
+    def _is_most(self, bad: int, good: int, change: Change) -> bool:
         if self._has_messages:
             return bad > good and bad >= MANY_MESSAGES
-        return bad > good and bad >= (2 if is_established else MANY if good else 3)
+        return bad > good and bad >= (
+            FEW if change.restated_below else 2 if change.had_records else MANY if good else 3
+        )
 
     def _ask_about(self, skips: list[SkipCount], cause: str, mend: str) -> None:
         """An answer covers later deliveries that start to go wrong with the very same text."""
@@ -186,14 +225,16 @@ class Guards:
         )
         self._ask(question, HeldError(cause, {RETRY: mend, FORCE: "To skip them"}))
 
-    def _ask(self, question: str, error: HeldError) -> None:
+    def _ask(self, question: str, error: HeldError, *, for_its_name: bool = False) -> None:
         if self._is_forced:
             self.answers[question] = True
-        elif not self._remembered(question):
+        elif not self._remembered(question, for_its_name=for_its_name):
             raise error
 
-    def _remembered(self, question: str) -> Any:
-        return SQL.value(self._db, "answer", feed=self._job.feed.id, question=question)
+    def _remembered(self, question: str, *, for_its_name: bool) -> Any:
+        """An answer about what a file is holds only for files of that name or series."""
+        name = self._job.deliveries[0].name if for_its_name else None
+        return SQL.value(self._db, "answer", feed=self._job.feed.id, question=question, name=name)
 
 
 def answers_in(job: Job) -> dict[str, Any]:

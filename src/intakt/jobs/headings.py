@@ -7,12 +7,15 @@ from psycopg import sql
 from intakt.db.statements import Connection, Statements
 from intakt.jobs.extract import Extract
 from intakt.ledger.catalog import Table, Tenant
+from intakt.schema.derived import DERIVED
 from intakt.schema.plan import Plan
+from intakt.schema.survey import Profile
 
 SQL = Statements(__file__)
 # In these, a record may leave out any field. In the others, every row has the same.
 FREE_FORMS = ("json", "jsonl", "ndjson", "geojson", "xml", "segment", "protobuf", "pb", "osm", "pbf")
-NEARLY_ALL = 0.9
+NEARLY_ALL, HALF = 0.9, 0.5
+FEWEST_ROWS = 3
 FEWEST_MESSAGES = 20
 
 
@@ -34,11 +37,24 @@ def find_renamed(
         filled = [field for field, profile in survey.profiles.items() if field in layout and profile.values > least]
         if not absent or not (shares := shares or _filled_shares(db, table, tenant)):
             continue
-        most = 1 - NEARLY_ALL if is_free else 0
-        newcomers = [f for f in filled if f in plan.dropped or (f in columns and shares[columns[f]] <= most)]
+        newcomers = [f for f in filled if f in plan.dropped or (f in columns and shares[columns[f]] < HALF)]
+        is_plain = survey.rows >= FEWEST_ROWS and any(not shares.get(columns.get(f, ""), 0) for f in newcomers)
         for name in absent if newcomers else ():
-            if shares[name] >= NEARLY_ALL or (not is_free and (shares[name] or _holds_any(db, table, tenant, name))):
+            was_usual = shares[name] >= NEARLY_ALL or (is_plain and shares[name] > HALF)
+            if was_usual or (not is_free and (shares[name] or _holds_any(db, table, tenant, name))):
                 yield name, newcomers[min(absent.index(name), len(newcomers) - 1)]
+
+
+def find_lost_paths(db: Connection, table: Table, tenant: Tenant, extract: Extract) -> list[str]:
+    """The columns whose `path` has always led to a value, and now does in no row of a file."""
+    survey, options = extract.stream_for(table.name).survey, extract.parsed[0].reading.options
+    assert survey
+    paths = [name for name, column in table.dataset.spec.columns.items() if column.path]
+    empty = [name for name in paths if not survey.profiles.get(DERIVED + name, Profile()).values]
+    if not empty or survey.rows < FEWEST_ROWS or options.message_columns is not None:
+        return []
+    shares = _filled_shares(db, table, tenant)
+    return [name for name in empty if shares.get(name, 0) >= NEARLY_ALL]
 
 
 def _filled_shares(db: Connection, table: Table, tenant: Tenant) -> dict[str, float]:

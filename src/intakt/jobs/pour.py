@@ -21,6 +21,7 @@ from intakt.jobs.queue import Delivery
 from intakt.jobs.skiplog import SkipLog
 from intakt.ledger.change import Change
 from intakt.ledger.probe import PLACE
+from intakt.schema.batch import POSITION, Batch
 from intakt.schema.conform import Conformed, Conformer
 from intakt.schema.dataset import Dataset
 from intakt.schema.plan import Plan
@@ -42,9 +43,17 @@ class Pouring:
         return [count for log in self._logs.values() for count in log.counts if dataset in (None, count.dataset)]
 
     def fit(self, dataset: str) -> dict[str, tuple[int, int]]:
-        """For each column in which any value did not fit: how many did not, and how many did."""
+        """For each column in which any value did not fit: how many did not, and how many did.
+
+        Of a file that grew, only the new rows count.
+        """
         bad, good = self._fit[dataset]
-        return {column: (count, good[column]) for column, count in bad.items()}
+        return {column: (count, good[column]) for column, count in bad.items() if count and column != POSITION}
+
+    def fit_rows(self, dataset: str) -> tuple[int, int]:
+        """The same for the rows that reached the cast."""
+        bad, good = self._fit[dataset]
+        return bad[POSITION], good[POSITION]
 
     def add_to(self, change: Change, gate: Gate | None, cut_rows: Mapping[int, int] | None = None) -> int:
         """Return how many rows were skipped with no key to their name.
@@ -68,8 +77,7 @@ class Pouring:
                     conformed = conformer.refuse(batch, replace(conformed, records=records), late, origin.reading)
                 cut = (cut_rows or {}).get(origin.delivery.id)
                 adder.start(partial(_add, change, conformed, origin.delivery, cut))
-                self._fit[name][0].update(conformed.unfit)
-                self._fit[name][1].update({column.name: column.count() for column in conformed.records})
+                self._count_fit(name, batch, conformed, change.restated_below.get(origin.delivery.id, 0))
                 if not aside:
                     self._logs[origin.delivery.id].add(origin.reading.take_skips())
                 unidentified += conformed.unidentified
@@ -104,6 +112,13 @@ class Pouring:
         read = [notice for parsed in self._extract.parsed for notice in parsed.reading.notices]
         empty = ["it has no rows"] * (not self._extract.rows)
         return list(dict.fromkeys([*empty, *read, *(n for plan in self._plans.values() for n in plan.notices)]))
+
+    def _count_fit(self, dataset: str, batch: Batch, conformed: Conformed, first: int) -> None:
+        bad, good = self._fit[dataset]
+        records = conformed.records.filter(pl.col(POSITION) >= first) if first else conformed.records
+        good.update({column.name: column.count() for column in records})
+        unfit = {**conformed.unfit, POSITION: batch.positions.filter(~conformed.sound)}
+        bad.update({column: int((positions >= first).sum()) for column, positions in unfit.items()})
 
     def _take_up(self, aside: Reading) -> None:
         (parsed,) = self._extract.parsed

@@ -1,5 +1,6 @@
 """In a dataset without a key, finds the earlier file whose rows a delivery that was just appended mostly repeats."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ SQL = Statements(__file__)
 RECENT_ROWS = 100_000  # of other files than its namesakes, so that the search does not grow with the table
 SAMPLED_ROWS = 50_000
 NAMESAKES = 3
+_EXPORT = re.compile(r"(?:^|_)(?:export(?:ed)?|extract(?:ed)?|generated|printed|downloaded)(?:_|$)")
 
 
 class _File(NamedTuple):
@@ -33,18 +35,22 @@ class Repeat(NamedTuple):
     """Of the delivery's rows."""
     is_mutual: bool
     """Whether they are also most of the earlier file's rows."""
+    others: tuple[int, ...] = ()
+    """Where it is made up of several earlier deliveries, the rest of them."""
 
 
 class Search:
     def __init__(self, db: Connection, job: Job, table: Table) -> None:
         self._db, self._table, self._tenant = db, table, job.feed.tenant
-        self._new = [_File(*row) for row in SQL.run(db, "unrelated", deliveries=[each.id for each in job.deliveries])]
+        self._new = [_File(*row) for row in SQL.run(db, "files", deliveries=[each.id for each in job.deliveries])]
         self._earlier: list[_File] = []
         if self._new:
             facts = {"feeds": scope_of(db, job.feed, job.instructions), "names": [each.name for each in self._new]}
             self._earlier = [
                 _File(*row) for row in SQL.run(db, "earlier", before=self._new[0].id, dataset=table.id, **facts)
             ]
+        own = {each.series for each in self._new}
+        self._earlier = [each for each in self._earlier if each.series not in own]
 
     def namesake(self) -> tuple[int, int] | None:
         """A delivery, and the latest earlier one of the same path."""
@@ -61,7 +67,10 @@ class Search:
         for old in likely if not found else ():
             if shared := self._shared_columns(old, any(old in versions for versions in near.values())):
                 found += self._overlaps(near, [old], SQL.compose("hash_of", columns=names(shared)), rows)
-        return max(found, key=lambda each: (each.share, each.earlier), default=None)
+        best = max(found, key=lambda each: (each.share, each.earlier), default=None)
+        if best is None or best.share > 0.5:
+            return best
+        return best._replace(others=tuple(sorted({each.earlier for each in found} - {best.earlier})))
 
     def _versions_of(self, new: _File) -> list[_File]:
         latest = {old.name: old for old in reversed(self._earlier) if file_names.is_variant(new.name, old.name)}
@@ -87,15 +96,18 @@ class Search:
             is_most_of_new, is_most_of_old = 2 * shared > new_rows, 2 * shared > old_rows
             if old in near[new.id]:
                 is_repeat = is_most_of_new or is_most_of_old or 2 * shared == new_rows == old_rows
+                # A name such as pay_corrected.csv is a sign of its own.
+                is_repeat |= shared >= 3 and 4 * shared >= new_rows and not file_names.is_same_path(new.name, old.name)
             else:  # a row or two may well be equal by chance
                 is_repeat = (is_most_of_new and shared >= 2) or (is_most_of_old and shared >= 3)
             if is_repeat:
                 yield Repeat(new.id, old.id, old.name, shared / new_rows, 2 * shared >= max(new_rows, old_rows))
 
     def _shared_columns(self, old: _File, is_version: bool) -> list[str]:
-        """Those that both files fill, if the rest can differ. Two versions of a file may differ in their names."""
+        """Those that both files fill, if the rest can differ. Two exports differ in their names and times."""
         dataset = self._table.dataset
-        columns = [name for name in dataset.types if not (is_version and dataset.declared(name).from_file_name)]
+        of_export = [name for name in dataset.types if dataset.declared(name).from_file_name or _EXPORT.search(name)]
+        columns = [name for name in dataset.types if not (is_version and name in of_export)]
         if not columns:
             return []
         filled = sql.SQL(", ").join(sql.SQL("count({}) > 0").format(sql.Identifier(name)) for name in columns)

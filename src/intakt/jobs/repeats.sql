@@ -1,9 +1,7 @@
--- name: unrelated
--- The files among these deliveries that stand in for no written one.
+-- name: files
+-- Of these deliveries, the files that do not yet stand in for another on a person's word.
 select id, coalesce(series, id), name, 0 from intakt_ledger.deliveries d
-where id = any(%(deliveries)s) and place is null and not exists (
-    select from intakt_ledger.deliveries e where (e.id = d.series or e.series = d.series) and e.state = 'written'
-)
+where id = any(%(deliveries)s) and place is null and (replaces is null or grew_by_lines is not null)
 order by id;
 
 -- name: earlier

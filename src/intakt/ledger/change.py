@@ -66,6 +66,11 @@ class Change:
         return self._is_new or not (self._stored or self._merge.any_stored())
 
     @property
+    def restated_below(self) -> dict[int, int]:
+        """For each file that grew, the position of its first new row."""
+        return self._scope.replaced.restated_below if self._scope.replaced else {}
+
+    @property
     def had_records(self) -> bool:
         return self._stored > 0
 
@@ -179,12 +184,16 @@ class Change:
                 merge.run(sifted=self._sieve is not None, is_new=self._is_new)
         self._check_balance()
 
-    def restate(self, replayed: Table, reread: list[int]) -> None:
-        """In place of `add` and `apply`: write the net difference to a replay, in which `reread` were read anew."""
+    def restate(self, replayed: Table, reread: list[int]) -> int:
+        """In place of `add` and `apply`: write the net difference to a replay, in which `reread` were read anew.
+
+        Return how many records had been altered outside Intakt. They are put right with no revision.
+        """
         if self._is_new:
             tables.add_primary_key(self._db, self.table)
         self._merge.restate(replayed, reread)
         self._check_balance()
+        return self._merge.put_right
 
     def superseded(self) -> Iterator[pl.DataFrame]:
         """After `apply`: the rows that lost to a different one, with `delivery`, `position`, `reason` and `text`."""

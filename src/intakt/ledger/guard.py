@@ -44,15 +44,25 @@ def lifted_from(db: Connection, relation: sql.Identifier) -> Iterator[None]:
 
 
 def check(db: Connection, table: Table) -> None:
-    if found := faults(db, table):
+    """Raise for a fault. If a user has given the table a trigger that could alter values, start to watch it."""
+    found, has_new_trigger = _examine(db, table)
+    if found:
         raise SchemaError(found[0])
+    if has_new_trigger:
+        put(db, table)
 
 
 def faults(db: Connection, table: Table) -> list[str]:
     """What has been done to the table behind Intakt's back, each with its remedy."""
+    return _examine(db, table)[0]
+
+
+def _examine(db: Connection, table: Table) -> tuple[list[str], bool]:
     name, current = table.name, table.current.as_string(db)
     relations = {"current": current, "history": table.history.as_string(db), "at": table.at.as_string(db)}
-    columns, partitions, is_guarded = SQL.run(db, "faults", dataset=table.id, **relations).fetchall()[0]
+    columns, partitions, is_guarded, has_new_trigger = SQL.run(db, "faults", dataset=table.id, **relations).fetchall()[
+        0
+    ]
     mend = f"Then `intakt verify --deep` finds altered records, and `intakt reparse --dataset {name}` mends them."
     found = [
         f"the column {column} of {relation} was {f'changed to {actual}' if actual else 'dropped or renamed'} outside "
@@ -69,4 +79,4 @@ def faults(db: Connection, table: Table) -> list[str]:
             f"the triggers that guard {name} are dropped or disabled, so its records may have been altered. "
             f"Put them back with the SQL `call intakt_ledger.guard('{name}')`. {mend}"
         )
-    return found
+    return found, has_new_trigger

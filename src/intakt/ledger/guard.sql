@@ -32,4 +32,6 @@ select (
     select count(*) = 4 from pg_trigger
     where tgrelid in (to_regclass(%(current)s), to_regclass(%(history)s))
       and tgfoid = 'intakt_ledger.refuse_change'::regproc and tgenabled in ('O', 'A')
+), intakt_ledger.has_own_row_triggers(to_regclass(%(current)s)) and not exists (
+    select from pg_trigger where tgrelid = to_regclass(%(current)s) and tgname = '~intakt'
 );

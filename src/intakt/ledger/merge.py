@@ -27,7 +27,7 @@ class Merge:
     def __init__(self, db: Connection, table: Table, tenant: Tenant, write_id: int, scope: Scope, counts: Counts):
         self._db, self._table, self._scope, self._counts = db, table, scope, counts
         self._tenant, self._write_id = tenant, write_id
-        self.growth = self.hash_sum = 0
+        self.growth = self.hash_sum = self.put_right = 0
         self.removes = scope.snapshot or scope.replaced is not None
         self.scratch = Scratch(db, table)
         self.parts: pl.DataFrame | None = None
@@ -143,7 +143,8 @@ class Merge:
             outdated = self.removed_versions.outdated()
             counts.superseded += self._run("drop_older_than_removal", STAGE, LOSERS, outdated=outdated).rowcount
         if dataset.key and self._scope.replaced:
-            counts.superseded += self._run("drop_restated", STAGE, LOSERS).rowcount
+            keys_moved = sql.Literal(GONE in self.scratch and bool(self._run("any_key_moved", GONE).rowcount))
+            counts.superseded += self._run("drop_restated", STAGE, LOSERS, keys_moved=keys_moved).rowcount
         self._guard_others_records()
         if self.removed_versions:
             self.removed_versions.keep(self._piece("deletions", STAGE))
@@ -156,6 +157,9 @@ class Merge:
         table = self._table
         # A record keeps its key as first spelled, and 1.5 is the same key as 1.50.
         values = [*(name for name in table.dataset.types if name not in table.identity), "_hash"]
+        if stated := values[:-1]:
+            pieces = {f"{alias}_values": names(stated, alias) for alias in "cs"}
+            self.put_right = self._run("put_right", replayed=replayed.current, values=names(stated), **pieces).rowcount
         own = [
             self.arguments["write_id"] if name == "_write_id" else sql.Identifier("s", name) for name in table.columns
         ]

@@ -132,6 +132,10 @@ with dropped as (
 )
 insert into {losers} select _delivery, _position, 'older_version', text from dropped;
 
+-- name: any_key_moved
+-- A file that only grew still states all of its records, unless its keys are now read in another way.
+select from {current} c join {gone} g on {same_cg} where {mine} and not g._deleted and not {from_cut_row} limit 1;
+
 -- name: drop_restated
 -- A row that the file had before it grew must not undo what another delivery has since done to its record.
 with dropped as (
@@ -139,7 +143,7 @@ with dropped as (
     where {restated} and coalesce((
         select (c._delivery = any({replaced})) is not true and (s._deleted or c._hash <> s._hash)
         from {current} c where {same_cs} and {mine} and {live}
-    ), not s._deleted)
+    ), not s._deleted and not {keys_moved})
     returning s._delivery, s._position, to_jsonb(s.*) - {own_columns}::text[] as text
 )
 insert into {losers} select _delivery, _position, 'restated', text from dropped;
@@ -178,6 +182,11 @@ insert into {losers} select _delivery, _position, 'older_version', text from dro
 
 -- name: absent
 (select c.* from {current} c join {gone} g on {same_cg} where {mine});
+
+-- name: put_right
+-- Values that differ under one hash were altered outside Intakt. A revision of them would keep that in the history.
+update {current} c set ({values}) = row({s_values}) from {replayed} s
+where {same_cs} and {mine} and c._hash = s._hash and row({c_values}) is distinct from row({s_values});
 
 -- name: stage_replayed
 -- A replayed record is taken if its values or its origin differ, as text so that no difference is too fine to see.

@@ -29,6 +29,8 @@ class SweepReport:
     keys: list[str] = field(default_factory=list)
     """What was deleted or, in a dry run, would be."""
     bytes: int = 0
+    spared: list[str] = field(default_factory=list)
+    """Raw files from before the upgrade to format 11 that nothing names. They may have been acknowledged."""
     busy_tenants: list[str] = field(default_factory=list)
     """Those with a load or a write under way, whose files are left for the next sweep."""
 
@@ -64,6 +66,9 @@ class Sweep:
         # A rebuild needs each raw file that the archive's journal names, whatever the database knows of it.
         needed = mentioned_hashes(self._store, [file for file in journal_files(self._store) if file.tenant == tenant])
         orphans = [key for key in orphans if not key.endswith(".zst") or (tenant, hash_in(key)) not in needed]
+        if (until := SQL.value(self._db, "unpaired_until")) is not None:
+            self._report.spared += [key for key in orphans if key.endswith(".zst") and old[key].modified < until]
+            orphans = [key for key in orphans if key not in self._report.spared]
         for start in range(0, len(orphans), FILES_AT_ONCE):
             try:
                 # A load that finds its bytes stored does not store them again, so even an old orphan may be in use.

@@ -11,3 +11,6 @@ where exists (select from intakt_ledger.skip_counts s where s.detail = file.key)
        join intakt_ledger.deliveries d on d.feed_id = f.id
        where t.name = %(tenant)s and d.sha256 = file.name
    );
+
+-- name: unpaired_until
+select unpaired_until from intakt_ledger.instance;

@@ -13,7 +13,7 @@ from intakt.errors import SchemaError
 from intakt.intake.deliveries import count_skips_once, note_written
 from intakt.intake.instructions import Instructions, overlaid
 from intakt.jobs.contribution import Contribution
-from intakt.jobs.outcome import Outcome
+from intakt.jobs.outcome import Outcome, several
 from intakt.jobs.pour import Pouring
 from intakt.jobs.progress import Progress, silent
 from intakt.jobs.queue import Delivery
@@ -147,7 +147,8 @@ class Amendment:
                 with write.changing():
                     for name, replayed in fold.tables.items():
                         change = write.change(name)
-                        change.restate(replayed, reread)
+                        if altered := change.restate(replayed, reread):
+                            outcome.notices.append(f"put right in {name}: {several(altered, 'altered record')}")
                         adopt(db, write, name, self._tenant)
                         outcome.datasets[name] = change.counts
                 if fold.outdated:

@@ -15,7 +15,10 @@ select d.id, array_agg(e.id),
        max(e.last_position + (g.grew_by_lines and e.ends_in_skip is not true)::int) filter (where e.state = 'written' and g.id is not null),
        max(e.id) filter (where e.state = 'written' and not g.grew_by_lines and e.ends_in_skip is not true)
 from intakt_ledger.deliveries d
-join intakt_ledger.deliveries e on (e.id = d.series or e.series = d.series) and e.id < d.id
+join intakt_ledger.deliveries r on r.id = d.replaces
+join intakt_ledger.deliveries e on e.id < d.id and (
+    e.id in (d.series, coalesce(r.series, r.id)) or e.series in (d.series, coalesce(r.series, r.id))
+)
 left join growth g on g.id = d.id and g.replaces = e.id
 where d.id = any(%(ids)s) group by d.id;
 

@@ -63,7 +63,10 @@ def find(db: Connection, selection: Selection, states: tuple[str, ...]) -> list[
         return usable
     if not found:
         which = f" (number {min(unmet)})" if unmet else ""
-        raise IntaktError(f"no delivery matches that{which}. `intakt log` and `intakt runs` list what has come.")
+        raise IntaktError(
+            f"no delivery matches that{which}. `intakt log` and `intakt runs` list what has come. "
+            "A feed's files are named from its folder."
+        )
     last = found[-1]
     if last.state == "duplicate":
         raise IntaktError(f"delivery {last} was a duplicate of {last.original}, so it wrote nothing. Name that one.")

@@ -11,7 +11,7 @@ from intakt.db.connection import Database
 from intakt.db.failures import explained
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, UnavailableError
-from intakt.intake import cursors, feeds
+from intakt.intake import cursors, deliveries, feeds
 from intakt.intake.feeds import Feed
 from intakt.running.standing import Standing
 from intakt.schema.spec import Mode
@@ -89,11 +89,22 @@ class FeedSession:
             if self._reads:
                 SQL.run(db, "limit_silence", limit=PAUSED_AFTER)
                 self._take_lead(db)
+                self._start_anew_for_another_dataset(db)
                 Thread(target=self._keep_alive, args=(db,), daemon=True).start()
         except BaseException:
             db.close()
             raise
         return db
+
+    def _start_anew_for_another_dataset(self, db: Connection) -> None:
+        """The files that a folder's feed has handed in are not in a dataset that is new to it, or was dropped since."""
+        if self._standing.source.lists_files:
+            instructions = self._standing.instructions(db)
+            last = SQL.value(db, "last_selection", feed=self.feed.id)
+            if last is not None and last.split(" ")[:2] != instructions.selection.split(" ")[:2]:
+                with db.transaction():
+                    deliveries.lock_feed(db, self.feed)
+                    cursors.move(db, self.feed, {name: (at, None) for name, at in cursors.read(db, self.feed).items()})
 
     def _keep_alive(self, db: Connection) -> None:
         """A source that takes long to read is no paused process."""

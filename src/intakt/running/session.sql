@@ -11,3 +11,8 @@ select pg_try_advisory_lock(hashtextextended('intakt source ' || %(feed)s, 0));
 -- name: limit_silence
 select set_config('idle_session_timeout', %(limit)s, false),
        set_config('idle_in_transaction_session_timeout', %(limit)s, false);
+
+-- name: last_selection
+select coalesce(o.selection, d.selection) from intakt_ledger.deliveries d
+left join intakt_ledger.deliveries o on o.id = d.duplicate_of
+where d.feed_id = %(feed)s order by d.id desc limit 1;

@@ -28,8 +28,8 @@ class Conformed:
     skipped: int
     unidentified: int
     """How many of the skipped rows have no readable key."""
-    unfit: dict[str, int]
-    """By column, how many values of the records are skips."""
+    unfit: dict[str, pl.Series]
+    """By column, the positions of the records in which its value is a skip."""
 
 
 class Conformer:
@@ -156,11 +156,11 @@ class Conformer:
 
     def _skip_values(
         self, batch: Batch, sound: pl.Series, sources: dict[str, list[Values]], casts: dict[str, Cast], reading: Reading
-    ) -> dict[str, int]:
+    ) -> dict[str, pl.Series]:
         unfit = {}
         for name, (_, reasons) in casts.items():
             if reasons is not None and (faulty := sound & reasons.is_not_null()).any():
-                reason, unfit[name] = reasons.filter(faulty), int(faulty.sum())
+                reason, unfit[name] = reasons.filter(faulty), batch.positions.filter(faulty)
                 reading.add_skips(self._skips(batch, faulty, sources[name], scope="value", reason=reason, column=name))
         for field, kinds in batch.by_field().items():
             if field in self._plan.dropped:

@@ -17,7 +17,7 @@ from intakt.schema.options import Options, Style
 from intakt.schema.survey import Example, Profile
 from intakt.schema.types import MOMENTS, NUMBERS, base_type
 
-ENOUGH = 20  # so many values are never stray
+ENOUGH = 20  # so many values in earlier files make a habit
 _GROUPED_UNDER = {",": "dotted", ".": "commaed"}  # the shape that each decimal mark takes for thousands
 
 
@@ -116,7 +116,7 @@ def _against_habit(option: str, field: str, found: Evidence, choice: str, proofs
     habit = memory.guide(option) or (memory.guide(ASSUMED) if option == "decimal" else None)
     if habit in (None, choice) or proofs >= found.doubtful or found.in_doubt is None:
         return choice
-    if option == "decimal" and proofs < ENOUGH and proofs * STRAY <= found.doubtful:
+    if option == "decimal" and proofs * STRAY <= found.doubtful:
         return str(habit)
     trouble = "are written otherwise than in this feed's earlier files, to judge by a few values"
     raise _question(option, field, trouble, found.in_doubt, {choice, habit})
@@ -126,10 +126,13 @@ def _against_grouping(field: str, profile: Profile, mark: str, proofs: int, memo
     """Reading 43.437 as 43437 takes more than a stray 1,5."""
     shape = _GROUPED_UNDER[mark]
     grouped, support = profile.counts[shape], proofs + memory.support("decimal", mark)
-    is_usual = mark == "," and options.delimiter == ";"
-    if is_usual or support >= ENOUGH or support * 4 >= grouped or shape not in profile.shapes:
+    is_stray, has_semicolons = support * STRAY <= grouped, options.delimiter == ";"
+    is_borne_out = support >= grouped or (support > 1 and support * 4 >= grouped)
+    if is_borne_out or memory.support("decimal", mark) >= ENOUGH or shape not in profile.shapes:
         return mark
-    if mark == "," and support * STRAY <= grouped and memory.guide("decimal") != ",":
+    if mark == "," and has_semicolons and not is_stray:
+        return mark
+    if mark == "," and is_stray and not has_semicolons and memory.guide("decimal") != ",":
         return "."
     raise _question("decimal", field, "could have a decimal point or a decimal comma", profile.shapes[shape], set())
 

@@ -199,6 +199,11 @@ class Planner:
             return replace(column, type="text", settled=True)  # whichever of them this file happens to hold
         options = self._options if declared.constant is None else self._constant_options
         type_ = infer_type(column.name, profile, options, in_key=column.name in dataset.key)
+        if type_ == "text" and column.name == dataset.spec.version and (number := _looks_counted(profile)):
+            raise SchemaError(
+                f"the version column {column.name} would be text, in which 10 comes before 9, and it has {number!r}. "
+                "Declare it numeric, so that other values are skips, or text if its values sort as they are written."
+            )
         if type_ == "text" and (cause := why_text(profile)):
             self._notices.append(f"{column.name} is text because {cause}")
         return replace(column, type=type_, settled=True) if type_ else column
@@ -217,6 +222,12 @@ def _check_time_columns(dataset: Dataset) -> None:
             )
         if column.type == "date" and dataset.spec.batch_interval % UNITS["days"]:
             raise SchemaError(f"{dataset.name}.{column.name} is a date, so its batches must be whole days long.")
+
+
+def _looks_counted(profile: Profile) -> str | None:
+    """A value such as 9, v9 or 1.9.0."""
+    texts = (example.text for shape, example in profile.shapes.items() if shape != "padded")
+    return next((text for text in texts if re.fullmatch(r"[vV]?[1-9][0-9]{0,3}(?:\.[0-9]+)*", text)), None)
 
 
 def _shown(field: str) -> str:

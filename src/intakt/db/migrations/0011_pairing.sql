@@ -8,6 +8,10 @@ create table intakt_ledger.archive_marks (
 -- The writes that a rebuild made otherwise than the journal says.
 alter table intakt_ledger.instance add differing_writes bigint[] not null default '{}';
 
+-- Until then a restored database could overwrite journal files, so an older raw file may have lost its only mention.
+alter table intakt_ledger.instance add unpaired_until timestamptz;
+update intakt_ledger.instance set unpaired_until = now() where exists (select from intakt_ledger.journal);
+
 create index on intakt_ledger.journal (id) where kind = 'rebuild';
 
 -- The first eight bytes of a record's hash. A write's digest is a sum of these.

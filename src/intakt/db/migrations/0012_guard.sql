@@ -43,19 +43,41 @@ begin
     end loop;
 end $$;
 
+-- Triggers fire in the order of their names. One before a user's and one after them see whether those altered a value.
+create function intakt_ledger.compare_values() returns trigger language plpgsql as $$
+declare
+    now_has text := (select jsonb_object_agg(key, value)::text from jsonb_each(to_jsonb(new)) where key = any(tg_argv));
+begin
+    if starts_with(tg_name, '!') then
+        perform set_config('intakt.values', now_has, true);
+    elsif now_has <> current_setting('intakt.values') then
+        raise exception 'a trigger on % altered a value that was being loaded', tg_table_name
+        using errcode = '23I00', hint = 'Let it set only columns that you have added, or drop it.';
+    end if;
+    return new;
+end $$;
+
+create function intakt_ledger.has_own_row_triggers(relation regclass) returns boolean language sql stable
+return exists (
+    select from pg_trigger
+    where tgrelid = relation and tgtype & 3 = 3 and tgtype & 20 <> 0 and tgfoid <> 'intakt_ledger.compare_values'::regproc
+);
+
 -- Updates and deletes are judged row by row, so that a foreign key's action which meets no record goes through.
 create procedure intakt_ledger.guard(dataset text) language plpgsql as $$
 declare
     found_id integer;
     current regclass;
     columns text;
+    names text;
+    place text;
     refusal text := format(
         'when (intakt_ledger.is_foreign_change()) execute function intakt_ledger.refuse_change(%L)', dataset
     );
 begin
     select id, format('%I.%I', schema_name, table_name)::regclass into strict found_id, current
     from intakt_ledger.datasets where name = dataset;
-    select string_agg(quote_ident(attname), ', ') into columns from pg_attribute
+    select string_agg(quote_ident(attname), ', '), string_agg(quote_literal(attname), ', ') into columns, names from pg_attribute
     where attrelid = format('intakt_at.%I', dataset)::regclass and attnum > 0 and not attisdropped;
     -- PostgreSQL refuses to retype or drop a column that a trigger names, and its message quotes the trigger's name.
     execute format(
@@ -65,6 +87,12 @@ begin
     execute format(
         'create or replace trigger "intakt: remove records by loading" after delete on %s for each row %s', current, refusal
     );
+    foreach place in array case when intakt_ledger.has_own_row_triggers(current) then '{!intakt,~intakt}' else '{}' end::text[] loop
+        execute format(
+            'create or replace trigger %I before insert or update on %s for each row
+             execute function intakt_ledger.compare_values(%s)', place, current, names
+        );
+    end loop;
     call intakt_ledger.guard_statements(current, 'insert or truncate', dataset);
     call intakt_ledger.guard_statements(
         format('intakt_history.%I', dataset)::regclass, 'insert or update or delete or truncate', 'the history of ' || dataset

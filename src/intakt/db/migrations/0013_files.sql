@@ -17,7 +17,7 @@ create index on intakt_ledger.deliveries (feed_id, id) where answers is not null
 
 -- A file's name without folders, and without what compression and rotation add.
 create function intakt_ledger.base_name(name text) returns text language sql immutable parallel safe
-return regexp_replace(lower(name), '^.*[/\\]|(?<=\.[a-z]{2,8})([._-][0-9][0-9._-]*|\.(old|bak|orig))*(\.(gz|gzip|zst|zstd))?$', '', 'g');
+return regexp_replace(lower(name), '^.*[/\\]|(?<=\.[a-z]{2,8})([._-][0-9][0-9._-]*|\.(old|bak|orig))*(\.(gz|gzip|zst|zstd|zip))?$', '', 'g');
 
 -- What is left of that without numbers, suffixes and the marks of a copy. The files of a series share it.
 create function intakt_ledger.name_family(name text) returns text language sql immutable parallel safe
