@@ -322,3 +322,28 @@ def test_a_file_that_is_compressed_in_its_own_run_folder_is_a_duplicate(place):
     old.with_name("p.csv.gz").write_bytes(gzip.compress(old.read_bytes()))
     old.unlink()
     assert watch(place, {"key": "id"}).healthy and place.rows("select v from t where id = 1") == [("b",)]
+
+
+@pytest.mark.parametrize(("declared", "values"), [({"key": "id"}, ["c"]), ({}, ["a", "b", "c"])])
+def test_a_rotation_that_counts_before_the_suffix_writes_nothing_again(place, declared, values):
+    for name, value in (("app.2.csv", "a"), ("app.1.csv", "b"), ("app.csv", "c")):
+        place.file(f"in/{name}", f"id,v\n1,{value}\n")
+    watch(place, declared)
+    for old, new in (("app.2.csv", "app.3.csv"), ("app.1.csv", "app.2.csv")):
+        (place.folder / "in" / old).rename(place.folder / "in" / new)
+    assert watch(place, declared).healthy and place.texts("v") == values
+
+
+def test_a_log_that_is_copied_and_truncated_is_followed_among_many_rotations(place):
+    def write(name, *ids):
+        place.file(f"in/{name}", "id\n" + "".join(f"{id_}\n" for id_ in ids))
+
+    for number in range(1, 45):
+        write(f"app.csv.{number}", 100 + number)
+    write("app.csv", 1, 2)
+    watch(place)
+    for number in range(1, 45):
+        write(f"app.csv.{number + 1}", 100 + number)
+    write("app.csv.1", 1, 2, 3)
+    write("app.csv", 4)
+    assert watch(place).healthy and place.rows("select id from t where id < 100") == [(1,), (2,), (3,), (4,)]

@@ -83,8 +83,7 @@ class Log(Source):
         if self.style == "elsewhere":  # only a feed that has seen the file can tell what its new name is
             self.grow()
             self.operator.poll()
-        if self.style in ("elsewhere", "inner numbers") and "file" in self.operator.columns:
-            self.operator.answer = {"known_bytes": "skip"}
+            self.operator.answer = {"known_bytes": "skip"} if "file" in self.operator.columns else None
         for _ in range(self.random.choice([1, 1, 2]) if self.style != "elsewhere" else 1):
             if self.random.random() < 0.6 or self.live.stat().st_size <= len(HEADER):
                 self.grow()

@@ -65,7 +65,7 @@ class Recognition:
         self._instructions, self._mode = instructions, instructions.mode
         self._recognition = partial(Recognition, db, archive, feed, instructions, scope=scope)
         self._scope = {"feeds": scope, "selection": instructions.selection}
-        names = {"name": offer.name, "renamed_from": offer.renamed_from}
+        names = {"name": offer.name, "former_name": offer.renamed_from or file_names.live_name(offer.name)}
         self._earlier = [Earlier(*row) for row in SQL.run(db, "related", sha256=offer.sha256, **names, **self._scope)]
         """The newest first."""
         self._by_id = {each.id: each for each in self._earlier}
@@ -114,7 +114,7 @@ class Recognition:
         if not later and (self._mode != "append" or original.name == offer.name):
             return Verdict(original)
         same_bytes = f"it has the same bytes as {original.name} (delivery {original.id})"
-        if (displaced := self._displaced(original)) is not None:
+        if (displaced := self._displaced()) is not None:
             if self._mode == "append" and original.is_replaced:
                 has_only_grown = offer.origin != "member" and seam(self._archive, offer, displaced)
                 # Otherwise its rows are no longer in the table as they were.
@@ -156,14 +156,17 @@ class Recognition:
             older += [other for (other,) in SQL.run(self._db, "passed_over", feed=own, name=name, original=original.id)]
         return Verdict(original, f"it was loaded before {older[0]}, and now comes after it" if older else None)
 
-    def _displaced(self, original: Earlier) -> Earlier | None:
+    def _displaced(self) -> Earlier | None:
         """What a file held until now, if it went back to known bytes. One that only ever held copies has not."""
         name, own = self._offer.name, [each for each in self._earlier if self._has_path_of(each)]
-        is_rotated = file_names.live_name(name) or file_names.is_rotated_from(name, original.name)
+        is_rotated = file_names.live_name(name) or self._is_rotated()
         if is_rotated or not any(each.stands for each in own):
             return None
         held = next(filter(lambda each: each.stands, (self._by_id[each.original] for each in own)))
         return held if held.sha256 != self._offer.sha256 else None
+
+    def _is_rotated(self) -> bool:
+        return any(file_names.is_rotated_from(self._offer.name, each.name) for each in self._earlier)
 
     def _is_next_of_series(self, original: Earlier) -> bool:
         name = self._offer.name
@@ -203,11 +206,11 @@ class Recognition:
         own = [each for each in usable if self._has_path_of(each)]
         # A new file of a series may have been given the inode of one that was deleted.
         renamed = [each for each in usable if each.name == offer.renamed_from]
-        is_rotated = any(file_names.is_rotated_from(offer.name, each.name) for each in usable)
-        renamed = [each for each in renamed if is_rotated or not file_names.comes_after(offer.name, each.name)]
+        live = [each for each in usable if file_names.is_rotated_from(offer.name, each.name)]
+        renamed = [each for each in renamed if live or not file_names.comes_after(offer.name, each.name)]
         copies = [each for each in usable if file_names.is_copy(offer.name, each.name)]
         found: dict[int, Earlier] = {}
-        for each in (*own[:1], *[each for each in own if each.stands][:1], *renamed, *copies):
+        for each in (*own[:1], *[each for each in own if each.stands][:1], *renamed, *live[:1], *copies):
             original = self._by_id[each.original]
             if not original.is_replaced:
                 found.setdefault(original.id, each)
@@ -238,7 +241,7 @@ class Recognition:
     def _fills_as(self, other: str) -> bool:
         """Whether no column, as it is declared today, takes another value from this name than from the other."""
         name = self._offer.name
-        if file_names.is_copy(name, other):
+        if file_names.is_copy(name, other) or (other == self._offer.renamed_from and self._is_rotated()):
             return True
         try:
             specs = [target.spec for target in self._instructions.targets.values()]

@@ -14,7 +14,7 @@ with usable as not materialized (
         (select * from usable where feed_id = feed and name = %(name)s and state in ('written', 'pending')
          order by id desc limit 1)
         union all
-        (select * from usable where feed_id = feed and name = %(renamed_from)s order by id desc limit 3)
+        (select * from usable where feed_id = feed and name = %(former_name)s order by id desc limit 3)
         union all
         (select * from usable
          where feed_id = feed and md5(intakt_ledger.base_name(name)) = md5(intakt_ledger.base_name(%(name)s))
