@@ -109,24 +109,25 @@ class Bench:
                     sys.exit(f"{case} gave {answer}, and the first write had {at_first}")
 
     def load(self, case: str | None, file: str, dataset: str, *options: str, **expected: object) -> int | None:
-        # An archive for each dataset, so that no round finds its bytes stored by an earlier one.
-        env = {**self.env, "INTAKT_ARCHIVE_URL": str(self.folder / f"archive-{dataset}")}
+        if "new" in expected:  # so that no dataset finds its bytes stored for an earlier one
+            for raw in (self.folder / "home/archive").rglob("*.zst"):
+                raw.unlink()
         report = json.loads(
-            self.time(case, file, [*INTAKT, "load", file, "--into", dataset, "--key=id", "--json", *options], env)
+            self.time(case, file, [*INTAKT, "load", file, "--into", dataset, "--key=id", "--json", *options])
         )
         if report["skipped_values"] or any(report[name] != value for name, value in expected.items()):
             sys.exit(f"{case}: expected {expected}, got {report}")
         self.sql(f"vacuum analyze {dataset}")  # what autovacuum would do during a later case
         return report["write"]
 
-    def time(self, case: str | None, file: str, command: list[str], env: dict[str, str] | None = None) -> bytes:
+    def time(self, case: str | None, file: str, command: list[str]) -> bytes:
         self.sql("checkpoint")
         os.sync()
         with (self.folder / file).open("rb") as content:  # so that every case finds its input in the page cache
             while content.read(1 << 20):
                 pass
         started = time.perf_counter()
-        with subprocess.Popen(command, cwd=self.folder, env=env or self.env, stdout=subprocess.PIPE) as process:
+        with subprocess.Popen(command, cwd=self.folder, env=self.env, stdout=subprocess.PIPE) as process:
             output = process.stdout.read()
             _, status, usage = os.wait4(process.pid, 0)
         if status:
