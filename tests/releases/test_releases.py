@@ -22,6 +22,7 @@ def test_the_first_release_is_kept():
 
 
 @pytest.mark.parametrize("home", HOMES, ids=lambda path: path.name)
+@pytest.mark.long
 def test_a_release_opens_whole(home, embedded, new_database, tmp_path):
     place, api, expected = embedded, embedded.api, restore(home, embedded)
 

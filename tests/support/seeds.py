@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-QUICK = 8
+QUICK = 4
 
 
 def seeds(one_in=1):

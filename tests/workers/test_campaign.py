@@ -24,6 +24,7 @@ def campaign(tmp_path):
     return run
 
 
+@pytest.mark.long
 def test_no_fault_loses_or_duplicates_a_value(campaign):
     findings = campaign("--faults", "14")
     assert findings["problems"] == [], findings
@@ -37,6 +38,7 @@ def test_the_campaign_fails_with_a_gate_off(campaign):
     assert findings["duplicated"] > 0 and "values were duplicated" in findings["problems"]
 
 
+@pytest.mark.long
 def test_no_fault_on_a_source_loses_or_duplicates_a_record(campaign):
     """The shared suite of the sources kills and restarts each of the others."""
     findings = campaign("--sources", "directory", "kafka", "--faults", "6")
