@@ -23,7 +23,6 @@ KINDS = [
     operators.KeylessSnapshots,
     operators.Payments,
 ]
-QUERY = "select k, v from t order by k, v"
 
 
 @pytest.fixture(autouse=True)
@@ -32,15 +31,11 @@ def hurried(monkeypatch):
     monkeypatch.setattr(directory, "TICK_SECONDS", 0.005)
 
 
-def table(api):
-    return [tuple(row.values()) for row in api.sql(QUERY)]
-
-
 def live_through(operator, steps, databases):
     place, at_write = operator.place, {}
     for _ in range(steps):
         operator.step()
-        assert table(place.api) == operator.source.table(), operator.done
+        assert operator.table() == operator.source.table(), operator.done
         at_write[place.api.log(limit=1)[0].write] = operator.source.table()
     assert place.api.verify(deep=True).problems == []
     rebuilt = Intakt(place.home, database_url=databases.create())

@@ -53,3 +53,7 @@ def test_a_series_follows_its_numbers_and_dates(names):
 def test_files_are_delivered_oldest_first(names):
     shuffled = random.Random(1).sample(names, len(names))
     assert file_names.in_delivery_order(shuffled) == file_names.in_delivery_order(reversed(names)) == names
+
+
+def test_days_without_a_year_turn_it_after_december():
+    assert file_names.in_delivery_order(["p_0101.csv", "p_1231.csv"]) == ["p_1231.csv", "p_0101.csv"]

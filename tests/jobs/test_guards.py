@@ -1,6 +1,7 @@
 """When the reading is wrong, and not the odd value, a delivery is held."""
 
 import json
+import os
 
 import pytest
 from support.commands import run
@@ -117,3 +118,55 @@ def test_only_the_new_rows_of_a_grown_file_say_whether_it_still_fits(place):
     text = "id,amount\n" + "".join(f"{id_},{id_}\n" for id_ in range(50))
     place.load(text, key="id")
     assert place.load(text + "".join(f"{id_},EUR x\n" for id_ in range(50, 60))).status == "held"
+
+
+def two_files(place, names, age_of_second):
+    first, second = (place.file(f"in/{name}", f"id,amount\n1,{n}\n{n},0\n") for n, name in enumerate(names, start=2))
+    os.utime(second, (0, first.stat().st_mtime - age_of_second))
+    return first, second
+
+
+def test_a_glob_does_not_put_an_older_file_last(place):
+    live, rotated = two_files(place, ["app.csv", "last week.csv"], 60)
+    error = run(place, "load", live, rotated, "--into", "t", "--key", "id", status=1).stderr
+    assert "modified before" in error and "`intakt withdraw --delivery 1`" in error
+    place.api.withdraw(delivery=1)
+    place.api.load([rotated, live], "t")
+    assert place.rows("select id, amount from t order by id") == [(1, 2), (2, 0), (3, 0)]
+
+
+def test_nor_does_a_feed(place):
+    two_files(place, ["app.csv", "last week.csv"], 60)
+    assert "modified before app.csv" in watch(place, {"key": "id"}, status=1)
+
+
+@pytest.mark.parametrize(("names", "age"), [(["p_1.csv", "p_2.csv"], 60), (["base.csv", "delta.csv"], -60)])
+def test_times_count_only_against_names_that_tell_no_order(place, names, age):
+    two_files(place, names, age)
+    place.api.load(str(place.folder / "in/*"), "t", key="id")
+    assert place.rows("select amount from t where id = 1") == [(3,)]
+
+
+def json_lines(records):
+    return "".join(json.dumps({"id": number, **record}) + "\n" for number, record in enumerate(records))
+
+
+@pytest.mark.parametrize(
+    ("had_it", "have_new", "status"), [(9, 6, "held"), (6, 6, "held"), (5, 10, "written"), (10, 5, "written")]
+)
+def test_a_json_field_counts_as_renamed_if_it_was_usual_and_the_new_one_is(place, had_it, have_new, status):
+    place.load(json_lines({"kg": 1} if n < had_it else {} for n in range(10)), name="a.jsonl", key="id")
+    later = json_lines({"weight": 1} if n < have_new else {} for n in range(10))
+    assert place.load(later, name="b.jsonl").status == status
+
+
+def test_the_time_of_the_export_hides_no_repeat(place):
+    rows = "who,amount,exported_at\na,1,{0}\nb,2,{0}\nc,{1},{0}\n"
+    place.load(rows.format("2025-01-01 08:00:00", 3), name="pay.csv")
+    assert "--repeats replace" in place.load(rows.format("2025-01-01 09:00:00", 4), name="pay.csv").error
+
+
+@pytest.mark.parametrize(("name", "status"), [("pay_corrected.csv", "held"), ("refunds.csv", "written")])
+def test_under_a_version_of_the_name_a_quarter_of_the_rows_is_a_repeat(place, name, status):
+    place.load("n\n" + "".join(f"{n}\n" for n in range(12)), name="pay.csv")
+    assert place.load("n\n" + "".join(f"{n}\n" for n in range(9, 21)), name=name).status == status

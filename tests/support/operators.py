@@ -9,6 +9,7 @@ import json
 import os
 import re
 import shutil
+import time
 from datetime import date, timedelta
 from threading import Event
 
@@ -94,6 +95,7 @@ class Log(Source):
                 os.truncate(self.live, 0)
             else:
                 self.live.rename(target)
+            time.sleep(0.01)  # the file system's clock ticks
             self.grow()
 
     def _make_room(self):
@@ -227,12 +229,23 @@ class Operator:
         self.source.go_on()
         if len(self.done) == 1 and self.random.random() < 0.4:
             self.done.append("load by hand")
-            is_misnamed = any(self.folder.glob("week*"))  # by its name, the rotated file comes after the live one
-            self.answer = {"known_bytes": "write"} if is_misnamed else self.answer
-            try:
-                self.place.api.load(str(self.folder / "**/*"), "t")
-            except LoadError as error:
-                assert is_misnamed and "--repeats" in str(error)
+            self.load_by_hand()
+
+    def load_by_hand(self):
+        """By its name, a log that was rotated to `week i.csv` comes after the live one."""
+        api, rotated = self.place.api, list(self.folder.glob("week*"))
+        try:
+            api.load(str(self.folder / "**/*"), "t")
+        except LoadError as error:
+            assert rotated, error
+            if "--repeats" in str(error):
+                return
+            api.withdraw(delivery=int(re.search(r"withdraw --delivery (\d+)", str(error))[1]))
+            api.load([*rotated, self.source.live], "t")
+        assert self.table() == self.source.table()
+
+    def table(self):
+        return [tuple(row.values()) for row in self.place.api.sql("select k, v from t order by k, v")]
 
     def old_file(self):
         """One that the source is done with."""

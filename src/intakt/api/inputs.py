@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -26,6 +26,8 @@ class Input:
     """Its name in the feed. For a file this is its whole path, since two folders' `data.csv` are two files."""
     open: Callable[[], AbstractContextManager[IO[bytes]]]
     """Gives a seekable stream."""
+    modified: float | None = None
+    """A file's time of modification, unless a person chose its place among the inputs."""
 
 
 def inputs_of(sources: Any, name: str | None) -> list[Input]:
@@ -40,7 +42,9 @@ def inputs_of(sources: Any, name: str | None) -> list[Input]:
     if len(found) > 1 and labels in (sorted(set(labels)), sorted(set(labels), key=_as_a_shell_sorts)):
         by_label = dict(zip(labels, found, strict=True))
         found = [by_label[label] for label in with_series_in_order(labels)]
-    return found if name is None else [Input(found[0].label, name, found[0].open)]
+    else:
+        found = [replace(one, modified=None) for one in found]
+    return found if name is None else [replace(found[0], name=name)]
 
 
 def _as_a_shell_sorts(path: str) -> str:
@@ -74,7 +78,7 @@ def _paths(pattern: str) -> list[str]:
 
 
 def _file(path: str) -> Input:
-    return Input(storable(path), os.path.abspath(path), partial(_opened, path))  # noqa: PTH100
+    return Input(storable(path), os.path.abspath(path), partial(_opened, path), Path(path).stat().st_mtime)  # noqa: PTH100
 
 
 @contextmanager

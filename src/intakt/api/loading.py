@@ -131,7 +131,15 @@ class Load:
         with one.open() as file:
             offer = take_in(file, one.name, archive, self._request.options.max_unpacked_bytes, self._prepare)
         place = uuid4().hex if self._request.is_entry else None
-        return Offer(offer.name, offer.sha256, offer.size, place, origin="by_hand", is_alone=self._has_one_input)
+        return Offer(
+            offer.name,
+            offer.sha256,
+            offer.size,
+            place,
+            origin="by_hand",
+            is_alone=self._has_one_input,
+            modified=one.modified,
+        )
 
     def _prepare(self) -> None:
         """New bytes will need polars and the jobs' code, which take as long to import as 100 MB take to compress."""

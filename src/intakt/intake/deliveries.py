@@ -68,7 +68,9 @@ def receive(
             facts = {"name": offer.name, "sha256": offer.sha256, "size": offer.size, "place": offer.place}
             facts |= {"replaces": place.replaces, "series": place.series, "grew_by_lines": place.grew_by_lines}
             facts |= {"selection": instructions.selection, "duplicate_of": place.original and place.original.id}
-            id_, entry = SQL.run(db, "add_delivery", feed=feed.id, run=run, **facts).fetchall()[0]
+            id_, entry = SQL.run(
+                db, "add_delivery", feed=feed.id, run=run, modified=offer.modified, **facts
+            ).fetchall()[0]
             deliveries.append(id_)
             entries.append(entry)
             if place.original:

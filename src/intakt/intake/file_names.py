@@ -120,6 +120,17 @@ def is_older(name: str, other: str) -> bool:
     return comes_after(other, name) or comes_after(other, unversioned)
 
 
+def tells_order(name: str, other: str) -> bool:
+    """Whether the two are of one series, or selves of one log."""
+    live, other_live = (_rotated_from(each, {name, other})[0] for each in (name, other))
+    is_one_log = is_same_path(_without_counter(live), _without_counter(other_live))
+    return is_one_log or is_in_series(name, other)
+
+
+def _without_counter(name: str) -> str:
+    return re.sub(r"\.[0-9]{1,3}(?=\.[a-z])", "", name)
+
+
 def is_dated(name: str) -> bool:
     return bool(_YEAR_FIRST.search(name) or _MONTH_DAY.search(name) or _YEAR_LAST.search(_with_month_numbers(name)))
 

@@ -36,6 +36,8 @@ class Offer:
     renamed_from: str | None = None
     is_alone: bool = False
     """Whether a person named this file and no other."""
+    modified: float | None = None
+    """Its time of modification in seconds, if a folder or a glob gave it its place among other files."""
 
 
 def take_in(

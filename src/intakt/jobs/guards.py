@@ -4,8 +4,6 @@ import hashlib
 from collections.abc import Iterable
 from typing import Any
 
-from psycopg import sql
-
 from intakt.db.statements import Connection, Statements
 from intakt.errors import FORCE, GIVE_UP, RETRY, HeldError, SchemaError
 from intakt.intake import file_names
@@ -14,6 +12,7 @@ from intakt.intake.instructions import DEFAULT_ADAPTER, Target
 from intakt.jobs import repeats
 from intakt.jobs.extract import Extract
 from intakt.jobs.headings import find_lost_paths, find_renamed
+from intakt.jobs.order import Order
 from intakt.jobs.outcome import SkipCount, several
 from intakt.jobs.pour import NO_RECORD, Pouring
 from intakt.jobs.queue import Job
@@ -80,15 +79,10 @@ class Guards:
                 f"it has {field!r} and no single field for {table.name}.{column}, which would be NULL in its records."
             )
             renamed = f"If that is its new name, declare the column {column} with `source: {sources}` in intakt.yaml"
-            remedies = {RETRY: f"{renamed}; then", FORCE: f"If {column} is gone"}
-            self._ask(f"absent {table.name}.{column}", HeldError(cause, remedies))
+            self._ask_if_gone(table, column, cause, renamed)
         for column in find_lost_paths(self._db, table, self._job.feed.tenant, self._extract):
             cause = f"the path of {table.name}.{column} leads to no value in it, so that would be NULL in its records."
-            remedies = {
-                RETRY: "If the value has moved, mend `path` in intakt.yaml; then",
-                FORCE: f"If {column} is gone",
-            }
-            self._ask(f"absent {table.name}.{column}", HeldError(cause, remedies))
+            self._ask_if_gone(table, column, cause, "If the value has moved, mend `path` in intakt.yaml")
 
     def check_skips(self, change: Change, target: Target, pouring: Pouring, unidentified: int) -> None:
         skips, anyway = pouring.skips(target.dataset), {FORCE: "Mend the file or, to write it as it is"}
@@ -155,36 +149,26 @@ class Guards:
             )
 
     def check_order(self, change: Change, write_id: int) -> None:
-        """A folder may be given an old file at any time, and only its name tells that it must not undo a newer one."""
-        job, table, counts = self._job, change.table, change.counts
-        delivery, is_snapshot = job.deliveries[0], job.instructions.mode == "snapshot"
+        """An old file must not undo a newer one."""
+        job, spec, counts = self._job, change.table.dataset.spec, change.counts
+        name, is_snapshot = job.deliveries[0].name, job.instructions.mode == "snapshot"
         undoes = counts.changed or counts.removed or (is_snapshot and counts.new)
-        if job.attended or job.instructions.doubt or self._has_messages or not undoes:
+        needs_no_order = spec.mode == "append" or (spec.version and not is_snapshot)
+        if not undoes or needs_no_order or job.instructions.doubt or self._has_messages:
             return
-        if table.dataset.spec.mode == "append" or (table.dataset.spec.version and not is_snapshot):
-            return
-        facts = {"feeds": scope_of(self._db, job.feed, job.instructions), "selection": job.instructions.selection}
-        written = SQL.run(self._db, "written_files", delivery=delivery.id, **facts).fetchall()
-        newer = {
-            id_: name
-            for id_, name, is_last_of_name in written
-            if file_names.is_older(delivery.name, name)
-            or (is_last_of_name and file_names.is_rotated_from(delivery.name, name))
-        }
-        # In a series that has turned a year, only the latest files are a measure.
-        if newer.keys().isdisjoint(
-            [id_ for id_, name, _ in written if id_ in newer or file_names.is_in_series(delivery.name, name)][:3]
-        ):
-            return
-        pieces = {"history": table.history, "write_id": sql.Literal(write_id), "newer": sql.Literal(list(newer))}
-        if is_snapshot or SQL.run(self._db, "any_overwritten", **pieces).rowcount:
-            cause = f"by its name it is older than {newer[max(newer)]}, and writing it would undo what that one says."
+        order = Order(self._db, job, change.table, write_id)
+        if not job.attended and (newer := order.newer_by_name()):
+            cause = f"by its name it is older than {newer.name}, and writing it would undo what that one says."
             error = HeldError(cause, {FORCE: "If it is the newer word all the same", GIVE_UP: "If it is out of date"})
-            if is_snapshot or file_names.is_dated(delivery.name) or file_names.live_name(delivery.name):
-                if not self._is_forced:
-                    raise error
-            else:  # its number may count machines, and not days
-                self._ask("numbers are no order", error, for_its_name=True)
+            if not (is_snapshot or file_names.is_dated(name) or file_names.live_name(name)):
+                self._ask("numbers are no order", error, for_its_name=True)  # they may count machines, and not days
+            elif not self._is_forced:
+                raise error
+        elif newer := order.newer_by_time():
+            cause = f"it was last modified before {newer.name}, and writing it would undo what that one says."
+            swap = f"If it is the older, run `intakt withdraw --delivery {newer.id}` and, before loading that file anew"
+            error = HeldError(cause, {FORCE: "If it is the newer word all the same", RETRY: swap})
+            self._ask("times are no order", error, for_its_name=True)
 
     def check_doubt(self, changes: Iterable[Change]) -> None:
         if not (doubt := self._job.instructions.doubt):
@@ -209,10 +193,18 @@ class Guards:
 
     def _is_most(self, bad: int, good: int, change: Change) -> bool:
         if self._has_messages:
-            return bad > good and bad >= MANY_MESSAGES
-        return bad > good and bad >= (
-            FEW if change.restated_below else 2 if change.had_records else MANY if good else 3
-        )
+            fewest = MANY_MESSAGES
+        elif change.restated_below:
+            fewest = FEW
+        elif change.had_records:
+            fewest = 2
+        else:
+            fewest = MANY if good else 3
+        return bad > good and bad >= fewest
+
+    def _ask_if_gone(self, table: Table, column: str, cause: str, mend: str) -> None:
+        error = HeldError(cause, {RETRY: f"{mend}; then", FORCE: f"If {column} is gone"})
+        self._ask(f"absent {table.name}.{column}", error)
 
     def _ask_about(self, skips: list[SkipCount], cause: str, mend: str) -> None:
         """An answer covers later deliveries that start to go wrong with the very same text."""

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from datetime import UTC, datetime
 from uuid import uuid4
 
@@ -83,7 +84,7 @@ class Handover:
         except InputError as error:
             raise RefusedFileError(file, error) from None
         origin: Origin = "listed" if self._standing.source.lists_files else "sent"
-        return Offer(offer.name, offer.sha256, offer.size, file.place, origin=origin, renamed_from=file.renamed_from)
+        return replace(offer, place=file.place, origin=origin, renamed_from=file.renamed_from, modified=file.modified)
 
     def _note_backlog(self, db: Connection, instructions: Instructions, messages: Sequence[Message]) -> None:
         parcel = self._parcel

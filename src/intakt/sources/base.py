@@ -46,6 +46,8 @@ class File:
     """Where a page lies in its source. It is then a duplicate if that place came before, and never by its content."""
     renamed_from: str | None = None
     """The name under which the source last saw this very file, if that was another."""
+    modified: float | None = None
+    """Its time of modification in seconds, if only its name gave it its place among the files."""
 
 
 class FileChangedError(IntaktError):

@@ -74,6 +74,9 @@ class _Folder(Shelf):
     def identity(self, stamp: str) -> str:
         return stamp.rpartition(" ")[2]
 
+    def modified(self, stamp: str) -> float:
+        return int(stamp.split()[1]) / 1e9
+
     def is_same_file(self, before: str, now: str) -> bool:
         """A deleted file's inode is soon given to another, which is neither as old nor, as a rule, longer."""
         (size, modified, *_), (new_size, new_modified, *_) = before.split(), now.split()

@@ -57,6 +57,10 @@ class Shelf(ABC):
         """The part of a stamp that stays when a file is renamed, where there is such."""
         return None
 
+    def modified(self, stamp: str) -> float | None:
+        """When the file's author last changed it, where a stamp tells."""
+        return None
+
     def is_same_file(self, before: str, now: str) -> bool:
         """For two stamps of one identity."""
         return False
@@ -102,9 +106,8 @@ class Scanner(Reader):
             before, room = self._cursors.get(storable(name)), room - self._copies[name].tell()
             moves[storable(name)] = Move(before, f"{digest} {stamp}")
             if not (before and before.startswith(digest)):
-                files.append(
-                    File(storable(name), partial(_rewound, self._copies[name]), renamed_from=self._renamed.get(name))
-                )
+                content, modified = partial(_rewound, self._copies[name]), self._shelf.modified(stamp)
+                files.append(File(storable(name), content, renamed_from=self._renamed.get(name), modified=modified))
         waiting = len(self._due) - sum(name in self._due for name in self._copies)
         return Parcel(
             files=files,

@@ -11,6 +11,8 @@ update intakt_ledger.feeds set conventions = null;
 alter table intakt_ledger.deliveries
     -- Whether its last row was skipped, so that a longer self cannot have had it already.
     add ends_in_skip boolean,
+    -- When the file was last modified, if a folder or a glob gave it its place among others.
+    add modified_at timestamptz,
     -- What a person answered when it was held, by question. The feed's later deliveries follow that while it stands.
     add answers jsonb;
 create index on intakt_ledger.deliveries (feed_id, id) where answers is not null;
