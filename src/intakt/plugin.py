@@ -2,6 +2,7 @@
 
 from intakt.adapters.base import Adapter, Records
 from intakt.formats.base import Content, Format
+from intakt.formats.text import decoded, lines_of
 from intakt.recipes.base import Rows, Tables, Transform
 from intakt.schema.batch import Batch
 from intakt.schema.frames import batch_from_frame
@@ -53,4 +54,6 @@ __all__ = [
     "Transform",
     "batch_from_frame",
     "batches_of",
+    "decoded",
+    "lines_of",
 ]

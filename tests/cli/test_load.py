@@ -8,7 +8,7 @@ import pytest
 from support.commands import objects, refusal, run, waiting_sessions
 from support.place import wait_until
 
-from intakt.archive.zstd import ZstdCompressor
+from intakt.zstd import ZstdCompressor
 
 FIRST = "id,kg\n1,1.5\n2,2.5\n"
 FLAWED = "id,kg\n1,9\n1,1.5\n,3\n"

@@ -40,7 +40,7 @@ def test_what_the_csv_module_writes_reads_back(rows, delimiter, quoting, line_en
         lines.append(len(text.LINE_END.findall(written)) + 1)
         written += record.getvalue().removesuffix("\r\n") + line_end
     with in_blocks_of(size):
-        table = read(written, delimiter=delimiter, header_line=1)
+        table = read(written, delimiter=delimiter, header_line=1, quotes="double")
     empty = "" if quoting == csv.QUOTE_ALL else None
     assert table.rows == [[cell or empty for cell in row] for row in rows]
     assert (table.lines, table.skips) == (lines[1:], [])
@@ -49,7 +49,7 @@ def test_what_the_csv_module_writes_reads_back(rows, delimiter, quoting, line_en
 @settings(max_examples=120)
 @given(st.text('xx,,"" \n\n\r', max_size=30), BLOCK_SIZES, st.sampled_from(["skip", "pad"]))
 def test_broken_text_loses_nothing_and_reads_alike_in_any_blocks(body, size, short_rows):
-    options = {"delimiter": ",", "header_line": 1, "short_rows": short_rows}
+    options = {"delimiter": ",", "header_line": 1, "short_rows": short_rows, "unnamed_column": "none"}
     whole = read("a,b\n" + body, **options)
     with in_blocks_of(size):
         pieces = read("a,b\n" + body, **options)
@@ -135,11 +135,11 @@ def test_the_recorded_choices_read_the_same_again():
     saved = 'Report\n\nid;note\n1;"two\nlines"\n2;x\n'
     first = read(saved)
     assert (first.reading.options.delimiter, first.reading.options.header_line) == (";", 3)
-    assert read(saved, delimiter=";", header_line=3)[:4] == first[:4]
+    assert read(saved, first.reading.options)[:4] == first[:4]
     assert Delimited().original(content_of(saved), first.reading, 4) == '1;"two\nlines"'
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
 def test_other_encodings_are_asked_for_and_then_read(encoding):
     saved = "id,town\n1,Århus\n".encode(encoding)
     with pytest.raises(InputError, match="--encoding"):

@@ -29,7 +29,7 @@ SPECIAL |= {name for name, point in registry.installed("format").items() if ".pa
 FORMATS = sorted(set(registry.installed("format")) - FURTHER_SUFFIXES - SPECIAL)
 FLAT = {"csv", "xlsx", "xls"}
 COMPRESSED = {"parquet", "orc", "avro", "xlsx", "zip"}
-SIGNED = ["parquet", "orc", "avro", "xlsx", "xls", "zip"]
+SIGNED = ["parquet", "orc", "avro", "xlsx", "xls", "zip", "tar"]
 
 every_format = pytest.mark.parametrize("name", FORMATS)
 

@@ -299,3 +299,19 @@ def test_a_real_xls_whose_defined_names_stop_xlrd():
     found = read("sites.xls", public_data("roads/vic/scats_site_listing.xls").read_bytes(), sheet="SCATS Site Numbers")
     assert (found.reading.options.header_line, len(found.rows)) == (10, 4515)
     assert len({record["Site Number"] for record in found.records}) == 4225
+
+
+@pytest.mark.parametrize(
+    ("code", "stored", "cell"),
+    [
+        ("00000\\-0000", "21341234", ("quoted", "02134-1234")),
+        ("[<=99999]00000;00000\\-0000", "2134", ("quoted", "02134")),
+        ('[$-409]"ID-"0000;@', "123456", ("quoted", "ID-123456")),
+        ("\\(000\\)\\ 000\\-0000", "201234567", ("quoted", "(020) 123-4567")),
+        ('00" kg"', "5", ("numeric", "5")),
+        ("00.00", "5", ("numeric", "5")),
+        ("#,#00", "5", ("numeric", "5")),
+    ],
+)
+def test_a_format_that_pads_with_zeros_makes_a_code(code, stored, cell):
+    assert NumberFormats({164: code}, False, Reading("a", Options())).reader(164)(stored) == cell

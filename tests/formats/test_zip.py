@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from support.samples import content_of, read, xlsx, zipped
 
 from intakt import registry
-from intakt.archive.zstd import ZstdCompressor
 from intakt.errors import InputError
 from intakt.schema.reading import Reading
+from intakt.zstd import ZstdCompressor
 
 SPAN = 10**10
 

@@ -23,8 +23,8 @@ from support.server import answer, serving
 from support.sync_client import events, export
 from support.vendor import TOKEN
 
-from intakt.archive.zstd import ZstdFile
 from intakt.release import VERSION
+from intakt.zstd import ZstdFile
 
 CONFIG = """
 datasets:

@@ -1,6 +1,7 @@
 """What each release stored opens whole in this one. If this fails, write a migration: the stored homes never change."""
 
 import json
+import re
 import sqlite3
 import tarfile
 from contextlib import closing
@@ -55,6 +56,30 @@ def test_a_release_opens_whole(home, embedded, new_database, tmp_path):
     known = "select id, selection from intakt_ledger.deliveries order by id"
     assert rebuilt.sql(known) == api.sql(known)
     assert reads(rebuilt, columns(api), report.write) == reads(api, columns(api), api.log(limit=1)[0].write)
+
+
+@pytest.mark.long
+def test_what_the_first_release_misread_stays_until_it_is_mended(embedded, new_database):
+    api, expected = embedded.api, restore(FOLDER / "misread" / "0.1.0.tar.xz", embedded)
+    report = api.verify(deep=True)
+    advised = {notice.partition(".")[0]: re.search("`intakt (.*)`$", notice)[1] for notice in report.notices}
+    assert report.sound and advised.keys() == {*expected["columns"], "later", "part"} - {"clean", "folders"}
+
+    rebuilt = Intakt(embedded.home, database_url=new_database())
+    assert not rebuilt.rebuild().differing
+    api.withdraw("more.csv")
+    for each in (api, rebuilt):
+        assert reads(each, expected["columns"], expected["last_write"]) == expected["reads"]
+    assert embedded.texts("task", dataset="tasks") == ["dig", "pour", "fit"]
+
+    for name in ("births", "totals", "later"):
+        embedded.cli(*advised[name].split())
+    assert embedded.texts("dob", dataset="births") == ["1955-04-25", "1962-07-13"]
+    assert embedded.texts("land", dataset="totals") == ["A", "B", "C"]
+    assert embedded.texts("kg", dataset="clean") == ["2.5", "3", "-4.00", "1"]
+    assert advised["commits"] == "schema commits --retype h text"
+    after = api.verify(deep=True)
+    assert after.sound and len(after.notices) == len(report.notices) - 3
 
 
 def restore(home, place):

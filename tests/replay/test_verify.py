@@ -1,6 +1,6 @@
 import pytest
 
-from intakt.archive.zstd import ZstdCompressor
+from intakt.zstd import ZstdCompressor
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from intakt.errors import InputError
     ("saved", "asked", "option", "value"),
     [
         ("x\n03/04/2025\n", "--date-order dmy or --date-order mdy", {"date_order": "mdy"}, "2025-03-04"),
-        ("x\n25-04-03\n", "--date-order dmy or --date-order ymd", {"date_order": "ymd"}, "2025-04-03"),
+        ("x\n25-04-03 00:00\n", "--date-order dmy or --date-order ymd", {"date_order": "ymd"}, "2025-04-03 00:00:00"),
         ("x\ty\n3,664\ta\n", "--decimal", {"decimal": ","}, "3.664"),
         ("x;y\n1.234;a\n", "--decimal", {"decimal": ","}, "1234"),
     ],

@@ -10,9 +10,9 @@ from support.samples import WRITERS
 
 from intakt import Intakt
 from intakt.archive.bucket import BucketStore
-from intakt.archive.zstd import ZstdCompressor
 from intakt.sources import scan
 from intakt.sources.directory import _Folder
+from intakt.zstd import ZstdCompressor
 
 
 @pytest.fixture(scope="module", params=[directory_rig, bucket_rig], ids=["directory", "bucket"])

@@ -14,7 +14,7 @@ from support.postgres import external_server
 from support.running import Run, configure, ids, run_thread
 
 from intakt import registry
-from intakt.archive.zstd import ZstdFile
+from intakt.zstd import ZstdFile
 
 SOURCES = sorted(name for name, point in registry.installed("source").items() if point.module.startswith("intakt."))
 

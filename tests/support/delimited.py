@@ -6,11 +6,13 @@ from typing import NamedTuple
 from intakt.formats.base import Content
 from intakt.formats.delimited import Delimited
 from intakt.schema.cast import cast
-from intakt.schema.conventions import settle_styles
-from intakt.schema.inference import infer_type
+from intakt.schema.dataset import effective_spec
 from intakt.schema.memory import Memory
 from intakt.schema.options import parse_options
+from intakt.schema.plan import Planner
 from intakt.schema.reading import Reading
+from intakt.schema.spec import Column as DeclaredColumn
+from intakt.schema.spec import DatasetSpec
 from intakt.schema.survey import Survey
 
 
@@ -33,8 +35,8 @@ def content_of(text):
     return Content(lambda: io.BytesIO(text.encode() if isinstance(text, str) else text))
 
 
-def read(text, **options):
-    reading = Reading("data.csv", parse_options(options))
+def read(text, recorded=None, **options):
+    reading = Reading("data.csv", recorded or parse_options(options))
     batches = list(Delimited().read(content_of(text), reading))
     return Table(
         fields=[values.field for values in batches[0].columns] if batches else [],
@@ -47,23 +49,22 @@ def read(text, **options):
 
 
 def typed(batches, options, remembered=None, declared=None):
-    """A Column for each field, and what a feed would remember."""
-    survey = Survey()
+    """A Column for each field, and the plan."""
+    fields = dict.fromkeys(values.field for batch in batches for values in batch.columns)
+    columns = {f"c{n}": DeclaredColumn(type=declared, source=field) for n, field in enumerate(fields) if declared}
+    spec = effective_spec("t", None, DatasetSpec(columns=columns), False)
+    survey = Survey(spec)
     for batch in batches:
         survey.observe(batch)
-    fields = {
-        field: (declared or infer_type(field, profile, options, in_key=False) or "text", profile)
-        for field, profile in survey.profiles.items()
-    }
-    styles, learned = settle_styles(
-        fields, options, Memory(seen={name: {choice: 1} for name, choice in (remembered or {}).items()})
-    )
-    columns = {field: Column(type_, [], []) for field, (type_, _) in fields.items()}
-    for field, kind, texts in (values for batch in batches for values in batch.columns):
-        values, reasons = cast(texts, kind, columns[field].type, styles[field])
+    memory = Memory(seen={name: {choice: 1} for name, choice in (remembered or {}).items()})
+    plan = Planner("t", spec, survey, options, memory).plan(None)
+    routes = {route.field: (plan.dataset.types[name], route.style) for name, route in plan.routes.items()}
+    columns = {field: Column(type_, [], []) for field, (type_, _) in routes.items()}
+    for field, kind, texts in (values for batch in batches for values in batch.columns if values.field in routes):
+        values, reasons = cast(texts, kind, *routes[field])
         columns[field].values.extend(values)
         columns[field].reasons.extend([] if reasons is None else reasons.drop_nulls())
-    return columns, learned
+    return columns, plan
 
 
 def columns_of(text, remembered=None, declared=None, **options):

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import tarfile
 import zipfile
 from functools import partial
 from typing import NamedTuple
@@ -59,6 +60,17 @@ def read(name, data, options=None, **given):
     }
     skips = [row for part in reading.take_skips() for row in part.select("position", "field", "reason", "text").rows()]
     return Read(rows, sorted(skips, key=lambda skip: skip[0]), batches, reading, format_)
+
+
+def tarred(files):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        for name, content in files.items():
+            info, data = tarfile.TarInfo(name), content.encode() if isinstance(content, str) else content
+            info.size = len(data)
+            archive.addfile(info, io.BytesIO(data))
+        end = archive.offset + tarfile.BLOCKSIZE
+    return packed.getvalue()[:end]
 
 
 def zipped(files, method=zipfile.ZIP_DEFLATED):
@@ -189,11 +201,9 @@ def _xlsx(names, rows):
     return Sample(file.getvalue())
 
 
-def _zip(names, rows):
+def _archive(pack, names, rows):
     half = (len(rows) + 1) // 2
-    return Sample(
-        zipped({"a.jsonl": _jsonl(names, rows[:half]).data, "b.tsv": WRITERS["tsv"](names, rows[half:]).data})
-    )
+    return Sample(pack({"a.jsonl": _jsonl(names, rows[:half]).data, "b.tsv": WRITERS["tsv"](names, rows[half:]).data}))
 
 
 WRITERS = {
@@ -212,5 +222,6 @@ WRITERS = {
     "xlsx": _xlsx,
     "xlsm": _xlsx,
     "xls": lambda names, rows: Sample(xls({"Sheet": [names, *rows]})),
-    "zip": _zip,
+    "zip": partial(_archive, zipped),
+    "tar": partial(_archive, tarred),
 }

@@ -12,8 +12,8 @@ from support.syncing import Farm, collars, packed, sha256
 
 from intakt import Intakt
 from intakt.archive.archive import Archive
-from intakt.archive.zstd import ZstdCompressor
 from intakt.syncs import staging
+from intakt.zstd import ZstdCompressor
 
 MIB = 1 << 20
 

@@ -22,6 +22,8 @@ class LoadReport(Counts):
     datasets: dict[str, Counts] = field(default_factory=dict)
     skips: list[SkipCount] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    reading: list[str] = field(default_factory=list)
+    """In a dry run and a dataset's first load: the layout, the types, and each spelling that changed."""
     error: str | None = None
 
 

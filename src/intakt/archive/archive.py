@@ -11,9 +11,9 @@ from typing import IO, Any
 from urllib.parse import unquote
 
 from intakt.archive.store import Store
-from intakt.archive.zstd import CompressionParameter, ZstdCompressor, ZstdError, ZstdFile
 from intakt.errors import InputError, IntaktError
 from intakt.limits import MIB
+from intakt.zstd import CompressionParameter, ZstdCompressor, ZstdError, ZstdFile
 
 COMPRESSION_LEVEL = 1  # level 3 takes twice as long for 2% less on CSV
 COMPRESSION_THREADS = min(2, CompressionParameter.nb_workers.bounds()[1])

@@ -82,6 +82,8 @@ def _show(report: LoadReport, arguments: argparse.Namespace) -> None:
         tell(_as_json(report), sys.stdout)
     elif not report.error:
         tell(inert(f"{report.file}: {_summary(report, arguments.dry_run)}"), sys.stdout)
+    for line in report.reading:
+        say(f"  {line}")
     for notice in report.notices:
         say(f"  note: {notice}")
     for skip in report.skips[:SKIP_LINES]:

@@ -2,7 +2,10 @@
 
 import re
 
+import webencodings
+
 from intakt import registry
+from intakt.compression import SUFFIXES
 from intakt.errors import InputError
 from intakt.formats.base import Content, Format
 from intakt.formats.packed import first_name
@@ -12,12 +15,14 @@ HEAD_BYTES = 1 << 16
 FALLBACK = "csv"
 DELIMITED = {"csv", "tsv"}
 _TEXT = {*DELIMITED, "json", "jsonl", "ndjson", "geojson", "xml"}
-_SIGNED = {"avro", "orc", "parquet", "xls", "xlsx", "zip"}  # binary, and known by their first bytes
-_CONTROLS = re.compile(rb"[\x00-\x08\x0e-\x19]")
+_SIGNED = {"avro", "orc", "parquet", "tar", "xls", "xlsx", "zip"}  # binary, and known by their first bytes
+_CONTROLS = re.compile(rb"[\x00\x02-\x08\x0e-\x19]")
 _START = rb"(?:\xef\xbb\xbf)?\s*+"
 _WEB_PAGE = re.compile(
     _START + rb"(?:<\?xml[^>]*>\s*+|<!--(?s:.*?)-->\s*+)*+<(?:!doctype\s+html|html[\s>]|(?:head|body)>\s*<)", re.I
 )
+# What web applications export for Excel. XML may have a root named `table` too, but no such rows.
+_WEB_TABLE = re.compile(_START + rb"(?:<|MIME-Version:)(?s:.*?)<tr[\s>](?s:.*?)<t[dh][\s>]", re.I)
 _DOCUMENTS = {
     "json": re.compile(_START + rb'(?:\[\s*+)?\{\s*+"[^"]*+"\s*+:'),
     "xml": re.compile(_START + rb"<\?xml\s"),
@@ -26,7 +31,8 @@ _FOREIGN = {
     "a PDF document": rb"%PDF-[12]",
     "a picture": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a",
     "an SQLite database": rb"SQLite format 3\0",
-    "packed as 7z, rar, xz, bzip2 or tar": rb"7z\xbc\xaf|Rar!\x1a|\xfd7zXZ|BZh[1-9]1AY&SY|(?s:.{257})ustar(?:  )?\0",
+    "packed as 7z or rar": rb"7z\xbc\xaf|Rar!\x1a",
+    "an XML workbook of Excel 2003": _START + rb"<\?xml[^>]*>\s*<\?mso-application progid=.Excel",
 }
 
 
@@ -43,8 +49,9 @@ def choose_format(content: Content, reading: Reading, preferred: str | None = No
 
 
 def by_suffix(file_name: str) -> str | None:
-    found = re.search(r"\.(\w+?)(?:\.(?:gz|gzip|zst|zstd))?$", file_name.lower())
-    return found[1] if found and found[1] in registry.installed("format") else None
+    found = re.search(rf"\.(\w+?)(?:\.(?:{SUFFIXES}))?$", file_name.lower())
+    suffix = found and {"tgz": "tar"}.get(found[1], found[1])
+    return suffix if suffix in registry.installed("format") else None
 
 
 def _by_name_and_content(content: Content, reading: Reading, named: str | None) -> str:
@@ -52,15 +59,17 @@ def _by_name_and_content(content: Content, reading: Reading, named: str | None) 
         return named  # its content may look like anything
     with content.open() as stream:
         head = stream.read(HEAD_BYTES)
-    _refuse_foreign(head)
+    text, encoding = webencodings.decode(head, webencodings.UTF8)
+    head = head if encoding is webencodings.UTF8 else text.encode()
+    _refuse_foreign(head, named)
     found = _of_binary(head, named, reading) if _CONTROLS.search(head[:512]) else _of_text(head, named)
     if named and found != named:
         reading.notice(f"it is read as {found}, which is what it holds, and not as {named}")
     return found
 
 
-def _refuse_foreign(head: bytes) -> None:
-    if _WEB_PAGE.match(head):
+def _refuse_foreign(head: bytes, named: str | None) -> None:
+    if _WEB_PAGE.match(head) or (named != "xml" and _WEB_TABLE.match(head[:8192])):
         title = re.search(rb"<title>([^<]{1,100})<", head, re.I)
         called = f" titled {title[1].decode(errors='replace').strip()!r}" if title else ""
         raise InputError(
@@ -70,7 +79,7 @@ def _refuse_foreign(head: bytes) -> None:
     if first_name(head) == b"mimetype" and b"opendocument" in head[:200]:
         raise InputError("it is an OpenDocument file. Save it as xlsx or CSV, and load that.")
     for what, signature in _FOREIGN.items():
-        if re.match(signature, head):
+        if re.match(signature, head) and not (named == "xml" and "XML" in what):
             raise InputError(f"it is {what}, which Intakt does not read. Take the data out, and load that.")
 
 
@@ -91,7 +100,7 @@ def _of_binary(head: bytes, named: str | None, reading: Reading) -> str:
 def _is_junk(head: bytes) -> bool:
     """Text may have a stray NUL, and UTF-16 has many, but neither is full of other control characters."""
     controls = set(_CONTROLS.findall(head[:512]))
-    return len(controls) > 4 and not head.startswith((b"\xff\xfe", b"\xfe\xff"))
+    return len(controls) > 4
 
 
 def _of_text(head: bytes, named: str | None) -> str:
@@ -103,7 +112,11 @@ def _of_text(head: bytes, named: str | None) -> str:
         if opening.match(head):  # as likely a server's error as the data, so it is not loaded unasked
             raise InputError(f"it holds {name.upper()}, not {named}. Fetch it again, or give --format {name}.")
     # Many programs export delimited text under this suffix, so that Excel opens it.
-    return FALLBACK if named == "xls" and re.search(rb"[\t;,].*[\r\n].*[\t;,]", head[:4096]) else named
+    return (
+        FALLBACK
+        if named in ("xls", "xlsx") and not head.startswith(b"PK") and re.search(rb"[\t;,].*[\r\n].*[\t;,]", head)
+        else named
+    )
 
 
 def _recognised(head: bytes, names: set[str]) -> str | None:

@@ -4,81 +4,30 @@ The plain lines of a block, nearly always all of them, go to polars. Lines with 
 wrong number of fields are split here, one at a time, because a library would guess at them or give up.
 """
 
-import re
-from collections.abc import Iterator
-from typing import NamedTuple
-
 import polars as pl
 
-from intakt import limits
-from intakt.formats.header import Row
+from intakt.errors import InputError
+from intakt.formats.cells import is_missing, is_value
+from intakt.formats.splitters import DelimiterSplitter, Record, Splitter
 from intakt.formats.text import LINE_END, count_lines, line_starts, with_plain_line_ends
 from intakt.schema.batch import POSITION
 from intakt.schema.reading import Reading
 
 _COUNTED_FIELDS = 64  # a pattern that counts more fields than this is too large to be quick
-_UNQUOTED_LINE = re.compile(r'[^"\r\n]*+(?!")')
-
-
-class Record(NamedTuple):
-    cells: list[str | None] | None
-    """None if a quote opens and never properly closes."""
-    end: int
-    may_continue: bool = False
-
-
-class Splitter:
-    """Padding around a field goes; what stands between quotes stays. An empty field without quotes is None."""
-
-    def __init__(self, delimiter: str) -> None:
-        self.delimiter = delimiter
-        self.padding = " \t".replace(delimiter, "")
-        self.escaped = rf"\x{ord(delimiter):02x}"
-        self._bare = re.compile(rf"[^{self.escaped}\r\n]*")
-        self._blank_lines = re.compile(rf"[{self.escaped} \t\r\n]*[\r\n]")
-        self._quoted = re.compile(rf'[{self.padding}]*+"((?:[^"]++|"")*+)("[{self.padding}]*)?')
-
-    def record(self, text: str, at: int) -> Record:
-        if (line := _UNQUOTED_LINE.match(text, at)) and line[0].count(self.delimiter) < limits.COLUMNS:
-            fields = line[0].split(self.delimiter)
-            return Record([field.strip(self.padding) or None for field in fields], _line_end(text, line.end()))
-        cells: list[str | None] = []
-        while True:
-            quoted = self._quoted.match(text, at)
-            if quoted and quoted[2] and text[quoted.end() : quoted.end() + 1] in (self.delimiter, "\r", "\n", ""):
-                cells.append(quoted[1].replace('""', '"'))
-                at = quoted.end()
-            elif quoted and (not quoted[2] or LINE_END.search(quoted[1])):
-                return Record(None, _line_end(text, at), may_continue=not quoted[2])
-            else:  # a quote anywhere else is just a character
-                bare = self._bare.match(text, at)
-                assert bare
-                cells.append(bare[0].strip(self.padding) or None)
-                at = bare.end()
-            if not text.startswith(self.delimiter, at):
-                return Record(cells, _line_end(text, at))
-            at += 1
-            if len(cells) > 2 * limits.COLUMNS:  # enough to know that it is too wide
-                return Record([*cells, "..."], _line_end(text, at))
-
-    def rows(self, text: str, line: int) -> Iterator[tuple[Row, int]]:
-        """The readable rows that are not blank, each with the offset of its end."""
-        at, after_blank = 0, False
-        while at < len(text):
-            blank = self._blank_lines.match(text, at)
-            cells, end, _ = Record([], blank.end()) if blank else self.record(text, at)
-            if cells and any(cells):
-                yield Row(line, cells, after_blank), end
-            after_blank = cells is not None and not any(cells)
-            line += count_lines(text[at:end])
-            at = end
+_NEARLY_ALL = 0.8
+_MANY_LINES = 5
 
 
 class BlockParser:
     """Reads rows of `width` fields. Those past `needed` have no name in the header, and a row may lack them."""
 
-    def __init__(self, splitter: Splitter, width: int, needed: int, reading: Reading) -> None:
-        self._splitter, self._width, self._reading = splitter, width, reading
+    def __init__(self, splitter: Splitter, width: int, needed: int, reading: Reading, *, checks_quotes: bool) -> None:
+        """With `checks_quotes`, the quoting was found and not given, so each odd quote is weighed."""
+        self._record, self._width, self._reading, self._checks_quotes = splitter.record, width, reading, checks_quotes
+        self.stray_quotes = set(reading.options.stray_quotes)
+        self._is_delimited = isinstance(splitter, DelimiterSplitter)
+        splitter = self._splitter = splitter if isinstance(splitter, DelimiterSplitter) else DelimiterSplitter(" ")
+        self._special = {"backslash": "\\", "none": '"'}.get(splitter.quotes)
         self.needed = 1 if reading.options.short_rows == "pad" else needed
         # Short rows are filled up with NULLs, so their blocks must be smaller to take the same memory.
         self.block_share = min(1, 4 * self.needed / width)
@@ -102,7 +51,7 @@ class BlockParser:
 
     def parse(self, text: str, first_line: int, *, is_last: bool) -> tuple[pl.DataFrame, str]:
         """Return the rows with their lines, and the tail of the text if it holds an unfinished record."""
-        if not is_last and self._splitter.record(text, 0).may_continue:
+        if not is_last and self._record(text).may_continue and first_line not in self.stray_quotes:
             return pl.DataFrame(schema=self._schema), text
         # polars would take the first bytes of its input for a compression header or a byte-order mark.
         data = b"\n" + with_plain_line_ends(text).encode()
@@ -117,6 +66,8 @@ class BlockParser:
         if self._width > _COUNTED_FIELDS:
             delimiters = lines.str.replace_all('"[^"]*"', "").str.count_matches(self._splitter.delimiter, literal=True)
             plain &= delimiters.is_between(self.needed - 1, self._width - 1)
+        if not self._is_delimited or self._special:
+            plain &= ~lines.str.contains(self._special or "", literal=True)
         odd = (~plain & ~blank).arg_true().to_list()
         rows, consumed, tail = self._split_odd(text, odd, first_line, is_last) if odd else ([], [], "")
         plain = (plain & ~blank).scatter(consumed, False) if consumed else plain & ~blank
@@ -128,7 +79,7 @@ class BlockParser:
 
     def _split_regular(self, data: bytes, first_line: int) -> pl.DataFrame | None:
         """All lines at once, if there is no quote and each has exactly the header's delimiters."""
-        if b'"' in data or self._width == 1 or not data.endswith(b"\n"):
+        if b'"' in data or self._width == 1 or not data.endswith(b"\n") or not self._is_delimited or self._special:
             return None
         skeleton = data.translate(None, self._all_but_skeleton)[1:]
         count = len(skeleton) // len(self._skeleton)
@@ -166,7 +117,7 @@ class BlockParser:
             start = starts[index]
             if start < done:
                 continue
-            cells, done, may_continue = self._splitter.record(text, start)
+            cells, done, may_continue, _ = self._weighed(text, start, first_line + index)
             if may_continue and not is_last:
                 consumed += range(index, len(starts) - (starts[-1] == len(text)))
                 return rows, consumed, text[start:]
@@ -182,7 +133,36 @@ class BlockParser:
                 rows.append([*cells[: self._width], *[None] * (self._width - len(cells)), first_line + index])
         return rows, consumed, ""
 
+    def _weighed(self, text: str, start: int, line: int) -> Record:
+        found = self._record(text, start)
+        if self._checks_quotes and self._is_delimited:
+            original = text[start : found.end]
+            if found.has_flaw and self._splitter.quotes == "double" and '\\"' in original:
+                escaped = DelimiterSplitter(self._splitter.delimiter, "backslash").record(original)
+                if not escaped.has_flaw and len(escaped.cells or ()) == self._width:
+                    raise InputError(
+                        f"line {line} has a backslash before a quote, as if to escape it, and the lines before do "
+                        "not. Give --quotes backslash or --quotes double."
+                    )
+            if found.cells and self.swallows_rows(original, found.cells):
+                self.stray_quotes.add(line)
+        if line in self.stray_quotes:
+            return DelimiterSplitter(self._splitter.delimiter, "none").record(text, start)
+        return found
 
-def _line_end(text: str, at: int) -> int:
-    found = LINE_END.search(text, at)
-    return found.end() if found else len(text)
+    def swallows_rows(self, original: str, cells: list[str | None]) -> bool:
+        """Whether a record's lines are each a row, between two quotes that have nothing to do with each other."""
+        first, *others = [line for line in LINE_END.split(original) if line.strip()]
+        rows = [row for line in others if len(row := self._record(line).cells or []) == self._width]
+        if self._width == 1 or not others or len(rows) < _NEARLY_ALL * len(others):
+            return False
+        if len(cells) != self._width:
+            return True
+        own = DelimiterSplitter(self._splitter.delimiter, "none").record(first).cells or []
+        rows += [own] * (len(own) == self._width)
+        of_values = [index for index, cell in enumerate(cells) if cell and is_value(cell)]
+        if not all(is_value(cell) or is_missing(cell) for row in rows for at in of_values if (cell := row[at])):
+            return False
+        # Two lines of an address may well have a comma each.
+        is_telling = bool(of_values) or self._splitter.delimiter in "\t|" or len(rows) >= _MANY_LINES
+        return is_telling and len(rows) > 1

@@ -5,13 +5,15 @@ from functools import partial
 from itertools import islice
 
 import polars as pl
+from msgspec.structs import replace
 
 from intakt import limits
 from intakt.errors import InputError
 from intakt.formats.base import Content, Format
 from intakt.formats.csv_layout import BLANK, Layout, settle_layout
-from intakt.formats.csv_records import BlockParser, Splitter
+from intakt.formats.csv_records import BlockParser
 from intakt.formats.extra_rows import without_extra_rows
+from intakt.formats.splitters import splitter_for
 from intakt.formats.text import LINE_END, blocks, count_lines, from_line, line_starts
 from intakt.schema.batch import POSITION, Batch, Values
 from intakt.schema.options import Options
@@ -23,20 +25,26 @@ OPENING_CHARACTERS = 1 << 18
 
 class Delimited(Format):
     def read(self, content: Content, reading: Reading) -> Iterator[Batch]:
+        checks_quotes = reading.options.quotes is None
         layout = layout_of(content, reading)
         if layout is None:
             if any(block.strip(BLANK) for _, block in blocks(content, reading.options)):
                 raise InputError("it starts with megabytes of blank lines. Remove them and load it again.")
             return
         yield no_rows(layout)
-        batches = (batch_of(layout, rows) for rows in _rows(content, layout, reading))
+        parser = BlockParser(layout.splitter, len(layout.fields), layout.needed, reading, checks_quotes=checks_quotes)
+        batches = (batch_of(layout, rows) for rows in _rows(content, layout, parser, reading))
         yield from without_extra_rows(batches, reading, partial(self.original, content, reading))
+        reading.chose(stray_quotes=tuple(sorted(parser.stray_quotes)))
 
     def describe(self, position: int) -> str:
         return f"line {position}"
 
     def original(self, content: Content, reading: Reading, position: int) -> str | None:
-        splitter, text = Splitter(reading.options.delimiter or ","), ""
+        options = (
+            replace(reading.options, quotes="none") if position in reading.options.stray_quotes else reading.options
+        )
+        splitter, text = splitter_for(options), ""
         for block in from_line(content, reading.options, position):
             text += block
             if not splitter.record(text, 0).may_continue:
@@ -60,8 +68,7 @@ def _opening(content: Content, options: Options) -> str:
     return "".join(parts)
 
 
-def _rows(content: Content, layout: Layout, reading: Reading) -> Iterator[pl.DataFrame]:
-    parser = BlockParser(layout.splitter, len(layout.fields), layout.needed, reading)
+def _rows(content: Content, layout: Layout, parser: BlockParser, reading: Reading) -> Iterator[pl.DataFrame]:
     waiting: list[str] = []
     first_line = size = unfinished = 0
     numbered = blocks(content, reading.options, parser.block_share)
@@ -75,7 +82,9 @@ def _rows(content: Content, layout: Layout, reading: Reading) -> Iterator[pl.Dat
         rows, tail = parser.parse(text, first_line, is_last=False)
         waiting, size, unfinished = [tail] if tail else [], len(tail), len(tail)
         first_line += count_lines(text[: -len(tail)]) if tail else 0
-        if unfinished > limits.RECORD_BYTES:
+        if unfinished > limits.RECORD_BYTES and parser.swallows_rows(tail[:OPENING_CHARACTERS], []):
+            parser.stray_quotes.add(first_line)
+        elif unfinished > limits.RECORD_BYTES:
             raise InputError(
                 f"a quote on line {first_line} is still open after the record limit of "
                 f"{limits.RECORD_BYTES // limits.MIB} MiB. Close it, or split the record."

@@ -9,6 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass
 
 import polars as pl
+from msgspec.structs import replace
 
 from intakt.background import ahead
 from intakt.errors import LostBetError
@@ -52,7 +53,11 @@ class Changes:
     def read(self, content: Content, reading: Reading) -> Iterator[Batch]:
         """The rows that differ. The first and the last are always among them, since they may be no records."""
         layout = layout_of(content, reading)
-        if not layout or reading.options != self._earlier.options or reading.options.last_data_line is not None:
+        if (
+            not layout
+            or replace(reading.options, extra_rows={}) != self._earlier.options
+            or reading.options.last_data_line is not None
+        ):
             raise LostBetError
         if (layout.fields, layout.needed) != (self._layout.fields, self._layout.needed):
             raise LostBetError
@@ -84,14 +89,14 @@ class Changes:
 
     def _parsed(self, frames: Iterable[pl.DataFrame], layout: Layout) -> Iterator[Batch]:
         aside = Reading("", self._earlier.options)
-        parser = BlockParser(layout.splitter, len(layout.fields), layout.needed, aside)
+        parser = BlockParser(layout.splitter, len(layout.fields), layout.needed, aside, checks_quotes=True)
         for lines in _in_blocks(frames, parser.block_share):
             rows, _ = parser.parse(lines[_TEXT].cast(pl.String).str.join("\n").item() + "\n", 0, is_last=True)
             positions = lines[POSITION].gather(rows[POSITION])
             spans_lines = any(cells.str.contains("\n", literal=True).any() for cells in rows.drop(POSITION))
             sample_end = layout.first_data_line + SAMPLE_ROWS
             has_short_sample = (positions < sample_end).sum() < (lines[POSITION] < sample_end).sum()
-            if aside.skipped_rows or spans_lines or has_short_sample:
+            if aside.skipped_rows or parser.stray_quotes or spans_lines or has_short_sample:
                 raise LostBetError
             yield batch_of(layout, rows.with_columns(positions))
 

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import partial
 
+from intakt.formats.code_formats import is_code_format, shown
 from intakt.schema.objects import typed
 from intakt.schema.reading import Reading
 from intakt.schema.types import QUOTED
@@ -54,6 +55,8 @@ class NumberFormats:
 
     def __init__(self, codes: Mapping[int, str], is_1904: bool, reading: Reading) -> None:
         self._codes, self._is_1904, self._reading = codes, is_1904, reading
+        self._decided_code_formats = reading.options.code_formats
+        reading.chose(code_formats=reading.options.code_formats or ())
         self._readers: dict[int, Callable[[str], Cell]] = {}
 
     def reader(self, format_id: int) -> Callable[[str], Cell]:
@@ -64,6 +67,9 @@ class NumberFormats:
     def _reader_of(self, code: str) -> Callable[[str], Cell]:
         if re.fullmatch("0{2,30}", code):
             return partial(_padded, len(code))
+        decided = self._decided_code_formats
+        if is_code_format(code) if decided is None else code in decided:
+            return partial(self._code, code)
         letters = set(_DECORATION.sub("", code.lower()).partition(";")[0])
         if "[" in letters:
             return partial(self._moment, "interval")
@@ -74,6 +80,12 @@ class NumberFormats:
             kind = "time" if has_clock else ""
         is_unit = "#" in letters or ("0" in letters and not has_clock)  # as in 0.0 m
         return partial(self._moment, kind) if kind and not is_unit else number
+
+    def _code(self, code: str, stored: str) -> Cell:
+        kind, text = number(stored)
+        if code not in (used := self._reading.options.code_formats or ()):
+            self._reading.chose(code_formats=(*used, code))
+        return (QUOTED, shown(code, text)) if text.isdigit() else (kind, text)
 
     def _moment(self, kind: str, stored: str) -> Cell:
         """The format says what the number is, but what it hides, such as the time of day, is kept."""

@@ -6,9 +6,10 @@ from itertools import chain, dropwhile, islice
 import polars as pl
 
 from intakt import limits
+from intakt.formats.cells import Row
 from intakt.formats.excel_cells import FAULTS, Cell
 from intakt.formats.extra_rows import without_extra_rows
-from intakt.formats.header import SAMPLE_ROWS, Row, settle_header
+from intakt.formats.header import OPENING_ROWS, settle_header
 from intakt.schema.batch import Batch, Values, no_texts
 from intakt.schema.names import field_names
 from intakt.schema.objects import BATCH_BYTES, BATCH_ROWS
@@ -33,7 +34,7 @@ def _below_header(rows: Iterator[SheetRow], reading: Reading) -> Iterator[Batch]
     options = reading.options
     from_line = options.header_line or (options.header_line == 0 and options.first_data_line) or 1
     sample = list(islice(rows, 1))
-    sample += islice(dropwhile(lambda row: row[0] < from_line, rows), SAMPLE_ROWS)
+    sample += islice(dropwhile(lambda row: row[0] < from_line, rows), OPENING_ROWS)
     if not sample:
         return
     header = settle_header(_laid_out(sample), reading)

@@ -1,12 +1,15 @@
-"""Unpacks the files of a zip archive, and counts what comes out against the limit."""
+"""Unpacks the files of a zip or tar archive, and counts what comes out against the limit."""
 
 import errno
 import lzma
+import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import IO
+from functools import partial
+from itertools import islice
+from typing import IO, NamedTuple
 
 from intakt import limits
 from intakt.errors import InputError
@@ -16,7 +19,16 @@ CHUNK_BYTES = 1 << 17
 _ENCRYPTED = 1
 # zipfile bounds what one read gives only for deflate. The other methods have to be fed in sips.
 _SIPS = {zipfile.ZIP_BZIP2: 64, zipfile.ZIP_LZMA: 4096}
-_FAULTS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, OverflowError, OSError)
+_FAULTS = (
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    ValueError,
+    OverflowError,
+    OSError,
+)
 
 
 class Allowance:
@@ -38,10 +50,15 @@ class Allowance:
         self._spent += size
 
 
+class Entry(NamedTuple):
+    path: str
+    chunks: Callable[[], Iterator[bytes]]
+
+
 class Package:
     def __init__(self, file: IO[bytes], allowance: Allowance, what: str) -> None:
         self.allowance, self._what = allowance, what
-        with self._explained():
+        with _explained(self._what):
             self._zip = zipfile.ZipFile(file)
         self.files = [info for info in self._zip.infolist() if not info.filename.endswith(("/", "\\"))]
 
@@ -51,23 +68,47 @@ class Package:
             raise InputError("it is encrypted. Unpack it with its password, and load what comes out.")
         self.allowance.expect(info.file_size)
         size = _SIPS.get(info.compress_type, CHUNK_BYTES)
-        with self._explained(), self._zip.open(info) as stream:
+        with _explained(self._what), self._zip.open(info) as stream:
             assert isinstance(stream, zipfile.ZipExtFile)
             stream.MIN_READ_SIZE = size
             while chunk := stream.read(size):
                 self.allowance.spend(len(chunk))
                 yield chunk
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except NotImplementedError as error:
-            raise InputError(f"it cannot be unpacked ({error}). Pack it again with the deflate method.") from None
-        except _FAULTS as error:
-            if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
-                raise  # the disk's fault, not the file's
-            raise InputError(f"it is not a whole {self._what} ({error}). Fetch or export it again.") from None
+    def entries(self) -> list[Entry]:
+        return [Entry(info.filename, partial(self.chunks, info)) for info in self.files]
+
+
+def tar_entries(file: IO[bytes], allowance: Allowance) -> list[Entry]:
+    def chunks(info: tarfile.TarInfo) -> Iterator[bytes]:
+        allowance.spend(info.size)  # a sparse file is larger than it lies in the archive
+        with _explained("tar archive"):
+            stream = tar.extractfile(info)
+            assert stream
+            yield from iter(partial(stream.read, CHUNK_BYTES), b"")
+
+    with _explained("tar archive"):
+        tar = tarfile.TarFile(fileobj=file)
+        infos = list(islice(tar, limits.ZIP_FILES + 1))
+        file.seek(tar.offset)
+        if len(infos) <= limits.ZIP_FILES and file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise EOFError("it lacks its end")
+    # tar keeps the second of two equal files as a link if they were one file on disk.
+    return [
+        Entry(info.name.removeprefix("./"), partial(chunks, info)) for info in infos if info.isfile() or info.islnk()
+    ]
+
+
+@contextmanager
+def _explained(what: str) -> Iterator[None]:
+    try:
+        yield
+    except NotImplementedError as error:
+        raise InputError(f"it cannot be unpacked ({error}). Pack it again with the deflate method.") from None
+    except _FAULTS as error:
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise  # the disk's fault, not the file's
+        raise InputError(f"it is not a whole {what} ({error}). Fetch or export it again.") from None
 
 
 def first_name(head: bytes) -> bytes | None:
@@ -77,3 +118,7 @@ def first_name(head: bytes) -> bytes | None:
 
 def is_office_package(head: bytes) -> bool:
     return (first_name(head) or b"").startswith((b"[Content_Types].xml", b"_rels/", b"docProps/", b"xl/"))
+
+
+def is_tar(head: bytes) -> bool:
+    return head[257:262] == b"ustar" and head[262:263] in b" \0"

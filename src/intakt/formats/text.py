@@ -1,8 +1,12 @@
 """Text in blocks of whole lines. A line ends in LF, CRLF or CR."""
 
-import io
+import codecs
 import re
 from collections.abc import Iterator
+from functools import partial
+from itertools import chain
+
+import webencodings
 
 from intakt import limits
 from intakt.errors import InputError
@@ -13,27 +17,29 @@ BLOCK_CHARACTERS = 4 * limits.MIB
 LINE_END = re.compile(r"\r\n?|\n")
 
 
-def decoded(content: Content, options: Options, share: float = 1) -> Iterator[str]:
+def decoded(content: Content, options: Options, share: float = 1, errors: str = "strict") -> Iterator[str]:
     """The text in pieces of any shape, without a byte-order mark. Each is about this share of a block."""
-    size = max(int(BLOCK_CHARACTERS * share), 2)
-    with io.TextIOWrapper(content.open(), options.encoding or "utf-8", newline="\n") as stream:
+    codec = codecs.lookup(options.encoding or "utf-8")
+    with content.open() as stream:
+        chunks = iter(partial(stream.read, max(int(BLOCK_CHARACTERS * share), 2)), b"")
         try:
-            piece = stream.read(size).removeprefix("\ufeff")
-            while piece:
-                yield piece
-                piece = stream.read(size)
+            if options.ignores_mark:
+                pieces = codecs.iterdecode(chunks, codec.name, errors)
+            else:
+                pieces, _ = webencodings.iter_decode(chunks, webencodings.Encoding(codec.name, codec), errors)
+            yield from filter(None, chain([next(pieces, "").removeprefix("\ufeff")], pieces))
         except UnicodeError as error:
             raise InputError(
                 f"it is not {options.encoding or 'UTF-8'} text ({error}). "
-                "Name its encoding with --encoding, such as cp1252 or utf-16."
+                "Name its encoding with --encoding, such as cp1252."
             ) from None
 
 
-def blocks(content: Content, options: Options, share: float = 1) -> Iterator[tuple[int, str]]:
+def blocks(content: Content, options: Options, share: float = 1, errors: str = "strict") -> Iterator[tuple[int, str]]:
     """Runs of whole lines, each with the number of its first line."""
     line, waiting = 1, 0
     begun: list[str] = []
-    for piece in decoded(content, options, share):
+    for piece in decoded(content, options, share, errors):
         if waiting + len(piece) > limits.RECORD_BYTES:
             room = max(limits.RECORD_BYTES + 1 - waiting, 0)
             if not LINE_END.search(piece, 0, room) and not (begun and begun[-1].endswith("\r")):
@@ -49,6 +55,12 @@ def blocks(content: Content, options: Options, share: float = 1) -> Iterator[tup
         waiting += len(piece) - end
     if waiting:
         yield line, "".join(begun)
+
+
+def lines_of(content: Content, options: Options, errors: str = "strict") -> Iterator[str]:
+    """Each line of a text without its end. `errors` is as for `bytes.decode`."""
+    for _, block in blocks(content, options, errors=errors):
+        yield from with_plain_line_ends(block).removesuffix("\n").split("\n")
 
 
 def count_lines(text: str) -> int:

@@ -1,4 +1,4 @@
-"""A zip archive of files in any formats, read as one table.
+"""A zip or tar archive of files in any formats, read as one table.
 
 A row's position is its file's number, from 1, times 10**10, plus its position in that file.
 """
@@ -14,7 +14,8 @@ from msgspec.structs import asdict, replace
 from intakt.errors import InputError
 from intakt.formats.base import Content, Format
 from intakt.formats.choose import choose_format
-from intakt.formats.packed import Allowance, Package, first_name, is_office_package
+from intakt.formats.packed import Allowance, first_name, is_office_package, is_tar
+from intakt.formats.partitions import with_partition_fields
 from intakt.formats.zip_members import Member, Members, blamed_on
 from intakt.schema.batch import Batch
 from intakt.schema.options import Options
@@ -27,18 +28,20 @@ _NAMES_SHOWN = 10
 
 class Zip(Format):
     def read(self, content: Content, reading: Reading) -> Iterator[Batch]:
-        choices = _Choices.of(reading.options)
+        choices, extra_rows = _Choices.of(reading.options), dict[int, str]()
         for member in _members(content, reading, choices):
             inner, number = choices.reading_of(member, reading), member.number
             with blamed_on(member), member.unpacked() as unpacked:
                 for batch in choose_format(unpacked, inner).read(unpacked, inner):
                     _pass_skips_on(inner, reading, number)
-                    yield Batch(_outer_positions(batch.positions, number), batch.columns)
+                    yield Batch(_outer_positions(batch.positions, number), with_partition_fields(batch, inner).columns)
                 _pass_skips_on(inner, reading, number)
             for notice in inner.notices:
                 reading.notice(f"in {member.path}: {notice}")
+            extra_rows |= {number * SPAN + at: reason for at, reason in (inner.options.extra_rows or {}).items()}
             choices.keep(member, inner.options, reading.options)
         choices.record(reading)
+        reading.chose(extra_rows=extra_rows)
 
     def recognises(self, head: bytes) -> bool:
         return first_name(head) is not None and not is_office_package(head)
@@ -57,6 +60,11 @@ class Zip(Format):
                     text = format_.original(unpacked, inner, position % SPAN)
                 return text and f"{member.path}, {format_.describe(position % SPAN)}: {text}"
         return None
+
+
+class Tar(Zip):
+    def recognises(self, head: bytes) -> bool:
+        return is_tar(head)
 
 
 @dataclass
@@ -80,7 +88,8 @@ class _Choices:
 
     def keep(self, member: Member, settled: Options, outer: Options) -> None:
         given = asdict(self._given(member, outer))
-        self.files[member.number] = {name: value for name, value in asdict(settled).items() if value != given[name]}
+        own = asdict(replace(settled, extra_rows=given["extra_rows"]))  # those are kept for the whole archive
+        self.files[member.number] = {name: value for name, value in own.items() if value != given[name]}
 
     def record(self, outer: Reading) -> None:
         if outer.options.delimiter is None and any(found.get("delimiter") == ";" for found in self.files.values()):
@@ -91,7 +100,10 @@ class _Choices:
     def _given(self, member: Member, outer: Options) -> Options:
         delimiter = None if self.hints_semicolons and outer.delimiter == ";" else outer.delimiter
         extra = {name: value for name, value in outer.extra.items() if name != _CHOICES}
-        limit = member.package.allowance.limit  # the archive's, not one that grows with the unpacked file
+        limit = member.allowance.limit  # the archive's, not one that grows with the unpacked file
+        if outer.extra_rows:
+            own = {at % SPAN: reason for at, reason in outer.extra_rows.items() if at // SPAN == member.number}
+            outer = replace(outer, extra_rows=own)
         return replace(outer, format=None, member=None, delimiter=delimiter, max_unpacked_bytes=limit, extra=extra)
 
 
@@ -99,7 +111,7 @@ def _members(content: Content, reading: Reading, choices: _Choices) -> Iterator[
     members, found = Members(reading.options.member, choices.unknown), False
     with content.seekable() as copy:
         allowance = content.allowance or Allowance.for_file(copy, reading.options.max_unpacked_bytes)
-        for member in members.walk(Package(copy, allowance, "zip archive")):
+        for member in members.walk(copy, allowance):
             found = True
             yield member
     choices.unknown, unknown = list(members.unknown), list(members.unknown.values())

@@ -1,40 +1,38 @@
-"""Finds the files to read in a zip archive, and unpacks them one at a time."""
+"""Finds the files to read in a zip or tar archive, and unpacks them one at a time."""
 
-import gzip
 import io
 import re
 import tempfile
-import zipfile
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from fnmatch import fnmatchcase
 from typing import IO, Any, NamedTuple
 
 from intakt import limits
-from intakt.archive.zstd import ZstdError, ZstdFile
+from intakt.compression import SUFFIXES, plain_chunks
 from intakt.errors import InputError
 from intakt.formats.base import Content
 from intakt.formats.choose import by_suffix
-from intakt.formats.packed import CHUNK_BYTES, Allowance, Package
+from intakt.formats.packed import CHUNK_BYTES, Allowance, Entry, Package, is_tar, tar_entries
 from intakt.schema.names import in_counting_order, storable
 
-_COMPRESSED = re.compile(r"\.(?:gz|gzip|zst|zstd)$")
+_COMPRESSED = re.compile(rf"\.(?:{SUFFIXES}|tgz)$")
+ARCHIVES = ("zip", "tar")
 
 
 class Member(NamedTuple):
     path: str
-    package: Package
-    info: zipfile.ZipInfo
+    entry: Entry
+    allowance: Allowance
     number: int = 0
     """From 1. Files that are left out count too, so that it does not depend on what is read."""
 
     @contextmanager
     def unpacked(self) -> Iterator[Content]:
         """On disk, so that the checksum and the size are known to be good before a row is read."""
-        allowance = self.package.allowance
+        allowance = self.allowance
         with ExitStack() as files:
-            file = files.enter_context(_on_disk(self.package.chunks(self.info)))
+            file = files.enter_context(_on_disk(self.entry.chunks()))
             if _COMPRESSED.search(self.path.lower()):
                 file = files.enter_context(_on_disk(_decompressed(file, allowance)))
             yield Content(lambda: io.BufferedReader(_Cursor(file), CHUNK_BYTES), allowance)
@@ -50,16 +48,20 @@ class Members:
         """The files that are wanted but of no known format."""
         self.unmatched: list[str] = []
 
-    def walk(self, package: Package, outer: tuple[str, ...] = ()) -> Iterator[Member]:
-        self._seen += len(package.files)
+    def walk(self, file: IO[bytes], allowance: Allowance, outer: tuple[str, ...] = ()) -> Iterator[Member]:
+        file.seek(0)
+        has_tar = is_tar(file.read(512))
+        file.seek(0)
+        entries = tar_entries(file, allowance) if has_tar else Package(file, allowance, "zip or tar archive").entries()
+        self._seen += len(entries)
         if self._seen > limits.ZIP_FILES:
             raise InputError(f"it holds more than the limit of {limits.ZIP_FILES:,} files. Split it.")
-        members = [Member("/".join([*outer, _path(info)]), package, info) for info in package.files]
+        members = [Member("/".join([*outer, _path(entry)]), entry, allowance) for entry in entries]
         for member in sorted(members, key=lambda member: in_counting_order(member.path)):
-            path = _path(member.info)
+            path = _path(member.entry)
             if any(part == "__MACOSX" or re.match(r"\.[^.]|~\$", part) for part in path.split("/")):
                 continue
-            if by_suffix(path) == "zip":
+            if by_suffix(path) in ARCHIVES and not self._was_unknown(path):
                 yield from self._walk_inner(member, (*outer, path))
                 continue
             self._number += 1
@@ -70,11 +72,16 @@ class Members:
             else:
                 self.unknown[self._number] = member.path
 
+    def _was_unknown(self, path: str) -> bool:
+        return (
+            not re.search(r"\.zip(?:\.(?:gz|gzip|zst|zstd))?$", path.lower()) and self._number + 1 in self._once_unknown
+        )
+
     def _walk_inner(self, member: Member, paths: tuple[str, ...]) -> Iterator[Member]:
         if len(paths) >= limits.ZIP_DEPTH:
             raise InputError(f"its archives are nested deeper than the limit of {limits.ZIP_DEPTH}. Unpack it first.")
         with blamed_on(member), member.unpacked() as content, content.seekable() as copy:
-            yield from self.walk(Package(copy, member.package.allowance, "zip archive"), paths)
+            yield from self.walk(copy, member.allowance, paths)
 
     def _matches(self, paths: tuple[str, ...]) -> bool:
         """By the whole path or the last name, of the file or of an archive around it."""
@@ -99,8 +106,8 @@ def blamed_on(member: Member) -> Iterator[None]:
         raise InputError(f"in {member.path}: {error}") from None
 
 
-def _path(info: zipfile.ZipInfo) -> str:
-    return storable(info.filename.replace("\\", "/"))
+def _path(entry: Entry) -> str:
+    return storable(entry.path.replace("\\", "/"))
 
 
 @contextmanager
@@ -112,15 +119,9 @@ def _on_disk(chunks: Iterable[bytes]) -> Iterator[IO[bytes]]:
 
 
 def _decompressed(file: IO[bytes], allowance: Allowance) -> Iterator[bytes]:
-    is_gzip = file.read(2) == b"\x1f\x8b"
-    file.seek(0)
-    try:
-        with gzip.GzipFile(fileobj=file, mode="rb") if is_gzip else ZstdFile(file) as plain:
-            while chunk := plain.read(CHUNK_BYTES):
-                allowance.spend(len(chunk))
-                yield chunk
-    except (EOFError, gzip.BadGzipFile, zlib.error, ZstdError) as error:
-        raise InputError(f"its compressed data is cut short or damaged ({error}). Fetch the file again.") from None
+    for chunk in plain_chunks(file, CHUNK_BYTES):
+        allowance.spend(len(chunk))
+        yield chunk
 
 
 class _Cursor(io.RawIOBase):

@@ -19,6 +19,7 @@ from intakt.intake.instructions import Doubt, Instructions
 from intakt.intake.prefixes import seam
 from intakt.intake.recognition import Recognition
 from intakt.ledger import duty, edits, journal
+from intakt.schema.partition_folders import in_other_partitions
 from intakt.schema.spec import FEED
 
 SQL = Statements(__file__)
@@ -68,9 +69,8 @@ def receive(
             facts = {"name": offer.name, "sha256": offer.sha256, "size": offer.size, "place": offer.place}
             facts |= {"replaces": place.replaces, "series": place.series, "grew_by_lines": place.grew_by_lines}
             facts |= {"selection": instructions.selection, "duplicate_of": place.original and place.original.id}
-            id_, entry = SQL.run(
-                db, "add_delivery", feed=feed.id, run=run, modified=offer.modified, **facts
-            ).fetchall()[0]
+            facts |= {"modified": offer.modified, "charset": offer.charset}
+            id_, entry = SQL.run(db, "add_delivery", feed=feed.id, run=run, **facts).fetchall()[0]
             deliveries.append(id_)
             entries.append(entry)
             if place.original:
@@ -191,7 +191,8 @@ class _Intake:
         latest, *older = SQL.run(db, "snapshots", feeds=self._scope, selection=selection, sha256=offers[0].sha256)
         for ids, names, _ in filter(lambda job: job[2] == [offer.sha256 for offer in offers], (latest, *older)):
             are_copies = all(is_copy(offer.name, name) for offer, name in zip(offers, names, strict=True))
-            if ids == latest[0] or are_copies:
+            is_elsewhere = any(in_other_partitions(offer.name, name) for offer, name in zip(offers, names, strict=True))
+            if (ids == latest[0] or are_copies) and not is_elsewhere:
                 return [_Place(Original(id_, name)) for id_, name in zip(ids, names, strict=True)]
         return [_Place()] * len(offers)
 

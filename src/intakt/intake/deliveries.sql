@@ -53,11 +53,12 @@ insert into intakt_ledger.job_events (job_id, event, detail) values (%(job)s, 'c
 
 -- name: add_delivery
 insert into intakt_ledger.deliveries as d (
-    run_id, feed_id, name, sha256, size, selection, place, state, duplicate_of, replaces, series, grew_by_lines, modified_at
+    run_id, feed_id, name, sha256, size, selection, place, state, duplicate_of, replaces, series, grew_by_lines,
+    modified_at, charset
 ) values (
     %(run)s, %(feed)s, %(name)s, %(sha256)s, %(size)s, %(selection)s, %(place)s,
     case when %(duplicate_of)s::bigint is null then 'pending' else 'duplicate' end,
-    %(duplicate_of)s, %(replaces)s, %(series)s, %(grew_by_lines)s, to_timestamp(%(modified)s)
+    %(duplicate_of)s, %(replaces)s, %(series)s, %(grew_by_lines)s, to_timestamp(%(modified)s), %(charset)s
 )
 returning id, json_strip_nulls(to_json(d));
 

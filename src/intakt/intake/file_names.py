@@ -5,12 +5,13 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
+from intakt.compression import SUFFIXES
 from intakt.schema.names import in_counting_order
 
 _PARTS = re.compile(
     r"(?P<folder>.*[/\\])?(?P<stem>.+?)"
-    r"(?:(?P<suffix>\.(?!(?:gz|gzip|zst|zstd|zip|old|bak|orig)$)[a-z][a-z0-9]{1,7})"
-    r"(?P<rotation>[._-][0-9][0-9._T-]*|\.(?:old|bak|orig))?)?(?:\.(?:gz|gzip|zst|zstd|zip))?",
+    rf"(?:(?P<suffix>\.(?!(?:{SUFFIXES}|zip|old|bak|orig)$)[a-z][a-z0-9]{{1,7}})"
+    rf"(?P<rotation>[._-][0-9][0-9._T-]*|\.(?:old|bak|orig))?)?(?:\.(?:{SUFFIXES}|zip))?",
     re.IGNORECASE | re.DOTALL,
 )
 _COPY_WORDS = "copy(?: of)?|kopie|copie|copia|old|bak|backup|orig|original|archived?|processed|done"

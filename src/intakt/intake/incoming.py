@@ -1,22 +1,17 @@
-"""Takes bytes into the archive, unpacked if they came as gzip or zstd."""
+"""Takes bytes into the archive, unpacked if they came compressed."""
 
-import gzip
 import hashlib
-import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import IO, Literal
 
 from intakt import limits
 from intakt.archive.archive import Archive
-from intakt.archive.zstd import ZstdError, ZstdFile
 from intakt.background import Background
-from intakt.errors import InputError
+from intakt.compression import compression_of, plain_chunks
 from intakt.schema.names import storable
 
 CHUNK_BYTES = 8 * limits.MIB  # after each, the thread must wait for its turn in the interpreter
-GZIP = b"\x1f\x8b"
-ZSTD = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # the second is the frame with which pzstd starts
 Origin = Literal["by_hand", "listed", "sent", "member"]
 
 
@@ -38,6 +33,8 @@ class Offer:
     """Whether a person named this file and no other."""
     modified: float | None = None
     """Its time of modification in seconds, if a folder or a glob gave it its place among other files."""
+    charset: str | None = None
+    """The encoding that its source stated."""
 
 
 def take_in(
@@ -64,20 +61,12 @@ def take_in(
 
 
 def _plain_chunks(file: IO[bytes], limit: int) -> Iterator[bytes]:
-    file.seek(0)
-    magic = file.read(4)
-    file.seek(0)
-    plain = gzip.GzipFile(fileobj=file, mode="rb") if magic[:2] == GZIP else ZstdFile(file) if magic in ZSTD else file
-    size = 0
-    try:
-        while chunk := plain.read(CHUNK_BYTES):
-            size += len(chunk)
-            if plain is not file and size > limit:
-                raise limits.unpacks_too_large(limit)
-            yield chunk
-    except (EOFError, gzip.BadGzipFile, zlib.error, ZstdError) as error:
-        kind = "gzip" if magic[:2] == GZIP else "zstd"
-        raise InputError(f"its {kind} data is cut short or damaged ({error}). Fetch the file again.") from None
+    is_compressed, size = compression_of(file), 0
+    for chunk in plain_chunks(file, CHUNK_BYTES):
+        size += len(chunk)
+        if is_compressed and size > limit:
+            raise limits.unpacks_too_large(limit)
+        yield chunk
 
 
 def _first_bytes(chunks: Iterator[bytes], size: int) -> Iterator[bytes]:

@@ -18,6 +18,7 @@ from intakt.intake.instructions import Instructions
 from intakt.intake.prefixes import Seam, seam
 from intakt.intake.zipped import members_of
 from intakt.schema.fills import filled_values
+from intakt.schema.partition_folders import in_other_partitions
 
 SQL = Statements(__file__)
 MOST_COMPARED = 6
@@ -65,10 +66,19 @@ class Recognition:
         self._instructions, self._mode = instructions, instructions.mode
         self._recognition = partial(Recognition, db, archive, feed, instructions, scope=scope)
         self._scope = {"feeds": scope, "selection": instructions.selection}
-        names = {"name": offer.name, "former_name": offer.renamed_from or file_names.live_name(offer.name)}
-        self._earlier = [Earlier(*row) for row in SQL.run(db, "related", sha256=offer.sha256, **names, **self._scope)]
+        known_as = {"name": offer.name, "former_name": offer.renamed_from or file_names.live_name(offer.name)}
+        self._earlier = [
+            Earlier(*row) for row in SQL.run(db, "related", sha256=offer.sha256, **known_as, **self._scope)
+        ]
         """The newest first."""
         self._by_id = {each.id: each for each in self._earlier}
+        if instructions.options.partition_folders != "ignore":
+            names = {each.id: (each.name, self._by_id[each.original].name) for each in self._earlier}
+            self._earlier = [
+                each
+                for each in self._earlier
+                if not any(in_other_partitions(offer.name, name) for name in names[each.id])
+            ]
 
     def verdict(self) -> Verdict:
         # A duplicate that was only the beginning of its original has made no bytes known.

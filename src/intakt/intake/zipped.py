@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from intakt.archive.archive import Archive, chunks_of
 from intakt.intake.incoming import Offer
+from intakt.schema.partition_folders import partition_values
 
 MOST_MEMBERS = 400
 
@@ -23,7 +24,7 @@ def members_of(archive: Archive, offer: Offer, may_be_known: Callable[[Offer], b
             with zipfile.ZipFile(copy) as packed:
                 infos = [info for info in packed.infolist() if not info.is_dir() and "__MACOSX/" not in info.filename]
                 members = [
-                    replace(offer, name=folder + info.filename.rpartition("/")[2], size=info.file_size, origin="member")
+                    replace(offer, name=folder + _in_partitions(info.filename), size=info.file_size, origin="member")
                     for info in infos
                 ]
                 if len(members) > MOST_MEMBERS or not all(map(may_be_known, members)):
@@ -41,3 +42,9 @@ def _hash(packed: zipfile.ZipFile, info: zipfile.ZipInfo) -> str:
         for chunk in chunks_of(member):
             digest.update(chunk)
     return digest.hexdigest()
+
+
+def _in_partitions(path: str) -> str:
+    """Without its other folders."""
+    *folders, name = path.split("/")
+    return "/".join([*(folder for folder in folders if partition_values(f"{folder}/")), name])

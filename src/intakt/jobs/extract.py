@@ -14,6 +14,7 @@ from intakt.background import Background
 from intakt.errors import IntaktError
 from intakt.formats.base import Content
 from intakt.formats.choose import choose_format
+from intakt.formats.partitions import with_partition_fields
 from intakt.intake.instructions import Instructions, Target
 from intakt.jobs.coverage import Coverage
 from intakt.jobs.progress import Progress, silent
@@ -108,17 +109,19 @@ class Extract:
     def stream_for(self, dataset: str) -> Stream:
         return next(stream for stream in self.streams.values() if stream.target.dataset == dataset)
 
-    def read(self, delivery: Delivery, options: Options, among: Sequence[Delivery] = ()) -> None:
-        """`among` are all of the job's deliveries."""
+    def read(self, delivery: Delivery, options: Options, among: Sequence[tuple[Delivery, Options]] = ()) -> None:
+        """`among` are all of the job's deliveries, each with the options to read it by."""
         for _ in self.stepwise(delivery, options, among):
             pass
 
-    def stepwise(self, delivery: Delivery, options: Options, among: Sequence[Delivery] = ()) -> Generator[None]:
+    def stepwise(
+        self, delivery: Delivery, options: Options, among: Sequence[tuple[Delivery, Options]] = ()
+    ) -> Generator[None]:
         """As `read`, with a halt whenever the survey has seen all that the streams hold."""
         self.is_reading = True
         options = self._instructions.reading(delivery.name, options)
         parsed = Parsed(delivery, Reading(delivery.name, options, self._instructions.into))
-        parsed.reading.companions = partial(self._reread, among or [delivery])
+        parsed.reading.companions = partial(self._reread, among or [(delivery, options)])
         self.parsed.append(parsed)
         coverage = Coverage()
         batches = self._batches(parsed, coverage)
@@ -135,15 +138,18 @@ class Extract:
         for _ in batches:  # rows that it never asked for are rows too
             pass
         self._check_coverage(parsed, coverage)
+        parsed.reading.chose(extra_rows=parsed.reading.options.extra_rows or {})
         self.is_reading = False
 
-    def _reread(self, deliveries: Sequence[Delivery]) -> Iterator[Batch]:
-        for delivery in deliveries:
-            options = self._instructions.reading(delivery.name, self._instructions.options)
-            yield from self._formatted(delivery, Reading(delivery.name, options))
+    def _reread(self, deliveries: Sequence[tuple[Delivery, Options]]) -> Iterator[Batch]:
+        for delivery, options in deliveries:
+            yield from self._formatted(
+                delivery, Reading(delivery.name, self._instructions.reading(delivery.name, options))
+            )
 
     def _formatted(self, delivery: Delivery, reading: Reading) -> Iterator[Batch]:
         content = Content(partial(self._archive.open, delivery.sha256))
+        reading.chose(encoding=reading.options.encoding or delivery.charset)
         return choose_format(content, reading, self.adapter.format).read(content, reading)
 
     def _batches(self, parsed: Parsed, coverage: Coverage) -> Iterator[Batch]:
@@ -160,7 +166,7 @@ class Extract:
                 parsed.last_position = batch.positions[-1]
                 self._progress("reading", sum(each.rows for each in self.parsed), None)
             coverage.given(batch.positions)
-            yield batch
+            yield with_partition_fields(batch, reading)
 
     def _check_coverage(self, parsed: Parsed, coverage: Coverage) -> None:
         for unused in parsed.reading.take_unused():

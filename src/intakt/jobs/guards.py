@@ -19,11 +19,17 @@ from intakt.jobs.queue import Job
 from intakt.ledger import edits
 from intakt.ledger.catalog import Table
 from intakt.ledger.change import Change
+from intakt.schema.partition_folders import in_other_partitions
 from intakt.schema.plan import Plan
 from intakt.schema.spec import FEED
 
 SQL = Statements(__file__)
 ALL_NEW = "If all of its rows are new"
+LAYOUT_REMEDIES = {
+    "too_few_fields": "--header-line, --delimiter or --short-rows pad",
+    "too_many_fields": "--header-line, --delimiter or --unnamed-column",
+    "unclosed_quote": "--quotes none or --quotes backslash",
+}
 FEW = 5  # the new part of a file that grew may be a handful of rows
 MANY = 10  # so many bad values are never the odd one
 MANY_MESSAGES = 20  # a stream is cut into deliveries by chance, so a few bad messages may well be all of one
@@ -53,8 +59,10 @@ class Guards:
     def check_turn(self) -> None:
         """Feeds do not wait for each other, so another may have written a later self of the file meanwhile."""
         job = self._job
-        for later, feed in SQL.run(self._db, "overtakers", deliveries=[each.id for each in job.deliveries]).fetchall():
-            if feed in scope_of(self._db, job.feed, job.instructions):
+        for later, feed, *names in SQL.run(
+            self._db, "overtakers", deliveries=[each.id for each in job.deliveries]
+        ).fetchall():
+            if feed in scope_of(self._db, job.feed, job.instructions) and not in_other_partitions(*names):
                 raise OnlyRepeatsError(later)
 
     def check_rivals(self, table: Table, *, snapshot: bool) -> None:
@@ -106,6 +114,11 @@ class Guards:
         bad, good = sum(skip.count for skip in rows), change.counts.read - change.counts.skipped
         if change.restated_below:
             bad, good = pouring.fit_rows(target.dataset)
+        misshapen = [skip for skip in rows if skip.reason in LAYOUT_REMEDIES]
+        if sum(skip.count for skip in misshapen) > good and not change.restated_below and not self._has_messages:
+            remedy = LAYOUT_REMEDIES[max(misshapen, key=lambda skip: skip.count).reason]
+            cause = f"{bad:,} of its {bad + good:,} rows do not fit its header"
+            self._ask_about(misshapen, cause, f"Mend the file, or give {remedy}; then")
         # Another adapter's skips are its own verdicts.
         if self._job.instructions.adapter == DEFAULT_ADAPTER and self._is_most(bad, good, change):
             cause = f"{bad:,} of its {bad + good:,} rows would be skipped"

@@ -5,7 +5,7 @@ where feed_id = %(feed)s and answers is not null and answers ? %(question)s::tex
 order by id desc limit 1;
 
 -- name: overtakers
-select later.id, later.feed_id
+select later.id, later.feed_id, d.name, later.name
 from intakt_ledger.deliveries d join intakt_ledger.feeds f on f.id = d.feed_id
 join intakt_ledger.feeds other on other.tenant_id = f.tenant_id and other.id <> f.id, lateral (
     select * from intakt_ledger.deliveries where feed_id = other.id and sha256 = d.sha256 and selection = d.selection

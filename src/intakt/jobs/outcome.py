@@ -27,6 +27,8 @@ class Outcome(Struct, kw_only=True, omit_defaults=True):
     datasets: dict[str, Counts] = field(default_factory=dict)
     skips: list[SkipCount] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    reading: list[str] = field(default_factory=list)
+    """How a dataset's first delivery, or one in a dry run, was read."""
     error: str | None = None
 
     @property

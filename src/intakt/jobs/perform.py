@@ -70,8 +70,9 @@ class Attempt:
                 return self._publication.publish(numbered=numbered)
             self._publication = None
         extract = Extract(self._archive, job.instructions, self._progress)
-        for delivery in job.deliveries:
-            extract.read(delivery, job.instructions.options, job.deliveries)
+        readings = [(delivery, job.instructions.options) for delivery in job.deliveries]
+        for delivery, options in readings:
+            extract.read(delivery, options, readings)
         self._publication = Publication(self._db, self._archive, job, extract, self._progress)
         return self._publication.publish(numbered=numbered)
 

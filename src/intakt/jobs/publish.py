@@ -10,7 +10,7 @@ from intakt.batches.state import Assignment
 from intakt.db.statements import Connection
 from intakt.errors import InputError
 from intakt.intake import deliveries, feeds
-from intakt.intake.instructions import Target
+from intakt.intake.instructions import DEFAULT_ADAPTER, Target
 from intakt.jobs import queue
 from intakt.jobs.contribution import Contribution
 from intakt.jobs.extract import Extract, Stream
@@ -19,6 +19,7 @@ from intakt.jobs.outcome import Outcome, SkipCount, several
 from intakt.jobs.pour import Pouring
 from intakt.jobs.progress import Progress
 from intakt.jobs.queue import Job
+from intakt.jobs.summary import summary
 from intakt.ledger import catalog
 from intakt.ledger.change import Change
 from intakt.ledger.scope import Replaced, Scope
@@ -110,11 +111,18 @@ class Publication:
             datasets={name: change.counts for name, change in changes.items()},
             skips=pouring.skips(),
             notices=pouring.notices(),
+            reading=self._summary(changes, is_dry_run=not numbered),
         )
         queue.end(db, job, outcome, write.id if number else None)
         if any(delivery.series != delivery.id for delivery in job.deliveries):
             deliveries.count_skips_once(db, ids)
         return outcome
+
+    def _summary(self, changes: dict[str, Change], *, is_dry_run: bool) -> list[str]:
+        for name, change in changes.items() if self._job.instructions.adapter == DEFAULT_ADAPTER else ():
+            if (survey := self._extract.stream_for(name).survey) and (is_dry_run or not change.had_records):
+                return summary(self._extract.parsed[0].reading.options, self._plans[name], survey)
+        return []
 
     def _change(self, write: Write, pouring: Pouring, target: Target) -> Change:
         job, guards, snapshot = self._job, self._guards, target.mode == "snapshot"

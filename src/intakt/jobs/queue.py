@@ -32,6 +32,7 @@ class Delivery:
     sha256: str
     size: int
     series: int
+    charset: str | None = None
 
 
 @dataclass(frozen=True)

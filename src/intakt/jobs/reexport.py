@@ -37,6 +37,7 @@ from intakt.schema.batch import Batch
 from intakt.schema.conform import Conformer
 from intakt.schema.derived import with_derived_fields
 from intakt.schema.fills import filled_values
+from intakt.schema.partition_folders import partition_values
 from intakt.schema.plan import Plan
 from intakt.schema.reading import Reading
 
@@ -57,7 +58,7 @@ class Export:
 def previous_export(db: Connection, archive: Archive, job: Job) -> Export | None:
     """For a job that can stream: the file whose rows, each as it stands, were last made all of the dataset."""
     (delivery,), (target,) = job.deliveries, job.instructions.targets.values()
-    if delivery.size < FEWEST_BYTES or not target.spec.key:
+    if delivery.size < FEWEST_BYTES or not target.spec.key or partition_values(delivery.name) or delivery.charset:
         return None
     entry, body = _last_entry(db, job)
     if "contribution" not in body:
@@ -77,7 +78,12 @@ def previous_export(db: Connection, archive: Archive, job: Job) -> Export | None
     before = next(each for each in previous.instructions.targets.values() if each.dataset == target.dataset)
     is_read_alike = (previous.instructions.selection, before.mode) == (job.instructions.selection, target.mode)
     is_read_alike &= filled_values(before.spec, name) == filled_values(target.spec, delivery.name)
-    if records != counts.read or not is_read_alike or not SIZE_RATIOS[0] <= delivery.size / size <= SIZE_RATIOS[1]:
+    if (
+        partition_values(name)
+        or records != counts.read
+        or not is_read_alike
+        or not SIZE_RATIOS[0] <= delivery.size / size <= SIZE_RATIOS[1]
+    ):
         return None
     file = Earlier(Content(partial(archive.open, sha256)), options, size, counts.read, last_position)
     return Export(entry, previous.plans[target.dataset], file)

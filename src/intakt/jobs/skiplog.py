@@ -42,13 +42,17 @@ class SkipLog:
                 self._counts[group] = replace(known, count=known.count + found.count) if known else found
 
     def store(self, db: Connection, archive: Archive, job: int, write_id: int) -> None:
-        """The write's id in the list's name keeps a failed attempt from overwriting it."""
         with self._detail:
             if not self._counts:
                 return
-            key = archive.raw_key(self._delivery.sha256, f"delivery-{self._delivery.id}.{write_id}.skips.jsonl")
+            key = list_key(archive, self._delivery, write_id)
             self._detail.seek(0)
             archive.store.put(key, chunks_of(self._detail))
         for (dataset, scope, reason, column), found in self._counts.items():
             group = {"dataset": dataset, "scope": scope, "reason": reason, "column": column, "count": found.count}
             SQL.run(db, "add_count", job=job, delivery=self._delivery.id, detail=key, **group)
+
+
+def list_key(archive: Archive, delivery: Delivery, write_id: int) -> str:
+    """The write's id in the list's name keeps a failed attempt from overwriting it."""
+    return archive.raw_key(delivery.sha256, f"delivery-{delivery.id}.{write_id}.skips.jsonl")

@@ -4,7 +4,7 @@ import hashlib
 import time
 from collections.abc import Callable, Collection
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from msgspec import Struct
 
@@ -73,7 +73,7 @@ class Fetching:
         self.check()
         try:
             with file.open() as stream:
-                return take_in(stream, file.name, self.archive, max_unpacked_bytes)
+                return replace(take_in(stream, file.name, self.archive, max_unpacked_bytes), charset=file.encoding)
         except InputError as error:
             raise InputError(f"{file.name}: {error}") from None
 

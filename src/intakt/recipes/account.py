@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct, field
 
 from intakt.db.statements import Connection
+from intakt.jobs.recorded import completed
 from intakt.ledger import journal
 from intakt.ledger.catalog import Tenant
 from intakt.recipes.recipe import SKIPS, Recipe, Target
@@ -59,7 +60,7 @@ def accounts(db: Connection, tenant: Tenant, dataset: str) -> list[Account]:
     bodies = []
     for kind, body in journal.entries_about(db, tenant, [dataset]):
         if kind == "write" and "pipeline" in body:
-            bodies.append(body["pipeline"])
+            bodies.append(completed(body)["pipeline"])
         elif kind == "schema" and body["action"] == "drop":
             bodies.clear()
     return msgspec.convert(bodies, list[Account], str_keys=True)

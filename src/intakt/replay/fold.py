@@ -21,6 +21,7 @@ from intakt.jobs.extract import Extract
 from intakt.jobs.pour import Pouring
 from intakt.jobs.progress import Progress, silent
 from intakt.jobs.queue import Delivery
+from intakt.jobs.recorded import with_extra_rows
 from intakt.ledger import tables
 from intakt.ledger.catalog import ScratchTable, Table, Tenant
 from intakt.ledger.change import Change
@@ -55,7 +56,7 @@ class Fold:
 
     def play(self, contribution: Contribution) -> Pouring:
         db, archive = self._db, self._archive
-        extract = extracted(db, archive, _as_planned(contribution), contribution.readings, surveyed=False)
+        extract = extracted(db, archive, as_planned(contribution), contribution.readings, surveyed=False)
         if extract.adapter.version != contribution.adapter_version:
             self.outdated += contribution.readings
         uncut = partial(_without_cut_rows, db, archive, self._tenant, lambda _: self._played)
@@ -216,10 +217,10 @@ def extracted(
     surveyed: bool,
 ) -> Extract:
     extract = Extract(archive, instructions, progress, surveyed=surveyed)
-    deliveries = deliveries_by_id(db, readings)
-    for delivery in deliveries:
+    deliveries = [(each, with_extra_rows(archive, each, readings[each.id])) for each in deliveries_by_id(db, readings)]
+    for delivery, options in deliveries:
         with blaming(delivery):
-            extract.read(delivery, readings[delivery.id], deliveries)
+            extract.read(delivery, options, deliveries)
     return extract
 
 
@@ -237,7 +238,7 @@ def deliveries_by_id(db: Connection, ids: Collection[int]) -> list[Delivery]:
     return [Delivery(*row) for row in SQL.run(db, "deliveries", ids=list(ids))]
 
 
-def _as_planned(contribution: Contribution) -> Instructions:
+def as_planned(contribution: Contribution) -> Instructions:
     """Derived columns come from the declaration in each plan, which a rename has kept up to date."""
     plans, instructions = contribution.plans, contribution.instructions
     targets = {

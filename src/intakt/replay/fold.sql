@@ -1,5 +1,5 @@
 -- name: deliveries
-select id, name, sha256, size, coalesce(series, id) from intakt_ledger.deliveries where id = any(%(ids)s) order by id;
+select id, name, sha256, size, coalesce(series, id), charset from intakt_ledger.deliveries where id = any(%(ids)s) order by id;
 
 -- name: lineage
 -- For each delivery that replaces another: the earlier ones of its series, and where its new rows start if it grew.

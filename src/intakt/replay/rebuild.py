@@ -23,6 +23,7 @@ from intakt.jobs.extract import Extract
 from intakt.jobs.progress import Progress, silent
 from intakt.jobs.publish import Publication
 from intakt.jobs.queue import Job
+from intakt.jobs.recorded import completed
 from intakt.ledger import catalog, journal
 from intakt.ledger.catalog import Tenant
 from intakt.ledger.comparison import Comparison
@@ -221,7 +222,7 @@ class Rebuild:
         self._report.write = recorded.number or self._report.write
 
     def _repeat_job(self, entry: Entry, tenant: Tenant, recorded: Recorded) -> None:
-        db, body, archive = self._db, entry.body, Archive(self._store, tenant.name)
+        db, body, archive = self._db, completed(entry.body), Archive(self._store, tenant.name)
         job = self._start_job(body["write"]["origin"].get("job"))
         if job and "pipeline" in body:
             _, lack = pipelines.repeat(db, archive, job, body, recorded)

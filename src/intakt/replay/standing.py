@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from intakt.db.statements import Connection
 from intakt.jobs.contribution import Contribution
+from intakt.jobs.recorded import completed
 from intakt.ledger import journal
 from intakt.ledger.catalog import Tenant
 from intakt.schema.renaming import renamed_dataset
@@ -43,7 +44,7 @@ class Standing:
     def take(self, kind: str, body: dict[str, Any]) -> None:
         """Take in the next journal entry."""
         if kind == "write":
-            self._take_write(body)
+            self._take_write(completed(body))
         elif kind == "schema":
             self._take_schema_change(body)
 

@@ -19,6 +19,7 @@ from intakt.ledger import catalog, duty, guard
 from intakt.ledger.catalog import Table, Tenant
 from intakt.ledger.comparison import Comparison
 from intakt.recipes import replay as pipelines
+from intakt.replay.advice import read_otherwise
 from intakt.replay.fold import folded
 from intakt.replay.standing import read_standing
 from intakt.replay.steps import OutdatedError, recomputed
@@ -176,6 +177,7 @@ class Verification:
         with folded(db, archive, tenant, {table.name: table}, standing.contributions, progress=self._progress) as fold:
             yield from self._rows("record", replayed=fold.tables[table.name].current, **parts)
             self.checked.replayed += sum(len(each.readings) for each in standing.contributions)
+            self.checked.notices += read_otherwise(db, archive, table.name, standing.contributions)
             if fold.outdated:
                 self.checked.notices.append(
                     f"{len(fold.outdated):,} deliveries of {table.name} were written by another version of their "

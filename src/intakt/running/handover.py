@@ -84,7 +84,14 @@ class Handover:
         except InputError as error:
             raise RefusedFileError(file, error) from None
         origin: Origin = "listed" if self._standing.source.lists_files else "sent"
-        return replace(offer, place=file.place, origin=origin, renamed_from=file.renamed_from, modified=file.modified)
+        return replace(
+            offer,
+            place=file.place,
+            origin=origin,
+            renamed_from=file.renamed_from,
+            modified=file.modified,
+            charset=file.encoding,
+        )
 
     def _note_backlog(self, db: Connection, instructions: Instructions, messages: Sequence[Message]) -> None:
         parcel = self._parcel

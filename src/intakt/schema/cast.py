@@ -77,8 +77,12 @@ def _in_doubt(type_: str, style: Style) -> tuple[str, str] | None:
     """The pattern of the texts whose meaning depends on a choice that was not made, and the reason of their skips."""
     if base_type(type_) in NUMBERS and "decimal" in style.undecided:
         return ",[0-9]", "needs_decimal_option"
+    if base_type(type_) in NUMBERS and style.refuses_codes:
+        return f"{numbers.BARE_EXPONENT}|{numbers.ADDRESS}", "looks_like_a_code"
     if type_ in MOMENTS and "date_order" in style.undecided:
         return r"^\s*[0-9]{1,2}[./ -]+[0-9]{1,2}[./ -]+[0-9]", "needs_date_order_option"
+    if type_ in MOMENTS and "century" in style.undecided:
+        return r"^\s*\w{1,3}[./ -]+\w{1,9}[./ ,-]+[0-9]{2}\b", "needs_two_digit_years_option"
     return None
 
 
@@ -103,7 +107,7 @@ def _tidy_exact(texts: pl.Series, type_: str) -> pl.Series:
 def _parse(odd: pl.Series, kind: str, type_: str, style: Style) -> pl.DataFrame:
     texts = tidied(odd) if kind in WRITTEN_KINDS else odd
     if base_type(type_) in NUMBERS:
-        return numbers.parse_numbers(texts, type_, style)
+        return numbers.parse_numbers(numbers.with_minus_in_front(texts) if style.negatives else texts, type_, style)
     stated = pl.lit(texts).is_not_null()
     if type_ in MOMENTS:
         stated &= ~pl.lit(texts).str.contains(moments.ZERO_DATE)

@@ -1,4 +1,4 @@
-"""Settles each field's decimal mark and date order, or says that the file is ambiguous.
+"""Settles each field's decimal mark, date order and century, or says that the file is ambiguous.
 
 The first of these that gives an answer holds: an option, the field's own values, the file's other fields, and what the
 feed remembers. The answer is then weighed: a few values neither overturn the feed's habit nor make thousands of many.
@@ -6,18 +6,22 @@ feed remembers. The answer is then weighed: a few values neither overturn the fe
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from datetime import date
 from functools import partial
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from intakt.errors import InputError
 from intakt.schema.memory import ASSUMED, STRAY, Memory, Tally, given_in
+from intakt.schema.name_signs import NameSigns
 from intakt.schema.options import Options, Style
 from intakt.schema.survey import Example, Profile
 from intakt.schema.types import MOMENTS, NUMBERS, base_type
 
 ENOUGH = 20  # so many values in earlier files make a habit
+SOON, LATELY = 5, 10  # years: a date in the next few is no sign of the last century
 _GROUPED_UNDER = {",": "dotted", ".": "commaed"}  # the shape that each decimal mark takes for thousands
 
 
@@ -66,6 +70,33 @@ def settle_styles(
     return styles, {option: dict(+counts) for option, counts in learned.items() if +counts}
 
 
+def with_century(field: str, profile: Profile, style: Style, *, may_ask: bool) -> Style:
+    """Two-digit years lie in 1969 to 2068, unless that puts one far in the future, or any birth."""
+    signs, now = NameSigns(field), date.today().year
+    years = {
+        style.two_digit_years_from + (year - style.two_digit_years_from) % 100: example
+        for (is_first, year), example in profile.short_years.items()
+        if is_first == (style.date_order == "ymd")
+    }
+    future, recent = [year for year in years if year > now], [year for year in years if now - LATELY <= year <= now]
+    if not future:
+        return style
+    # No century fits values that crowd both sides of the year in which it would end.
+    if signs.past and not signs.future and not (recent and min(future) - max(recent) <= SOON):
+        return replace(style, two_digit_years_from=now - 99)
+    is_near = max(future) <= now + (LATELY if recent else SOON)
+    is_expected = signs.future and not (max(future) > 2068 - SOON and min(years) < 1969 + SOON)
+    if not signs.birth and (is_near or is_expected):
+        return style
+    if not may_ask:
+        return replace(style, undecided=(*style.undecided, "century"))
+    example = years[max(future)]
+    raise InputError(
+        f"the two-digit years in {field!r} could lie in the past or in the future ({example.text!r} at position "
+        f"{example.position}). Give --two-digit-years-from {now - 99} for the past, or the first of another 100 years."
+    )
+
+
 def doubtful_thousands(field: str, type_: str, profile: Profile, style: Style, options: Options) -> str | None:
     """A notice where 1.234 becomes 1234 by other values alone, in a file that would else have a decimal point."""
     dotted, is_expected = profile.shapes.get("dotted"), options.decimal or options.delimiter == ";"
@@ -78,7 +109,7 @@ def doubtful_thousands(field: str, type_: str, profile: Profile, style: Style, o
 
 
 def _decimal_evidence(profile: Profile) -> Evidence:
-    examples, counts = map(profile.shapes.get, ("commaed", "dotted", "comma", "address")), profile.counts
+    examples, counts = map(profile.shapes.get, ("commaed", "dotted", "comma")), profile.counts
     proofs = {".": counts["point"], ",": counts["comma"]}
     return Evidence(
         profile.possible_marks(), next(filter(None, examples), None), proofs, counts["dotted"] + counts["commaed"]

@@ -2,10 +2,11 @@
 
 import re
 
+from intakt.compression import SUFFIXES
 from intakt.errors import InputError
 from intakt.schema.spec import DatasetSpec
 
-_PACKED_OR_ROTATED = re.compile(r"(?:[._-][0-9][0-9._-]*)?(?:\.(?:gz|gzip|zst|zstd))?$")
+_PACKED_OR_ROTATED = re.compile(rf"(?:[._-][0-9][0-9._-]*)?(?:\.(?:{SUFFIXES}))?$")
 
 
 def filled_values(spec: DatasetSpec, delivery_name: str) -> dict[str, str | None]:

@@ -13,6 +13,9 @@ PLAIN = r"^-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?$"
 INFINITE = r"(?i)^[+-]?inf(?:inity)?$"
 # Codes that would pass for numbers: 00417, and +31612345678.
 PADDED = r"^[+\-−]?0[0-9]|^\+[0-9 ]{7,}$"
+BARE_EXPONENT = r"^[0-9]+[eE][0-9]+$"  # as in the commit 7137e52
+_OCTET = "(?:1[0-9]{2}|2[0-4][0-9]|25[0-5]|0[0-9]{2})"
+ADDRESS = rf"^(?:[0-9]{{1,2}}|{_OCTET})(?:\.{_OCTET}){{3}}$"
 _GROUPING = "'’ \u00a0\u2009\u202f"
 _TEXT = pl.col("text")
 
@@ -38,6 +41,12 @@ def exact_pattern(type_: str, mark: DecimalMark = ".") -> str:
     if not fraction or mark != ".":
         return rf"^(?:0{leading})$"
     return rf"^(?:(?:0{leading})(?:\.[0-9]{{1,{fraction}}})?|-0\.[0-9]{{0,{fraction - 1}}}[1-9])$"
+
+
+def with_minus_in_front(texts: pl.Series) -> pl.Series:
+    """Bookkeepers write a negative number as (30.00) or 30,00-."""
+    number = rf"[0-9.,][0-9.,{_GROUPING}]*?"
+    return texts.str.replace(rf"^\( ?({number}) ?\)$|^({number}) ?[-−]$", "-${1}${2}")
 
 
 def without_trailing_zeros(numbers: pl.Expr) -> pl.Expr:

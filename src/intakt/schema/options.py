@@ -1,5 +1,6 @@
 """Every reading choice, declared once. The command line's flags and their reference come from here."""
 
+import codecs
 import io
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,7 +17,17 @@ from intakt.errors import UsageError
 DecimalMark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 ANY_SCHEMA = "*"
-DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
+Quotes = Literal["double", "backslash", "none"]
+SPACES, ONE_COLUMN = "spaces", "\x1f"
+DELIMITER_NAMES = {
+    "tab": "\t",
+    "\\t": "\t",
+    "comma": ",",
+    "semicolon": ";",
+    "pipe": "|",
+    "space": " ",
+    "none": ONE_COLUMN,
+}
 
 
 def about(description: str) -> Meta:
@@ -42,19 +53,30 @@ class Options(Struct, kw_only=True, frozen=True, omit_defaults=True):
     """How to read a delivery. What is None is found from the content."""
 
     format: Annotated[str | None, about("the format; by default from the name's suffix, else the content")] = None
-    encoding: Annotated[str | None, about("the text encoding, such as cp1252 or utf-16; by default UTF-8")] = None
-    delimiter: Annotated[str | None, about("the field separator: one character, or `tab`")] = None
+    encoding: Annotated[
+        str | None, about("the text encoding, such as cp1252; by default UTF-8. A byte-order mark outranks it")
+    ] = None
+    delimiter: Annotated[str | None, about("the field separator: one character, `tab`, `spaces` or `none`")] = None
+    quotes: Annotated[
+        Quotes | None, about("a quote inside quotes is doubled or follows a backslash, or quotes are only characters")
+    ] = None
     header_line: Annotated[Number | None, about("the line of the column names, from 1; 0 if there is none")] = None
     first_data_line: Annotated[Number | None, about("the first line of data, if not the one below the header")] = None
     last_data_line: Annotated[Number | None, about("the last line of data, if notes follow it")] = None
     short_rows: Annotated[
         Literal["skip", "pad"] | None, about("a row with too few fields is a skip (the default), or ends in NULLs")
     ] = None
+    unnamed_column: Annotated[
+        Literal["first", "last", "none"] | None, about("the column that a header with one name too few leaves out")
+    ] = None
+    partition_folders: Annotated[
+        Literal["columns", "ignore"] | None, about("folders such as year=2024 give columns (the default), or not")
+    ] = None
     decimal: Annotated[DecimalMark | None, about("the decimal mark of numbers written as text")] = None
     date_order: Annotated[DateOrder | None, about("the order of day, month and year in 03/04/25")] = None
     two_digit_years_from: Annotated[
         Annotated[int, Meta(ge=1000, le=9900)] | None,
-        about("the first of the 100 years that a two-digit year can mean; by default 1969"),
+        about("the first of the 100 years that a two-digit year can mean"),
     ] = None
     timezone: Annotated[str | None, about("the zone of times that state none, such as Europe/Rome")] = None
     dst_gap: Annotated[
@@ -64,7 +86,7 @@ class Options(Struct, kw_only=True, frozen=True, omit_defaults=True):
         Literal["skip", "earlier", "later"] | None, about("a time that came twice is a skip, or the one named")
     ] = None
     sheet: Annotated[str | None, about("the sheet of a workbook: its name, or its number from 1")] = None
-    member: Annotated[str | None, about("a glob for the files to read in a zip archive; by default all")] = None
+    member: Annotated[str | None, about("a glob for the files to read in a zip or tar archive; by default all")] = None
     records_path: Annotated[str | None, about("the way to the array of records in JSON, such as data.items")] = None
     xml_record_element: Annotated[
         str | None,
@@ -95,6 +117,19 @@ class Options(Struct, kw_only=True, frozen=True, omit_defaults=True):
     """The content of `avro_schema_file`: a folder's schemas by their files' stems, or the only one under `*`."""
     message_columns: MessageColumns | None = None
     """Set for a segment, from the declarations."""
+    # What a reader has decided, and no flag names. A replay obeys these.
+    column_spans: tuple[tuple[int, int], ...] | None = None
+    """Where the columns of aligned text start and end."""
+    stray_quotes: tuple[int, ...] = ()
+    """The lines on which a quote is only a character, although a later line seems to close it."""
+    extra_rows: dict[int, str] | None = None
+    """By position, why each row that is no record is left out. Every finished reading has it."""
+    code_formats: tuple[str, ...] | None = None
+    """A workbook's number formats that show a code, other than those of zeros alone."""
+    ignores_mark: bool = False
+    """Whether `encoding` outranks a byte-order mark."""
+    extra_rows_listed_by: int | None = None
+    """In place of `extra_rows`, the id of the write whose list of skips has them."""
     extra: dict[str, str] = field(default_factory=dict)
     """Options that only a plug-in knows. One given as `NAME_file` is here as `NAME`, with that file's text."""
 
@@ -114,6 +149,8 @@ def parse_options(given: Mapping[str, object]) -> Options:
     except msgspec.ValidationError as error:
         raise UsageError(f"a reading option is wrong: {error}. See `intakt load --help`.") from None
     _check(options)
+    if codecs.lookup(options.encoding or "utf-8").name.startswith("utf-32"):  # its mark starts like that of UTF-16
+        options = replace(options, ignores_mark=True)
     if options.protobuf_descriptor_file and options.protobuf_descriptor is None:
         descriptor = _content("--protobuf-descriptor-file", Path(options.protobuf_descriptor_file), "a descriptor set")
         options = replace(options, protobuf_descriptor=descriptor)
@@ -147,8 +184,14 @@ def _content(option: str, path: Path, kind: str) -> bytes:
 
 def _check(options: Options) -> None:
     delimiter = options.delimiter
-    if delimiter is not None and (len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0'):
-        raise UsageError("--delimiter must be one ASCII character other than a quote or a line end, or `tab`.")
+    if (
+        delimiter not in (None, SPACES)
+        and delimiter is not None
+        and (len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0')
+    ):
+        raise UsageError(
+            "--delimiter must be one ASCII character other than a quote or a line end, `tab`, `spaces` or `none`."
+        )
     try:
         io.TextIOWrapper(io.BytesIO(), options.encoding or "utf-8")
     except LookupError:
@@ -170,5 +213,9 @@ class Style(Struct, kw_only=True, frozen=True, omit_defaults=True):
     dst_overlap: Literal["skip", "earlier", "later"] = "skip"
     drop_leading_zeros: bool = False
     """Only a declared type says that 007 is a number."""
+    negatives: bool = False
+    """Whether (30.00) and 30,00- are negative numbers."""
+    refuses_codes: bool = False
+    """Whether 7137e52 and 10.100.200.101 are skips, since nothing but an inferred type says that they are numbers."""
     undecided: tuple[str, ...] = ()
     """The choices that a feed of messages was not given. A value that depends on one is a skip."""

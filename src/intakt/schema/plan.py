@@ -8,15 +8,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from intakt import limits
-from intakt.errors import SchemaError
+from intakt.errors import InputError, SchemaError
 from intakt.schema.batching import UNITS
-from intakt.schema.conventions import doubtful_thousands, settle_styles
+from intakt.schema.conventions import doubtful_thousands, settle_styles, with_century
 from intakt.schema.dataset import Dataset, StoredColumn, check_same_identity
 from intakt.schema.declaring import with_awaited_columns, with_column_names, with_declared_columns
 from intakt.schema.derived import DERIVED, path_steps
-from intakt.schema.inference import infer_type, why_text
+from intakt.schema.inference import Context, infer_type, may_be_lists
 from intakt.schema.matching import ignored_fields, match_fields
 from intakt.schema.memory import Memory, Tally
+from intakt.schema.name_signs import NameSigns
 from intakt.schema.names import is_unnamed, new_column_names, spelled_like
 from intakt.schema.numbers import PLAIN
 from intakt.schema.options import Options, Style
@@ -75,6 +76,7 @@ class Planner:
             dataset = with_awaited_columns(dataset)
         dataset = with_column_names(dataset, stored)
         self._check_needed_columns(dataset, fields)
+        self._context = Context.of(self._profiles, self._options, self._memory)
         dataset = replace(dataset, columns=tuple(self._typed(column, dataset, fields) for column in dataset.columns))
         limits.check_columns(len(dataset.columns))
         _check_time_columns(dataset)
@@ -101,12 +103,36 @@ class Planner:
         routes = {
             column: Route(
                 None if field.startswith(DERIVED) else field,
-                replace(styles[_shown(field)], drop_leading_zeros=dataset.declared(column).type is not None),
+                self._completed(styles[_shown(field)], dataset, column, field),
                 self._also.get(field, ()),
             )
             for column, field in fields.items()
         }
         return routes, proofs
+
+    def _completed(self, style: Style, dataset: Dataset, column: str, field: str) -> Style:
+        """With the choices that only this field's values bear on."""
+        profile, type_ = self._profiles[field], base_type(dataset.types[column])
+        is_declared, is_message = dataset.declared(column).type is not None, self._options.message_columns is not None
+        style = replace(style, drop_leading_zeros=is_declared)
+        is_told = self._options.two_digit_years_from or self._memory.guide("two_digit_years_from")
+        if type_ in MOMENTS and not is_told:
+            return with_century(column, profile, style, may_ask=not is_message)
+        if type_ not in NUMBERS:
+            return style
+        if (
+            style.decimal == ","
+            and not (is_declared or is_message)
+            and may_be_lists(profile, NameSigns(column), self._context)
+        ):
+            position, text = profile.traits["pair"]
+            raise InputError(
+                f"{text!r} in {_shown(field)!r} (position {position}) could be a number or a list. Give --decimal , if "
+                f"it is a number, or run `intakt schema {self._name} --retype {column} text`."
+            )
+        may_be_code = not is_declared and profile.traits.keys() & {"exponent", "address"}
+        is_doubted = may_be_code and infer_type(column, profile, self._context).type == "text"
+        return replace(style, negatives="negative" in profile.traits, refuses_codes=bool(is_doubted))
 
     def _match(self, dataset: Dataset, stored: Dataset | None) -> tuple[Dataset, dict[str, str]]:
         """Return the dataset with any new columns, and the field of each column that has one."""
@@ -197,15 +223,15 @@ class Planner:
         profile, declared = self._profiles[fields[column.name]], dataset.declared(column.name)
         if not all(re.match(PLAIN, value) or value in ("true", "false") for value in declared.allowed or ()):
             return replace(column, type="text", settled=True)  # whichever of them this file happens to hold
-        options = self._options if declared.constant is None else self._constant_options
-        type_ = infer_type(column.name, profile, options, in_key=column.name in dataset.key)
+        context = self._context if declared.constant is None else Context(self._constant_options)
+        type_, why_text = infer_type(column.name, profile, context, in_key=column.name in dataset.key)
         if type_ == "text" and column.name == dataset.spec.version and (number := _looks_counted(profile)):
             raise SchemaError(
                 f"the version column {column.name} would be text, in which 10 comes before 9, and it has {number!r}. "
                 "Declare it numeric, so that other values are skips, or text if its values sort as they are written."
             )
-        if type_ == "text" and (cause := why_text(profile)):
-            self._notices.append(f"{column.name} is text because {cause}")
+        if why_text:
+            self._notices.append(f"{column.name} is text because {why_text}")
         return replace(column, type=type_, settled=True) if type_ else column
 
 

@@ -8,9 +8,11 @@ from typing import NamedTuple
 import polars as pl
 
 from intakt import limits
-from intakt.schema import moments, numbers
+from intakt.schema import moments, numbers, traits
 from intakt.schema.batch import Batch, Values
 from intakt.schema.missing import MARKERS, SPREADSHEET_ERROR, tidied
+from intakt.schema.name_signs import NameSigns
+from intakt.schema.names import normalised
 from intakt.schema.options import Style
 from intakt.schema.proofs import Proofs, prove
 from intakt.schema.spec import DatasetSpec
@@ -18,9 +20,7 @@ from intakt.schema.types import QUOTED, UNTYPED
 
 _DOTTED = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
 _COMPACT_DATE = rf"^{moments.COMPACT_DATE}$"
-# Telephone numbers, codes such as 12E3, and network addresses, unless plain numbers stand among them.
-_LOOKALIKE = r"^[0-9]{1,3}(?: [0-9]{3}){2,}$|^[0-9]{2,}[eE][0-9]+$"
-_ADDRESS = r"^[0-9]{1,3}(?:\.[0-9]{3}){3}$"
+_DURATION = r"^-?[0-9]{1,8}:[0-5][0-9]:[0-5][0-9](?:\.[0-9]{1,6})?$"
 # Cheap tests that let ordinary words and codes pass by the closer look. They need only be generous.
 _WORDS = "|".join(re.escape(word) for word in (*MARKERS, "true", "false") if word[:1].isalpha())
 _WORTH_A_LOOK = (
@@ -37,6 +37,7 @@ _MORE_OF = {
     "missing": r"^(?:|NA|N/A|NULL|null|NaN|-|--)$",
     **moments.ISO,
 }
+_NUMBER_SHAPES = ["number", "point", "comma", "dotted", "commaed"]
 _SCOUTED_ROWS = 200
 _COUNTED_FIRST, _ENOUGH_PROOFS, _ENOUGH_DOUBTS = 2000, 100, 2000
 SLASHED_YMD = "ymd if asked"
@@ -53,8 +54,8 @@ class Profile:
     """What one field's values have shown.
 
     Shapes of numbers: `whole`, `compact` (whole, but could be 20250425), `number` (needs no decimal mark), `point`
-    and `comma` (prove their mark), `dotted` and `commaed` (1.234 and 1,234), `padded`, `lookalike`, `address`. Others:
-    `boolean`, `date`, `timestamp`, `timestamptz`, `time`, `zero_date`, `missing`, `error`, `text`.
+    and `comma` (prove their mark), `dotted` and `commaed` (1.234 and 1,234), `padded`. Others: `boolean`, `date`,
+    `timestamp`, `timestamptz`, `time`, `am_pm`, `interval`, `zero_date`, `missing`, `error`, `text`.
     """
 
     kinds: set[str] = field(default_factory=set)
@@ -62,6 +63,8 @@ class Profile:
     stated_kind: str | None = None
     """A typed format's word for it, even with no values."""
     shapes: dict[str, Example] = field(default_factory=dict)
+    traits: dict[str, Example] = field(default_factory=dict)
+    """Those of the `traits` module that any value has."""
     values: int = 0
     texts: int = 0
     only_whole: bool = True
@@ -69,13 +72,18 @@ class Profile:
     orders: dict[frozenset[str], Example] = field(default_factory=dict)
     """The sets of day-month-year orders under which some date exists. 25/04/03 has SLASHED_YMD, not `ymd`."""
     ambiguous_date: Example | None = None
+    short_years: dict[tuple[bool, int], Example] = field(default_factory=dict)
+    """Each year of two digits, after whether it is that only if the year comes first."""
     counts: Counter[str] = field(default_factory=Counter)
     """How many values are `point`, `comma`, `dotted` or `commaed`, and dates of `one_order` or `two_orders`.
+    For each trait, how many different values have it.
 
     Numbers are counted only until more of them could change no decision.
     """
 
-    def observe(self, values: Values, positions: pl.Series, *, for_shapes: bool = True) -> frozenset[str]:
+    def observe(
+        self, values: Values, positions: pl.Series, *, for_shapes: bool = True, is_key: bool = False
+    ) -> frozenset[str]:
         """Return the types whose values the texts turned out to be as they stand, if that came at no cost."""
         proved: frozenset[str] = frozenset()
         if values.kind not in (UNTYPED, QUOTED):
@@ -97,11 +105,13 @@ class Profile:
                 self._classify(self._unfamiliar(part))
             for texts in (values.texts[:_COUNTED_FIRST], values.texts[_COUNTED_FIRST:]):
                 self._count_marks(texts)
+            if self.texts == 0:
+                self._note_plain_traits(values, positions, may_be_version=is_key or NameSigns(values.field).code)
         return proved
 
     def possible_marks(self) -> set[str]:
         """The decimal marks under which every number can be read."""
-        ruled_out_by = {".": {"comma", "address"}, ",": {"point"}}
+        ruled_out_by = {".": {"comma"}, ",": {"point"}}
         return {mark for mark, shapes in ruled_out_by.items() if shapes.isdisjoint(self.shapes)}
 
     def possible_orders(self, *, year_first_asked: bool) -> list[set[str]]:
@@ -110,7 +120,7 @@ class Profile:
         return [set(found - {SLASHED_YMD}) | (asked if SLASHED_YMD in found else set()) for found in self.orders]
 
     def _count_marks(self, texts: pl.Series) -> None:
-        proving, counts = self.shapes.keys() & {"point", "comma", "address"}, self.counts
+        proving, counts = self.shapes.keys() & {"point", "comma"}, self.counts
         if proving:
             is_settled = counts["point"] + counts["comma"] >= _ENOUGH_PROOFS
         else:
@@ -119,11 +129,27 @@ class Profile:
         if is_settled or texts.is_empty():
             return
         marked = texts.filter(texts.str.contains("[.,]")).str.strip_chars()
+        marked = numbers.with_minus_in_front(marked) if "negative" in self.traits else marked
         point, comma = (marked.str.contains(numbers.written_with(mark)) for mark in (".", ","))
         dotted = marked.str.contains(".", literal=True)
         found = {"point": point & ~comma, "comma": comma & ~point, "dotted": point & comma & dotted}
         found["commaed"] = point & comma & ~dotted
         counts.update({shape: int(matches.sum()) for shape, matches in found.items()})
+
+    def _note_plain_traits(self, values: Values, positions: pl.Series, *, may_be_version: bool) -> None:
+        """Plain numbers get no closer look, so these traits are sought only where they can matter."""
+        wanted = traits.OF_PLAIN_NUMBERS if "negative" in self.traits else {}
+        wanted = wanted | (traits.OF_VERSIONS if may_be_version and "point" in self.shapes else {})
+        if wanted:
+            self._note_traits(pl.DataFrame({"position": positions, "text": values.texts}), wanted)
+
+    def _note_traits(self, rows: pl.DataFrame, tests: dict[str, pl.Expr]) -> None:
+        shown = rows.select("position", text="written" if "written" in rows.columns else "text")
+        for has_it in rows.select(**tests) if rows.height else ():
+            if count := int(has_it.sum()):
+                self.counts[has_it.name] += count
+                position, text = shown.row(has_it.arg_true()[0])
+                self.traits.setdefault(has_it.name, Example(position, text[:80]))
 
     def _unfamiliar(self, rows: pl.DataFrame) -> pl.DataFrame:
         if "boolean" in self.shapes:
@@ -183,7 +209,10 @@ class Profile:
         self._note_plain_numbers(plain)
         if rows.is_empty():
             return
+        rows = rows.with_columns(written=_TEXT, text=numbers.with_minus_in_front(rows["text"]))
         rows = rows.with_columns(shape=_simple_shape())
+        self._note_traits(rows.filter(pl.col("shape").is_in(_NUMBER_SHAPES)), traits.OF_NUMBERS)
+        rows = rows.with_columns(text="written")
         dated, others = _split(rows.filter(pl.col("shape").is_null()), _MAYBE_MOMENT)
         dated = dated.with_columns(shape=self._moment_shapes(dated)) if dated.height else dated
         rows = pl.concat([rows.drop_nulls("shape"), dated, others.with_columns(shape=pl.lit("text"))]).sort("position")
@@ -201,7 +230,10 @@ class Profile:
             is_moment=pl.coalesce(*days).is_not_null() & (pl.col("hour").is_null() | pl.col("clock").is_not_null()),
         )
         is_moment = pl.col("is_moment")
-        self._note_orders(parts.filter(is_moment))
+        dates = parts.filter(is_moment)
+        self._note_orders(dates)
+        self._note_short_years(dates)
+        self._note_traits(dates, traits.OF_DATES)
         # 12:16 may as well be minutes and seconds.
         has_more = pl.col("second").is_not_null() | pl.col("half").is_not_null()
         is_time = moments.split_times(rows["text"]).select(pl.col("clock").is_not_null() & has_more).to_series()
@@ -209,7 +241,8 @@ class Profile:
             pl.when(is_moment & pl.col("zone").is_not_null()).then(pl.lit("timestamptz"))
             .when(is_moment & pl.col("hour").is_not_null()).then(pl.lit("timestamp"))
             .when(is_moment).then(pl.lit("date"))
-            .when(is_time).then(pl.lit("time"))
+            .when(is_time & _TEXT.str.contains(_DURATION)).then(pl.lit("time"))
+            .when(is_time).then(pl.lit("am_pm"))
             .otherwise(pl.lit("text"))
         )  # fmt: skip
         return parts.select(shape).to_series()
@@ -225,6 +258,15 @@ class Profile:
             possible = frozenset(order for order in orders if row[order])
             self.orders.setdefault(possible, Example(row["position"], row["text"]))
 
+    def _note_short_years(self, dates: pl.DataFrame) -> None:
+        a, is_named = pl.col("a"), pl.col("a_month").is_not_null() | pl.col("b_month").is_not_null()
+        short = dates.filter(
+            (pl.col("c").str.len_bytes() <= 2) & (pl.col("a_month").is_not_null() | (a.str.len_bytes() <= 2))
+        )
+        for is_first, year in ((False, pl.col("c")), (True, pl.when(is_named).then("c").otherwise(a))):
+            for number, position, text in short.group_by(year=year).first().select("year", "position", "text").rows():
+                self.short_years.setdefault((is_first, int(number)), Example(position, text))
+
     def _note(self, shape: str, rows: pl.DataFrame) -> None:
         if shape not in self.shapes and (example := _first(rows)):
             self.shapes[shape] = example
@@ -238,6 +280,7 @@ class Survey:
         self.unexamined = {name for name, c in columns.items() if c.type == "text" and not (c.sources or c.is_derived)}
         """Fields that are declared to stay text, so that their shapes decide nothing."""
         self.unexamined -= {source for column in columns.values() for source in column.sources}
+        self._key = {normalised(name) for name in (spec.key if spec else None) or ()}
         self.profiles: dict[str, Profile] = {}
         self.layouts: set[frozenset[str]] = set()  # the fields that came side by side
         self.rows = 0
@@ -248,7 +291,9 @@ class Survey:
         proofs = {}
         for values in batch.columns:
             profile, for_shapes = self.profiles.setdefault(values.field, Profile()), values.field not in self.unexamined
-            proofs[values.field, values.kind] = profile.observe(values, batch.positions, for_shapes=for_shapes)
+            proofs[values.field, values.kind] = profile.observe(
+                values, batch.positions, for_shapes=for_shapes, is_key=normalised(values.field) in self._key
+            )
         limits.check_columns(len(self.profiles))
         return proofs
 
@@ -260,14 +305,13 @@ def _simple_shape() -> pl.Expr:
         "text": (point | comma) & (exponent > limits.EXPONENT),
         "zero_date": _TEXT.str.contains(moments.ZERO_DATE),
         "padded": (point | comma) & _TEXT.str.contains(numbers.PADDED),
-        "lookalike": (point | comma) & _TEXT.str.contains(_LOOKALIKE),
-        "address": comma & _TEXT.str.contains(_ADDRESS),
         "dotted": point & comma & _TEXT.str.contains(".", literal=True),
         "commaed": point & comma & _TEXT.str.contains(",", literal=True),
         "number": (point & comma) | _TEXT.str.contains(numbers.INFINITE),
         "point": point,
         "comma": comma,
         "boolean": _TEXT.str.to_lowercase().is_in(["true", "false"]),
+        "interval": _TEXT.str.contains(_DURATION) & ~_TEXT.str.contains("^(?:[01]?[0-9]|2[0-3]):"),
         "error": _TEXT.str.contains(SPREADSHEET_ERROR),
     }
     return pl.coalesce(pl.when(test).then(pl.lit(shape)) for shape, test in tests.items())

@@ -48,6 +48,8 @@ class File:
     """The name under which the source last saw this very file, if that was another."""
     modified: float | None = None
     """Its time of modification in seconds, if only its name gave it its place among the files."""
+    encoding: str | None = None
+    """As the source states it. The feed's own option outranks it."""
 
 
 class FileChangedError(IntaktError):

@@ -15,6 +15,8 @@ from urllib import request
 from urllib.error import URLError
 from urllib.parse import quote, unquote_plus, urlencode, urlsplit
 
+import webencodings
+
 from intakt import limits
 from intakt.errors import InputError, IntaktError, UnavailableError, UsageError
 from intakt.sources.secrets import scrubbed
@@ -36,6 +38,15 @@ class Reply:
     body: IO[bytes]
     is_framed: bool
     """Whether a body that was cut short would have shown."""
+
+    @property
+    def charset(self) -> webencodings.Encoding:
+        return webencodings.lookup(self.headers.get_content_charset() or "") or webencodings.UTF8
+
+    @property
+    def encoding(self) -> str | None:
+        """The name of the charset's codec, unless that is the default."""
+        return None if self.charset is webencodings.UTF8 else str(self.charset.codec_info.name)
 
     def moment(self, header: str) -> float | None:
         try:

@@ -13,6 +13,8 @@ from typing import IO, Any
 from urllib.parse import unquote, urlsplit
 from uuid import uuid4
 
+import webencodings
+
 from intakt import limits
 from intakt.errors import InputError
 from intakt.formats.choose import by_suffix
@@ -37,7 +39,11 @@ class Page:
     @cached_property
     def document(self) -> Any:
         try:
-            return json.loads(self.content, parse_float=Decimal, parse_int=Decimal)
+            return json.loads(
+                webencodings.decode(self.content, self.reply.charset, "strict")[0],
+                parse_float=Decimal,
+                parse_int=Decimal,
+            )
         except (ValueError, RecursionError):
             raise self.wrong("is not JSON, or is cut short", "Check `url` and the log-in") from None
 
@@ -83,11 +89,11 @@ class Pull:
     def keep_page(self, page: Page, suffix: str, digest: bytes) -> None:
         opener = partial(self._slice, self._spool.seek(0, 2), len(page.content))
         self._spool.write(page.content)
-        self._add(f"{self._stem()}-{len(self.files) + 1:05}{suffix}", opener, digest)
+        self._add(f"{self._stem()}-{len(self.files) + 1:05}{suffix}", opener, digest, page.reply)
 
     def keep_download(self, reply: Reply, suffix: str) -> None:
         self._bodies.append(reply.body)
-        self._add(self._stem() + suffix, lambda: nullcontext(reply.body), digest_of(reply))
+        self._add(self._stem() + suffix, lambda: nullcontext(reply.body), digest_of(reply), reply)
 
     def suffix_of(self, reply: Reply) -> str:
         """With none, the content tells the format."""
@@ -101,9 +107,9 @@ class Pull:
         for body in self._bodies:
             body.close()
 
-    def _add(self, name: str, opener: Any, digest: bytes) -> None:
+    def _add(self, name: str, opener: Any, digest: bytes, reply: Reply) -> None:
         # Known by its place, since a page that is as it once was must still undo what came in between.
-        self.files.append(File(name, opener, f"{self._id}/{len(self.files)}"))
+        self.files.append(File(name, opener, f"{self._id}/{len(self.files)}", encoding=reply.encoding))
         self.digest.update(digest)
 
     def _slice(self, start: int, size: int) -> AbstractContextManager[IO[bytes]]:

@@ -15,15 +15,15 @@ import psycopg
 
 from intakt.archive.archive import STAGING, Archive
 from intakt.archive.store import Store
-from intakt.archive.zstd import ZstdError, ZstdFile
 from intakt.db.statements import Connection, Statements
 from intakt.errors import InputError
-from intakt.intake.incoming import GZIP
 from intakt.ledger import occupancy
 from intakt.ledger.catalog import Tenant
 from intakt.limits import MIB
+from intakt.zstd import ZstdError, ZstdFile
 
 SQL = Statements(__file__)
+GZIP = b"\x1f\x8b"
 PART_BYTES = MIB  # what a cut line can cost
 KEPT_FOR = timedelta(days=7)
 

@@ -13,13 +13,15 @@ alter table intakt_ledger.deliveries
     add ends_in_skip boolean,
     -- When the file was last modified, if a folder or a glob gave it its place among others.
     add modified_at timestamptz,
+    -- The encoding that its source stated.
+    add charset text,
     -- What a person answered when it was held, by question. The feed's later deliveries follow that while it stands.
     add answers jsonb;
 create index on intakt_ledger.deliveries (feed_id, id) where answers is not null;
 
 -- A file's name without folders, and without what compression and rotation add.
 create function intakt_ledger.base_name(name text) returns text language sql immutable parallel safe
-return regexp_replace(lower(name), '^.*[/\\]|(?<=\.[a-z]{2,8})([._-][0-9][0-9._-]*|\.(old|bak|orig))*(\.(gz|gzip|zst|zstd|zip))?$', '', 'g');
+return regexp_replace(lower(name), '^.*[/\\]|(?<=\.[a-z]{2,8})([._-][0-9][0-9._-]*|\.(old|bak|orig))*(\.(gz|gzip|zst|zstd|bz2|xz|zip))?$', '', 'g');
 
 -- What is left of that without numbers, suffixes and the marks of a copy. The files of a series share it.
 create function intakt_ledger.name_family(name text) returns text language sql immutable parallel safe

@@ -1,13 +1,12 @@
 """A page of ICAR ADE: a collection with its `member` list, or an array of changes. Each item is a row."""
 
-import io
 from collections.abc import Iterator
 from itertools import islice
 
 import msgspec
 
 from intakt import InputError
-from intakt.plugin import Batch, Content, Format, Reading, batches_of
+from intakt.plugin import Batch, Content, Format, Reading, batches_of, decoded
 
 LARGEST_PAGE = 128 << 20  # characters; a page is held whole, since a later item may replace an earlier one
 _PAGE = msgspec.json.Decoder(list[msgspec.Raw] | dict[str, msgspec.Raw])
@@ -27,15 +26,13 @@ class IcarPages(Format):
 
 
 def _items(content: Content, reading: Reading) -> Iterator[str]:
-    try:
-        with io.TextIOWrapper(content.open(), reading.options.encoding or "utf-8-sig") as stream:
-            text = stream.read(LARGEST_PAGE + 1)
-        if len(text) > LARGEST_PAGE:
+    text = ""
+    for piece in decoded(content, reading.options):
+        if len(text := text + piece) > LARGEST_PAGE:
             raise InputError(f"it is larger than the limit of {LARGEST_PAGE >> 20} MiB. Fetch it in smaller pages.")
+    try:
         page = _PAGE.decode(text)
         items = page if isinstance(page, list) else _members(page, text)
-    except UnicodeError as error:
-        raise InputError(f"it is not UTF-8 text ({error}). Name its encoding with --encoding.") from None
     except (msgspec.MsgspecError, RecursionError) as error:
         raise InputError(f"it is no page of ICAR ADE ({error}). Fetch it again.") from None
     return (bytes(item).decode() for item in items)

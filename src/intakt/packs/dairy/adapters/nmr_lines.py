@@ -1,11 +1,10 @@
 """The lines of an NMR Datastream file, damaged ones too: what follows a damaged line depends on it."""
 
-import io
 from collections.abc import Iterator
 from typing import Any
 
 from intakt import InputError
-from intakt.plugin import Batch, Content, Format, Reading, batches_of
+from intakt.plugin import Batch, Content, Format, Reading, batches_of, lines_of
 
 LONGEST_LINE = 100_000
 END_OF_FILE = "\x1a"  # DOS programs leave one behind
@@ -24,9 +23,8 @@ class NmrLines(Format):
 
 def _lines(content: Content, reading: Reading) -> Iterator[tuple[int, dict[str, Any], int]]:
     # A byte that is no text fails its line's checksum, and costs only that line.
-    with io.TextIOWrapper(content.open(), reading.options.encoding or "utf-8-sig", errors="replace") as stream:
-        for number, written in enumerate(iter(lambda: stream.readline(LONGEST_LINE), ""), start=1):
-            if len(written) == LONGEST_LINE:
-                raise InputError(f"line {number} is far longer than Datastream's 76 characters. Check the file.")
-            if line := written.rstrip().removesuffix(END_OF_FILE).replace("\0", "\ufffd"):
-                yield number, {"line": line}, len(line)
+    for number, written in enumerate(lines_of(content, reading.options, errors="replace"), start=1):
+        if len(written) >= LONGEST_LINE:
+            raise InputError(f"line {number} is far longer than Datastream's 76 characters. Check the file.")
+        if line := written.rstrip().removesuffix(END_OF_FILE).replace("\0", "\ufffd"):
+            yield number, {"line": line}, len(line)

@@ -1,0 +1,77 @@
+"""Makes a home of files that 0.1.0 misread. Run it with the source of that release first on the path.
+
+PYTHONPATH=SOURCE_OF_0.1.0:tests .venv/bin/python -m releases.make_misread
+"""
+
+import io
+import json
+import socket
+import tarfile
+import tempfile
+import zipfile
+from contextlib import chdir
+from pathlib import Path
+from unittest.mock import patch
+
+import openpyxl
+from releases.stored import FOLDER, columns, postgres, reads
+
+from intakt import Intakt
+
+TASKS = "task,hours,cost,owner\ndig,3,10,x\npour,4,12,y\nfit,2,9,z\npaint,not started,,\n"
+TEXTS = {
+    "births": "name,dob\na,25/04/55\nb,13/07/62\n",
+    "lists": 'who,q,fee\na,"1,2",3.5\nb,3,4.25\n',
+    "commits": "h,files\n4821093,1\n7137e52,2\n",
+    "titles": 'id\ttitle\tyear\n1\t"Big Day\t2001\n2\tPlain\t2002\n3\tSingle 12"\t2003\n',
+    "escapes": 'id,note\n1,"say \\"hi\\" now"\n2,"plain"\n',
+    "survey": "Id,Cook?,Bake?\n,Response,Response\n11,Yes,No\n12,No,No\n",
+    "totals": "land,share\nA,33.3\nB,33.3\nC,33.3\nTotal,100.0\n",
+    "tasks": TASKS,
+    "aligned": "station  temp\nA1        3.5\nB22      -1.0\n",
+    "cars": '"mpg","cyl"\n"coupe",21,6\n"van",22.8,4\n',
+    "negatives": "entry,amount\na,120.50\nb,(30.00)\n",
+    "clean": "id,kg\n,kg\n1,2.5\n2,3\nTotal,5.5\n",
+}
+
+
+def fill(api):
+    for name, text in TEXTS.items():
+        api.load(text.encode(), name, name=f"{name}.csv")
+    api.load(b"id,kg\n3,(4.00)\n4,1\n", "clean", name="later.csv")
+    api.load("\ufeffid,name\n1,Müller\n".encode(), "marks", name="marks.csv", options={"encoding": "cp1252"})
+    api.load(b"qty\n5\n", "folders", name="year=2024/part.csv")
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr("a.tar", "not read")
+        archive.writestr("year=2024/b.csv", TASKS)
+    api.load(packed.getvalue(), "packed", name="packed.zip")
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    for row in (["town", "zip"], ["a", 21341234]):
+        book.active.append(row)
+    book.active["B2"].number_format = "00000\\-0000"
+    book.save(saved)
+    api.load(saved.getvalue(), "postcodes", name="postcodes.xlsx")
+    api.reparse("tasks.csv")
+    api.load(b"task,hours,cost,owner\nroof,1,1,w\n", "tasks", name="more.csv")
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name, chdir(name), patch.object(socket, "gethostname", lambda: "host"):
+        api = Intakt("home")
+        try:
+            fill(api)
+            names, last_write = columns(api), api.log(limit=1)[0].write
+            expected = {"columns": names, "last_write": last_write, "reads": reads(api, names, last_write)}
+            Path("expected.json").write_text(json.dumps(expected))
+            Path("roles.sql").touch()
+            postgres("pg_dump", "--file", "database.sql", api.database_url())
+        finally:
+            api.stop_database()
+        with tarfile.open(FOLDER / "misread" / "0.1.0.tar.xz", "w:xz") as packed:
+            for kept in ("roles.sql", "database.sql", "expected.json", "home/archive"):
+                packed.add(kept, filter=lambda file: file.replace(uid=0, gid=0, uname="", gname="", deep=False))
+
+
+if __name__ == "__main__":
+    main()
