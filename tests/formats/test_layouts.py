@@ -113,6 +113,29 @@ READ = {
     "a wordy first record": ("id,kg,fat\nTBD,pending,unknown\n1,2,3\n2,3,4\n3,4,5\n", "id|kg|fat", 4, "3|4|5"),
     "a record with no id": ("id,name,town\n,Ann,Leeds\n1,Bo,York\n2,Cy,Rome\n", "id|name|town", 3, "2|Cy|Rome"),
     "a stamp below": ("name,kg\nAda,2\nBo,3\n\nGenerated on 2 May,\n", "name|kg", 2, "Bo|3"),
+    "padded fields under a title": (
+        "Fund returns\ny,a\n2000,    4.56\n2001,    4.48\n2002,    1.00\n",
+        "y|a",
+        3,
+        "2002|1.00",
+    ),
+    "a rule of dashes": (
+        "id    name\n----- ------\n    1 Ann Li\n    2 Bo\n\n2 rows selected.\n",
+        "id|name",
+        2,
+        "2|Bo",
+    ),
+    "names beside their columns": (
+        "year  mean  days\n1958    315.00  21\n1959    315.13  17\n",
+        "year|mean|days",
+        2,
+        "1959|315.13|17",
+    ),
+    "ditto marks": ('who,city,n\nAnn,Rome,1\nBob,",2\nCy,",3\n', "who|city|n", 3, 'Cy|"|3'),
+    "pandas": (",p,p\n,mean,max\nshop,,\nn,1.5,2\ns,2.5,3\n", "(column 1)|p|p (2)", 2, "s|2.5|3"),
+    "numbered columns": ("probe,400,410,420\nA,0.1,0.2,0.3\n", "probe|400|410|420", 1, "A|0.1|0.2|0.3"),
+    "a comment among records": ("t,c\n1,20.5\n# reset, see log\n2,20.7\n", "t|c", 2, "2|20.7"),
+    "a ward called All Saints": ("ward,beds\nA,10\nB,20\nAll Saints,30\n", "ward|beds", 3, "All Saints|30"),
 }
 ASKED = {
     "a lone name": ("name,,,\nAnn,Leeds,UK,red\nBo,York,UK,blue\nCy,Rome,IT,green\n", "--header-line 1 or"),

@@ -27,6 +27,9 @@ def column(name, texts, beside="a", delimiter=",", **options):
         ("q", "10.100.200.101|0", "a"),
         ("q", "4821093|7137e52", "a"),
         ("q", "INF", "a"),
+        ("lat", "52.520|48.137", "0,5"),
+        ("q", "0.52|(0.11)|1.20|(0.45)", "a"),
+        ("q", "130 692 044|130 692 544", "a"),
         ("q", "(1)|(2)|3", "a"),
         ("q", "2-|3|1", "a"),
         ("q", "-0.52|(0.05)|0.31", "a"),
@@ -50,6 +53,7 @@ def test_a_spelling_with_a_rival_reading_stays_text(name, texts, beside):
         ("price", "3,50|4,25", "a", "3.50|4.25"),
         ("q", "1,234,567|987", "a", "1234567|987"),
         ("q", "101,102|12,000", "3.5", "101102|12000"),
+        ("q", "24,279|733,391|1,502,000", "a", "24279|733391|1502000"),
         ("q", "1e3|0.5", "a", "1000|0.5"),
         ("q", "1e3|2e-2", "a", "1000|0.02"),
         ("q", "120.50|(30.00)|(1,200.00)", "a", "120.50|-30.00|-1200.00"),
@@ -75,6 +79,11 @@ def test_a_century_with_no_sign_is_asked_about():
     with pytest.raises(InputError, match=f"--two-digit-years-from {YEAR - 99}"):
         column("q", "25/04/55|13/07/85")
     assert column("q", "25/04/55", two_digit_years_from=1930).values == ["1955-04-25"]
+
+
+def test_days_that_may_start_with_their_year_are_asked_about():
+    with pytest.raises(InputError, match="--date-order ymd"):
+        column("date", "24/01/15|24/01/16|24/01/17")
 
 
 def test_what_an_author_typed_as_a_string_needs_more(place):

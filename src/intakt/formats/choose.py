@@ -30,6 +30,7 @@ _DOCUMENTS = {
 _FOREIGN = {
     "a PDF document": rb"%PDF-[12]",
     "a picture": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a",
+    "a SYLK sheet": rb"ID;P[^\r\n]*[\r\n]+[BCFOP];",
     "an SQLite database": rb"SQLite format 3\0",
     "packed as 7z or rar": rb"7z\xbc\xaf|Rar!\x1a",
     "an XML workbook of Excel 2003": _START + rb"<\?xml[^>]*>\s*<\?mso-application progid=.Excel",

@@ -57,8 +57,10 @@ class _Candidate(NamedTuple):
         return self.header.filled > 1 and len(self.records) >= max(1, min(NEARLY_ALL * len(self.below), most))
 
     @property
-    def is_whole(self) -> bool:
-        return self.header.line == 1 and self.is_regular
+    def is_sound(self) -> bool:
+        """Aligned text with commas in some values looks like a table too, but one with gaps inside its names."""
+        has_gaps = any("  " in name for name in self.header.texts)
+        return len(self.records) * 2 >= len(self.below) and not (has_gaps and self.header.line > 1)
 
     def score(self) -> tuple[bool, int]:
         """A delimiter of a higher rank that is left in the header and in a row says that this one has cut a value."""
@@ -72,7 +74,9 @@ class _Candidate(NamedTuple):
 def settle_layout(text: str, reading: Reading) -> Layout | None:
     """None if the text has no rows at all."""
     if "\0" in text[:4]:
-        raise InputError("it has NUL bytes at its start. If it is text, give --encoding utf-16-le; else give --format.")
+        raise InputError(
+            "it has NUL bytes at its start. If it is text, give --encoding utf-16-le or utf-32; else give --format."
+        )
     hint = _EXCEL_HINT.match(text)
     text = text[hint.end() :] if hint else text
     if not text.strip(BLANK):
@@ -116,13 +120,10 @@ def _likeliest(text: str, given: Options) -> Options:
     opening = "".join(line[0] for line in islice(_FILLED_LINE.finditer(text), _first_line(given) + OPENING_ROWS))
     tables = list(_candidates(text, given, [each for each in DELIMITERS if each in opening]))
     best = max(tables, key=_Candidate.score, default=None)
-    is_fair = best is not None and len(best.records) * 2 >= len(best.below)
-    # Aligned text with commas in some values looks like a small table below many titles.
-    rare = [*RARE_DELIMITERS, " "] if not is_fair else [" "] if "  " in opening else []
-    for other in (
-        _candidates(text, given, [each for each in rare if each in opening]) if not (best and best.is_whole) else ()
-    ):
-        is_better = not (best and is_fair) or (other.options.column_spans and len(other.records) > len(best.records))
+    if best and best.is_sound:
+        return best.options
+    for other in _candidates(text, given, [each for each in (*RARE_DELIMITERS, " ") if each in opening]):
+        is_better = not best or len(best.records) * 2 < len(best.below) or len(other.records) > len(best.records)
         if is_better and other.is_regular and _has_fields(text, other):
             return other.options
     if best:
@@ -199,7 +200,9 @@ def _has_fields(text: str, table: _Candidate) -> bool:
     columns = [column_of(records, index) for index in range(len(records[0].cells))]
     of_values = [column for column in columns if mostly_values(column)]
     has_measures = any(not cell.isdigit() for column in of_values for cell in column)
-    has_names = all(NameSigns(cell).is_known for cell in header.texts) and not NameSigns(" ".join(header.texts)).code
+    has_names = (
+        sum(NameSigns(cell).is_known for cell in header.texts) > 1 and not NameSigns(" ".join(header.texts)).code
+    )
     return has_measures or (bool(of_values) and (has_names or min(len(of_values), header.filled) >= 3))
 
 

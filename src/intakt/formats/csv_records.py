@@ -145,7 +145,7 @@ class BlockParser:
                         "not. Give --quotes backslash or --quotes double."
                     )
             if found.cells and self.swallows_rows(original, found.cells):
-                self.stray_quotes.add(line)
+                self.stray_quotes |= {line, line + count_lines(original.rstrip("\r\n"))}
         if line in self.stray_quotes:
             return DelimiterSplitter(self._splitter.delimiter, "none").record(text, start)
         return found
@@ -153,12 +153,14 @@ class BlockParser:
     def swallows_rows(self, original: str, cells: list[str | None]) -> bool:
         """Whether a record's lines are each a row, between two quotes that have nothing to do with each other."""
         first, *others = [line for line in LINE_END.split(original) if line.strip()]
-        rows = [row for line in others if len(row := self._record(line).cells or []) == self._width]
+        bare = DelimiterSplitter(self._splitter.delimiter, "none")
+        split = (self._record(line).cells or bare.record(line).cells or [] for line in others)
+        rows = [row for row in split if len(row) == self._width]
         if self._width == 1 or not others or len(rows) < _NEARLY_ALL * len(others):
             return False
         if len(cells) != self._width:
             return True
-        own = DelimiterSplitter(self._splitter.delimiter, "none").record(first).cells or []
+        own = bare.record(first).cells or []
         rows += [own] * (len(own) == self._width)
         of_values = [index for index, cell in enumerate(cells) if cell and is_value(cell)]
         if not all(is_value(cell) or is_missing(cell) for row in rows for at in of_values if (cell := row[at])):

@@ -27,9 +27,11 @@ _LIKE_TOTAL = re.compile(rf"(?:grand )?(?:{_TOTALS}|all|overall)\b.*|.*\b(?:{_TO
 _SUBTOTAL = r"(?i)^(?:sub-? ?total|zwischensumme|sous-total|subtotaal|total \S)|\S (?:sub)?total$"
 _AVERAGE = re.compile(r"(?:average|avg|mean|mittelwert|durchschnitt|moyenne|gemiddelde)\.? ?:?", re.IGNORECASE)
 # What survey tools, data catalogues and text tables put under the header.
-_HEADER_MARK = re.compile(r'(?:Open-Ended )?Response|\{"ImportId":.*|#[a-z]\w*(?: ?\+\w+)*|[-=+:]{4,}')
+_HEADER_MARK = re.compile(r'(?:Open-Ended )?Response|\{"ImportId":.*|#[a-z]\w*(?: ?\+\w+)*|[-=+:]{3,}|[0-9]+[sdn]')
+_ROW_COUNT = re.compile(r"\(?[0-9,]+ (?:rows?|records?)(?: selected| affected| in set.*)?\.?\)?", re.IGNORECASE)
+_ASIDE = r"(?i)^(?:# |(?:opening|closing|beginning|ending) balance)"
 _NOTE_OPENING = re.compile(
-    r"[*†©]+ ?\w+ |(?:sources?|notes?|quellen?|bron|fonte|fuente) ?:|\(?[0-9,]+ (?:rows?|records?)\b"
+    r"[*†©]+ ?\w+ |(?:sources?|notes?|quellen?|bron|fonte|fuente) ?:"
     r"|(?:report )?(?:generated|exported|printed|downloaded) (?:on|at|by|from)\b|end of (?:report|file|data)",
     re.IGNORECASE,
 )
@@ -46,6 +48,11 @@ class _Row(NamedTuple):
     @property
     def words(self) -> list[str]:
         return [field for field, cell in self.cells.items() if not is_value(cell)]
+
+    @property
+    def counts_rows(self) -> bool:
+        """As a database's shell ends its output."""
+        return _ROW_COUNT.fullmatch(" ".join(self.cells.values())) is not None
 
     @property
     def has_values(self) -> bool:
@@ -65,6 +72,7 @@ def above_records(grid: pl.DataFrame) -> Reasons:
     found = {
         row.position: _header_reason(row, grid[at], grid[at + 1 :], grid[len(wordy) :]) for at, row in enumerate(wordy)
     }
+    found |= _down_to_index_name(grid)
     last = max((position for position, reason in found.items() if reason), default=0)
     # A marked row vouches for those above it. Several that only have words may be settings above the true header.
     if list(found.values()).count("second_header") > 1 and grid.width <= 4:
@@ -74,6 +82,16 @@ def above_records(grid: pl.DataFrame) -> Reasons:
         )
     named = {"marked": "second_header", None: "second_header"}
     return {position: named.get(reason) or str(reason) for position, reason in found.items() if position <= last}
+
+
+def _down_to_index_name(grid: pl.DataFrame) -> Reasons:
+    """pandas ends a header of several rows with one that has only the name of the first column."""
+    rows, fields = _rows(grid.head(HEADER_ROWS + 1)), grid.columns[1:]
+    at = next((at for at, row in enumerate(rows[:-1]) if at and row.words == list(row.cells) == fields[:1]), 0)
+    are_names = is_unnamed(fields[0]) or not any(row.has_values for row in rows[:at]) if at else False
+    if len(fields) < 3 or not are_names or not all(only_values(grid[field][at + 1 :]) for field in fields[1:]):
+        return {}
+    return {row.position: "marked" for row in rows[: at + 1]} if len(rows[0].cells) >= len(fields) - 1 else {}
 
 
 def _header_reason(row: _Row, written: pl.DataFrame, below: pl.DataFrame, records: pl.DataFrame) -> str | None:
@@ -86,7 +104,9 @@ def _header_reason(row: _Row, written: pl.DataFrame, below: pl.DataFrame, record
         field for field, cell in cells.items() if _HEADER_MARK.fullmatch(cell) and not (below[field] == cell).any()
     ]
     lacks_id = fields[0] not in cells and only_values(records[fields[0]]) and not records[fields[0]].has_nulls()
-    is_tagged = len(marks) == len(cells) > 1 and not any(below[field].str.starts_with("#").any() for field in marks)
+    is_tagged = len(marks) == len(cells) >= min(2, len(fields)) and not any(
+        below[field].str.starts_with("#").any() for field in marks
+    )
     if is_tagged or (lacks_id and (marks or any(map(is_unnamed, cells)))):
         return "marked"
     units = [field for field, cell in cells.items() if is_unit(cell)]
@@ -94,6 +114,16 @@ def _header_reason(row: _Row, written: pl.DataFrame, below: pl.DataFrame, record
         return "units_row"
     of_values = [field for field in fields if only_values(records[field])]
     named = [field for field in of_values if field in cells and is_word(cells[field])]
+    has_coded_ids = records[fields[0]].str.contains("[0-9]").all() and not re.search("[0-9]", cells.get(fields[0], "0"))
+    is_described = len(cells) > 2 and named and all(len(cells[field]) > 12 for field in named)
+    if (
+        records.height >= 3
+        and has_coded_ids
+        and is_described
+        and named == of_values
+        and len(set(cells.values())) == len(cells)
+    ):
+        return "second_header"
     if records.height < 3 - lacks_id or len(named) < 2:
         return None
     # Two words may be a record's excuses for two numbers, but hardly in the first column, which tends to identify it.
@@ -110,11 +140,20 @@ def _header_reason(row: _Row, written: pl.DataFrame, below: pl.DataFrame, record
 
 
 def between_records(grid: pl.DataFrame) -> Reasons:
-    """Subtotals, if every row so labelled has the sum of the rows since the last. Ask about a second table."""
+    """Comments and balances among ids or dates, and subtotals. Ask about a second table."""
     sample = grid.head(SAMPLE_ROWS).drop(POSITION)
     if not sample.width or grid.height < 3:
         return {}
     _check_one_table(grid)
+    first = grid[:, 1]
+    asides = first.str.contains(_ASIDE).fill_null(False)
+    is_of_values = asides.any() and only_values(first.filter(~asides).head(SAMPLE_ROWS))
+    notes = dict.fromkeys(grid[POSITION].filter(asides), "footnote") if is_of_values else {}
+    return notes | _subtotals(grid, sample)
+
+
+def _subtotals(grid: pl.DataFrame, sample: pl.DataFrame) -> Reasons:
+    """All of them, if every row so labelled has the sum of the rows since the last."""
     found: Reasons = {}
     for label in sample.columns[:3]:
         texts = (
@@ -183,8 +222,9 @@ def below_records(ending: pl.DataFrame, opening: pl.DataFrame, *, is_whole: bool
 
 def _is_sparse(row: _Row, width: int) -> bool:
     first = next(iter(row.cells.values()), "")
-    if first.endswith(":") and len(row.cells) <= 2 and not _TOTAL.fullmatch(first):
-        return True  # a label with its value
+    is_labelled_value = first.endswith(":") and len(row.cells) <= 2 and not _TOTAL.fullmatch(first)
+    if is_labelled_value or row.counts_rows:
+        return True
     return 0 < len(row.cells) * 2 <= width and not row.has_values
 
 
@@ -198,7 +238,11 @@ def _footnotes(sparse: list[_Row], records: pl.DataFrame, last_record: int) -> l
     def is_note(row: _Row) -> bool:
         first, is_lone = next(iter(row.cells.values())), len(row.cells) == 1
         is_apart = row.position - last_record > positions.index(row.position) + 1
-        if _NOTE_OPENING.match(first) or (is_apart and (first.endswith(":") or (is_lone and first.count(" ") >= 2))):
+        if (
+            row.counts_rows
+            or (_NOTE_OPENING.match(first) and (is_lone or is_apart or first.endswith(":")))
+            or (is_apart and (first.endswith(":") or (is_lone and first.count(" ") >= 2)))
+        ):
             return True
         phrases = [field for field, cell in row.cells.items() if field in records.columns and _PHRASE.search(cell)]
         return (is_lone or is_scattered) and any(mostly_values(records[field]) for field in phrases)
@@ -238,6 +282,10 @@ def _is_totals(row: _Row, above: pl.DataFrame, is_whole: bool) -> bool:
         return True
     if _AVERAGE.fullmatch(label):
         return is_whole and above.height > 2 and any(_sums(row, above, divisor=above.height))
+    if label.lower() == "all" and is_whole and all(_sums(row, above, divisor=above.height) or [False]):
+        return True
+    if above.height < 3 and not _TOTAL.search(label):
+        return False
     sums = _sums(row, above, at_least=not is_whole and bool(words))
     if any(sums) and (sum(sums) * 2 > len(sums) or (bool(words) and above.height >= 3)):
         return True

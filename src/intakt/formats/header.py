@@ -5,7 +5,7 @@ A later row is the header if it reads as names, the rows below fit it, and no ro
 
 import re
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, pairwise, takewhile
 
 from intakt.errors import InputError
 from intakt.formats.cells import Row, column_of, is_number, is_unit, is_value, is_word, mostly_values, only_values
@@ -34,6 +34,8 @@ def settle_header(rows: Sequence[Row], reading: Reading) -> Row | None:
     if line is None:
         index = find_header(rows)
         _check(rows[:index], rows[index], rows[index + 1 : index + 1 + SAMPLE_ROWS])
+        if reading.options.first_data_line is None:
+            _check_for_settings(rows[index + 1 :])
         reading.chose(header_line=(line := rows[index].line))
     if not (header := next((row for row in rows if row.line == line), None)):
         raise InputError(f"there are no column names on line {line}. Check --header-line.")
@@ -63,6 +65,21 @@ def _check(above: Sequence[Row], header: Row, below: Sequence[Row]) -> None:
         )
 
 
+def _check_for_settings(below: Sequence[Row]) -> None:
+    """Some publishers put labelled settings between the header and the records."""
+    labelled = list(takewhile(lambda row: is_word(row.texts[0]) and not is_number(row.texts[-1]), below))
+    records = below[len(labelled) : len(labelled) + 3]
+    if (
+        len(labelled) > 4
+        and len(records) == 3
+        and all(row.filled > 1 and all(map(is_value, row.texts)) for row in records)
+    ):
+        raise InputError(
+            f"lines {below[0].line} to {labelled[-1].line} have words where the lines below have only numbers. Give "
+            f"--first-data-line {records[0].line} if they are no records, or --first-data-line {below[0].line}."
+        )
+
+
 def looks_like_data(row: Row, below: Sequence[Row]) -> bool:
     """Whether the row has only values, or has them just where the rows below do, and of the same sort."""
     if words_over_values(row, below):
@@ -70,12 +87,24 @@ def looks_like_data(row: Row, below: Sequence[Row]) -> bool:
     values = {index: cell for index, cell in enumerate(row.cells) if cell and is_value(cell)}
     if all(map(_YEAR.fullmatch, values.values())):
         return _recurs(row, below) or any(map(_ADDRESS.fullmatch, row.texts))
+    if _numbers_columns(row, values, below):
+        return False
     under = {index: next(filter(is_value, column_of(below, index)), None) for index in values}
     sorts = [is_number(values[index]) == is_number(cell) for index, cell in under.items() if cell]
     if sorts and not any(sorts):
         return False  # dates above numbers
     is_all_values = len(values) == row.filled and not any(map(_YEAR.fullmatch, values.values()))
     return is_all_values or (bool(sorts) and all(sorts))
+
+
+def _numbers_columns(row: Row, values: dict[int, str], below: Sequence[Row]) -> bool:
+    """Whether it has whole numbers in even steps over fractions, or counts from 0 after a blank as pandas does."""
+    if 0 in values or len(values) < 3 or not all(map(str.isdecimal, values.values())):
+        return False
+    numbers = list(map(int, values.values()))
+    is_even = len({later - earlier for earlier, later in pairwise(numbers)}) == 1 and numbers[1] > numbers[0]
+    is_over_fractions = not any(cell.isdecimal() for index in values for cell in column_of(below, index))
+    return is_even and (is_over_fractions or (not row.cells[0] and numbers[0] == 0))
 
 
 def words_over_values(header: Row, below: Sequence[Row]) -> int:

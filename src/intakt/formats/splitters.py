@@ -15,7 +15,7 @@ _UNQUOTED_LINE = re.compile(r'[^"\\\r\n]*+(?!["\\])')
 _WORD = re.compile(r'"((?:[^"\\]|\\.|"")*+)"(?![^ \t])|[^ \t]+')
 _BARE_WORD, _PHRASE = re.compile("[^ ]+"), re.compile("[^ ]+(?: [^ ]+)*")
 _UNESCAPED_QUOTE = re.compile(r'(?<!\\)"')
-_COMMENT_MARK = re.compile(r"^#(?= )")
+_COMMENT_MARK = re.compile(r"^#(?:Fields:)?(?= )")
 
 
 class Record(NamedTuple):
@@ -133,7 +133,7 @@ class SpaceSplitter(Splitter):
 
 def without_comment_mark(line: str) -> str:
     """Scientific tools put `# ` before the header of their columns."""
-    return _COMMENT_MARK.sub(" ", line)
+    return _COMMENT_MARK.sub(lambda mark: " " * len(mark[0]), line)
 
 
 def _unescaped(quoted: str) -> str:

@@ -122,6 +122,8 @@ def _order_evidence(profile: Profile, *, year_first_asked: bool) -> Evidence:
     possible = {"dmy", "mdy", "ymd"}.intersection(*orders)
     proofs = dict.fromkeys(possible, max(profile.counts["one_order"], 1)) if len(possible) == 1 else {}
     example = profile.ambiguous_date if possible else next(iter(profile.orders.values()))
+    if "ymd" in possible and len(possible) == 2:
+        example = example or next(iter(profile.short_years.values()), None)
     return Evidence(possible, example, proofs, profile.counts["two_orders"])
 
 
@@ -158,7 +160,7 @@ def _against_grouping(field: str, profile: Profile, mark: str, proofs: int, memo
     shape = _GROUPED_UNDER[mark]
     grouped, support = profile.counts[shape], proofs + memory.support("decimal", mark)
     is_stray, has_semicolons = support * STRAY <= grouped, options.delimiter == ";"
-    is_borne_out = support >= grouped or (support > 1 and support * 4 >= grouped)
+    is_borne_out = support >= grouped or (support > 1 and support * 4 >= grouped) or "millions" in profile.traits
     if is_borne_out or memory.support("decimal", mark) >= ENOUGH or shape not in profile.shapes:
         return mark
     if mark == "," and has_semicolons and not is_stray:

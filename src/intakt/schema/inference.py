@@ -18,6 +18,7 @@ from intakt.schema.types import FLOATS, MOMENTS, NUMBERS, QUOTED, UNTYPED
 
 ODD_VALUES_SHARE = 0.2
 MANY_DATES = 12  # so many different codes would hardly all be days that exist
+MANY_PAIRS = 8
 _NO_EVIDENCE = {"missing", "error"}
 _WHOLE = {"whole", "compact"}
 _NUMBER = {*_WHOLE, "number", "point", "comma", "dotted", "commaed"}
@@ -34,15 +35,21 @@ class Context:
     has_commas: bool = False
     """Whether one has a decimal comma that cannot be a list's, or the feed's earlier files had."""
     has_date_order: bool = False
+    may_have_commas: bool = False
+    """Whether a field of the file may be read with a decimal comma."""
 
     @classmethod
     def of(cls, profiles: dict[str, Profile], options: Options, memory: Memory) -> "Context":
         numbers = {name: each for name, each in profiles.items() if each.shapes.keys() <= _NUMBER | _NO_EVIDENCE}
         has_points = any("point" in each.shapes and not NameSigns(name).code for name, each in numbers.items())
         has_commas = any("sure_comma" in each.traits for each in numbers.values())
-        decimal = options.decimal or memory.guide("decimal")
+        paired = [name for name, each in numbers.items() if "comma" in each.shapes]
         return cls(
-            options, has_points, has_commas or decimal == ",", bool(options.date_order or memory.guide("date_order"))
+            options,
+            has_points=has_points,
+            has_commas=has_commas or (options.decimal or memory.guide("decimal")) == ",",
+            has_date_order=bool(options.date_order or memory.guide("date_order")),
+            may_have_commas=has_commas or any(options.delimiter != "," or NameSigns(name).amount for name in paired),
         )
 
 
@@ -99,9 +106,15 @@ def _doubts(
         yield has("triples"), "a list or a code"
         if context.has_points and not options.decimal:
             yield has("two_triples"), "a list"
+    is_all_dotted = profile.shapes.keys() - _NO_EVIDENCE == {"dotted"}
+    has_round = profile.counts["round_thousands"] * 4 > profile.values
+    if is_all_dotted and context.may_have_commas and not (options.decimal or signs.amount or has_round):
+        yield profile.shapes["dotted"], "no thousands, although other columns have decimal commas"
     if may_be_lists(profile, signs, context):
         yield has("pair"), "a list"
-    if not signs.amount and (has("minus") or not has("sure_negative") or not has("positive")):
+    # A table of estimates has a small standard error in brackets below each.
+    may_be_errors = not has("large_negative") and profile.counts["negative"] * 2.5 >= profile.values
+    if not signs.amount and (has("minus") or may_be_errors or not has("sure_negative") or not has("positive")):
         yield has("negative"), "no negative number"
 
 
@@ -113,9 +126,11 @@ def may_be_lists(profile: Profile, signs: NameSigns, context: Context) -> bool:
     # Numbers are written with a fixed count of decimals or with no zero at the end, never as 1,2 beside 2,10.
     if QUOTED in profile.kinds or (has("pair_of_digits") and has("pair_with_zero")):
         return True
-    # Semicolons are the sign of a land with decimal commas, and lists would not all have two items.
-    has_only_pairs = options.delimiter != "," and "whole" not in profile.shapes and profile.counts["pair"] > 1
-    return not context.has_commas and (context.has_points or not (options.delimiter == ";" or has_only_pairs))
+    if context.has_commas:  # half of all decimals are no rising pair
+        return profile.counts["pair_not_half"] >= MANY_PAIRS
+    has_only_pairs = "whole" not in profile.shapes and 1 < profile.counts["pair"] < MANY_PAIRS
+    has_only_halves = options.delimiter == ";" and not has("pair_not_half")
+    return context.has_points or options.delimiter == "," or not (has_only_pairs or has_only_halves)
 
 
 def _types_of_shapes(profile: Profile, signs: NameSigns, options: Options) -> set[str]:

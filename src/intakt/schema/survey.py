@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from datetime import date
 from typing import NamedTuple
 
 import polars as pl
@@ -116,8 +117,13 @@ class Profile:
 
     def possible_orders(self, *, year_first_asked: bool) -> list[set[str]]:
         """For each sort of date that was seen, the orders under which it exists."""
-        asked = {"ymd"} if year_first_asked else set()
+        asked = {"ymd"} if year_first_asked or self._keeps_its_first_number() else set()
         return [set(found - {SLASHED_YMD}) | (asked if SLASHED_YMD in found else set()) for found in self.orders]
+
+    def _keeps_its_first_number(self) -> bool:
+        """24/01/15, 24/01/16 and 24/01/17 are more likely days of one year than one day in three."""
+        first, last = ([year for is_first, year in self.short_years if is_first == side] for side in (True, False))
+        return len(last) > 2 * len(first) and all(12 < year <= date.today().year % 100 for year in first)
 
     def _count_marks(self, texts: pl.Series) -> None:
         proving, counts = self.shapes.keys() & {"point", "comma"}, self.counts
@@ -140,6 +146,7 @@ class Profile:
         """Plain numbers get no closer look, so these traits are sought only where they can matter."""
         wanted = traits.OF_PLAIN_NUMBERS if "negative" in self.traits else {}
         wanted = wanted | (traits.OF_VERSIONS if may_be_version and "point" in self.shapes else {})
+        wanted = wanted | (traits.OF_DOTTED if self.shapes.keys() - {"missing"} == {"dotted"} else {})
         if wanted:
             self._note_traits(pl.DataFrame({"position": positions, "text": values.texts}), wanted)
 

@@ -18,7 +18,7 @@ def _of_numbers() -> dict[str, pl.Expr]:
     """`written` is a number as it came, and `text` the same with any minus sign in front."""
     is_negative, is_address = _WRITTEN != _TEXT, _is(numbers.ADDRESS)
     is_pair = (_TEXT.str.extract(_PAIR, 1).cast(pl.Int8) < _TEXT.str.extract(_PAIR, 2).cast(pl.Int8)).fill_null(False)
-    is_triples = _is(rf"^{_TRIPLE}(?:{_MARK}{_TRIPLE})+$")
+    is_triples = _is(rf"^{_TRIPLE}(?:(?:{_MARK}{_TRIPLE})+|(?: [0-9]{{3}}){{2,}})$") & ~_is(" 000")
     has_thousands = _is(rf"^[^.,]*[0-9]{_MARK}[0-9]{{3}}(?:$|{_MARK})") & ~_is(r"^-?0") & ~_is(numbers.PLAIN)
     return {
         "respelled": ~_WRITTEN.str.contains(numbers.PLAIN),
@@ -30,12 +30,15 @@ def _of_numbers() -> dict[str, pl.Expr]:
         "triples": is_triples & (_is(f"{_MARK}.*{_MARK}") | ~_is("[.,]")),
         "two_triples": is_triples & _is("^[0-9]+,[0-9]+$"),
         "sure_thousands": has_thousands & ~is_triples & ~is_address,
+        "millions": _is(r"^-?[0-9]{1,2}(?:(?:,[0-9]{3}){2}|(?:\.[0-9]{3}){2})$"),
         "pair": is_pair,
+        "pair_not_half": is_pair & ~_is(",50?$"),
         "pair_of_digits": is_pair & _is(",.$"),
         "pair_with_zero": is_pair & _is("0$"),
         "sure_comma": (pl.col("shape") == "comma") & _is(",") & ~is_pair,
         "negative": is_negative,
         "sure_negative": is_negative & _is(_MARK),
+        "large_negative": is_negative & _is("^-[0-9](?:[0-9]|.[0-9]{3}\\b)"),
         "positive": ~_is("^[-−]"),
         "minus": _WRITTEN.str.contains("^[-−]"),
     }
@@ -60,4 +63,5 @@ def _of_dates() -> dict[str, pl.Expr]:
 
 OF_NUMBERS, OF_DATES = _of_numbers(), _of_dates()
 OF_PLAIN_NUMBERS = {"positive": _is("^[0-9]"), "minus": _is(r"^-[0-9]")}
+OF_DOTTED = {"round_thousands": _is(r"^-?[0-9]{1,3}\.[0-9]00$")}
 OF_VERSIONS = {"one_decimal": _is(r"^[0-9]+\.[0-9]$"), "last_zero": _is(r"^[0-9]+\.[0-9]*[1-9]0+$")}
