@@ -75,7 +75,7 @@ def test_no_room_for_the_database(embedded):
     script = f"""
         {mount} || exit
         intakt() {{ {shlex.join(COMMAND)} "$@"; }}
-        intakt load first.csv --into t --key id
+        intakt load first.csv --into t --key id 2> /dev/null
         cat /dev/zero > disk/filler 2> /dev/null; truncate -s -500K disk/filler
         intakt load big.csv --into t; echo "status $?"
         rm disk/filler

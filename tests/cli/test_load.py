@@ -27,7 +27,7 @@ def test_people_get_a_summary_and_programs_only_json(place):
         "a.csv: write 1, 3 read: 1 new, 1 superseded, 1 skipped",
         "a.csv: duplicate, nothing to do",
     ]
-    assert result.stderr.splitlines() == [
+    assert result.stderr.splitlines()[2:] == [
         "  skipped 1 row in id: missing_key (at position 4)",
         "  1 row superseded by another with the same key (at position 2)",
         "  `intakt skips t` lists each",
@@ -69,7 +69,8 @@ def test_a_dry_run_counts_as_the_real_one_does_and_stores_nothing(place):
     assert place.execute(stored) == [(0,)]
     real = objects(place, *load)
     assert [report["write"] for report in real] == [1, 2, None] and real[1]["changed"] == 1
-    assert rehearsed == [report | {"write": None, "job": None} for report in real]
+    unnumbered = {"write": None, "job": None, "reading": []}
+    assert [report | {"reading": []} for report in rehearsed] == [report | unnumbered for report in real]
     rehearsal = run(place, "load", place.file("c.csv", "id,kg\n2,8\n"), "--into", "raw.t", "--dry-run")
     assert "would be written, 1 read: 1 changed" in rehearsal.stdout
     assert place.rows("select kg from raw.t where id = 2") == [(7,)]

@@ -52,8 +52,9 @@ def processes_of(place):
 
 
 def test_two_processes_share_a_fresh_home_and_load_once(first_use, home):
+    reading = "  read as csv, one column, header on line 1\n  columns: id numeric\n"
     said = sorted(out.partition(": ")[2] + err for out, err in first_use[2])
-    assert said == ["duplicate, nothing to do\n", "write 1, 2 read: 2 new\n"]
+    assert said == ["duplicate, nothing to do\n", f"write 1, 2 read: 2 new\n{reading}"]
     assert home.rows(COUNT) == [(2,)]
 
 

@@ -63,7 +63,7 @@ def test_what_the_first_release_misread_stays_until_it_is_mended(embedded, new_d
     api, expected = embedded.api, restore(FOLDER / "misread" / "0.1.0.tar.xz", embedded)
     report = api.verify(deep=True)
     advised = {notice.partition(".")[0]: re.search("`intakt (.*)`$", notice)[1] for notice in report.notices}
-    assert report.sound and advised.keys() == {*expected["columns"], "later", "part"} - {"clean", "folders"}
+    assert report.sound and advised.keys() == {*expected["columns"], "later", "year=2024/part"} - {"clean", "folders"}
 
     rebuilt = Intakt(embedded.home, database_url=new_database())
     assert not rebuilt.rebuild().differing

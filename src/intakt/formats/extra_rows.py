@@ -50,9 +50,10 @@ def _marking(batches: Iterator[Batch], extra: dict[int, str], reading: Reading) 
     """Pass each batch on once its extra rows are in `extra`."""
     held, is_whole = _opening(batches)
     options, opening = reading.options, _grid(held, None)
-    if options.first_data_line is None:
+    has_header = options.header_line != 0  # an adapter may put one together from the rows
+    if has_header and options.first_data_line is None:
         extra |= furniture.above_records(opening.head(SAMPLE_ROWS))
-    if options.last_data_line is None:
+    if has_header and options.last_data_line is None:
         extra |= furniture.between_records(opening.filter(~pl.col(POSITION).is_in(list(extra))))
     ending: list[Batch] = []
     for batch in chain(held, batches):
