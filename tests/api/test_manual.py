@@ -20,4 +20,6 @@ def test_the_tutorial_shows_what_the_commands_print(place):
     steps = re.findall(r"^    \$ intakt (.*)\n((?:    [^$].*\n)*)", page, re.MULTILINE)
     assert steps
     for command, shown in steps:
-        assert run(place, *shlex.split(command)).stdout.splitlines() == [line[4:] for line in shown.splitlines()]
+        done = run(place, *shlex.split(command))
+        said = done.stdout + done.stderr * ("read as" in shown)
+        assert said.splitlines() == [line[4:] for line in shown.splitlines()]
