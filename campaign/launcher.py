@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 
-PRELOADED = ["intakt.cli.main", "intakt.running.engine", "intakt.archive.bucket", "intakt.formats.delimited"]
+PRELOADED = ["intakt.cli.main", "intakt.runtime.engine", "intakt.archive.bucket", "intakt.formats.delimited.reader"]
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload([*PRELOADED, "google.cloud.pubsub_v1", __name__])
 _LOCK = threading.Lock()  # two threads that poll one child can both read its exit status, and one gets it wrong
@@ -17,19 +17,19 @@ _LOCK = threading.Lock()  # two threads that poll one child can both read its ex
 
 def _forget_known_bytes():
     from intakt.intake import recognition
-    from intakt.jobs.guards import Guards
+    from intakt.parse.guards import Guards
 
     recognition.Recognition.verdict = lambda _: recognition.NEW
     Guards.check_repeats = lambda *_: None
 
 
 def _ignore_leases():
-    from intakt.jobs import queue
+    from intakt.queue import jobs
 
-    queue.evict = lambda *_: None
+    jobs.evict = lambda *_: None
     check = " and attempt = %(attempt)s and (state = 'running' or (attended and state = 'queued'))"
-    assert check in queue.SQL._texts["end"]
-    queue.SQL._texts["end"] = queue.SQL._texts["end"].replace(check, "")
+    assert check in jobs.SQL._texts["end"]
+    jobs.SQL._texts["end"] = jobs.SQL._texts["end"].replace(check, "")
 
 
 def _ignore_fences():
@@ -50,7 +50,7 @@ def _hurry():
     """`intakt run` has no flags for these waits, and with its own one fault would take half a minute."""
     from intakt.api import running
     from intakt.batches import closing
-    from intakt.running import session
+    from intakt.runtime.feeds import session
 
     usual = running.worker_settings()
     running.worker_settings = lambda: replace(usual, lease=3, retries=replace(usual.retries, backoff=0.1))

@@ -9,11 +9,11 @@ from support.operators import Operator
 from support.seeds import seeds
 
 from intakt import Intakt
-from intakt.jobs import reexport, streaming
-from intakt.ledger import probe, sift
+from intakt.ledger import hash_filter, probe
 from intakt.ledger.change import Change
-from intakt.running import pump
-from intakt.sources import directory
+from intakt.parse import reexport, streaming
+from intakt.runtime.feeds import loop
+from intakt.sources.files import directory
 
 KINDS = [
     operators.Log,
@@ -27,7 +27,7 @@ KINDS = [
 
 @pytest.fixture(autouse=True)
 def hurried(monkeypatch):
-    monkeypatch.setattr(pump, "WAITING_JOBS", 1000)  # a quick poll runs its jobs only afterwards
+    monkeypatch.setattr(loop, "WAITING_JOBS", 1000)  # a quick poll runs its jobs only afterwards
     monkeypatch.setattr(directory, "TICK_SECONDS", 0.005)
 
 
@@ -57,7 +57,7 @@ def test_operators_end_in_the_right_table(place, databases, monkeypatch, seed):
     chance = random.Random(seed)
     for module, limit in (
         (streaming, "OPENING_ROWS"),
-        (sift, "FEWEST_ROWS"),
+        (hash_filter, "FEWEST_ROWS"),
         (reexport, "FEWEST_BYTES"),
         (probe, "MOST_ROWS"),
     ):
@@ -74,7 +74,7 @@ def test_so_they_do_with_files_large_enough_for_every_fast_path(place, databases
         real = getattr(owner, method)
         monkeypatch.setattr(owner, method, lambda *given: (taken.update([method]), real(*given))[1])
 
-    for way in ((streaming.StreamedPublication, "_plan_anew"), (sift.Sieve, "finish"), (Change, "repeat")):
+    for way in ((streaming.StreamedPublication, "_plan_anew"), (hash_filter.HashFilter, "finish"), (Change, "repeat")):
         count(*way)
     kind = [operators.Snapshots, operators.Log, operators.Prices, operators.KeylessLog][seed % 4]
     operator = Operator(place, databases, random.Random(seed), kind, ballast=60_000)

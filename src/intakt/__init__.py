@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from intakt.api.amending import ReplayError
     from intakt.api.client import Intakt
     from intakt.api.report import LoadError, LoadReport
-    from intakt.pipelines.report import PipelineError
+    from intakt.runtime.pipelines.report import PipelineError
 
 __all__ = [
     "InputError",
@@ -32,7 +32,7 @@ _HOMES = {
     "Intakt": "intakt.api.client",
     "LoadError": "intakt.api.report",
     "LoadReport": "intakt.api.report",
-    "PipelineError": "intakt.pipelines.report",
+    "PipelineError": "intakt.runtime.pipelines.report",
     "ReplayError": "intakt.api.amending",
 }
 

@@ -45,7 +45,7 @@ class LeaseLostError(IntaktError):
     """Another worker has taken the job over, so this one must not commit."""
 
 
-class LostBetError(Exception):
+class FastPathAborted(Exception):
     """A quicker way to a job's result turned out not to be sure, and wrote nothing. The usual way follows."""
 
 

@@ -3,7 +3,6 @@
 from intakt.adapters.base import Adapter, Records
 from intakt.formats.base import Content, Format
 from intakt.formats.text import decoded, lines_of
-from intakt.recipes.base import Rows, Tables, Transform
 from intakt.schema.batch import Batch
 from intakt.schema.frames import batch_from_frame
 from intakt.schema.objects import batches_of
@@ -13,8 +12,9 @@ from intakt.schema.spec import Column, DatasetSpec, Partition
 from intakt.sources.base import FeedContext, File, FileChangedError, Message, Move, Parcel, Reader, Source
 from intakt.sources.secrets import Secret
 from intakt.sources.tls import Tls
-from intakt.steps.base import Input, Inputs, Output, Skips, Step
-from intakt.syncs.base import Catalogue, FormField, Page, Pull, Puller, Reply, Software
+from intakt.sync.base import Catalogue, FormField, Page, Pull, Puller, Reply, Software
+from intakt.transform.pipelines.base import Rows, Tables, Transform
+from intakt.transform.steps.base import Input, Inputs, Output, Skips, Step
 
 __all__ = [
     "Adapter",

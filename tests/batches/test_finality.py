@@ -12,7 +12,7 @@ from support.working import writes_barred
 
 from intakt.batches import closing
 from intakt.batches.closing import close_due
-from intakt.formats.segment_file import Envelope, Message, encode
+from intakt.formats.segment.file import Envelope, Message, encode
 
 
 def test_a_record_leaves_an_open_batch_but_neither_leaves_nor_enters_a_closed_one(t):

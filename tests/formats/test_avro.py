@@ -124,7 +124,7 @@ def test_nested_values_come_back_as_another_library_wrote_them(values):
 
 @pytest.mark.parametrize("codec", ["null", "deflate", "snappy", "bzip2", "xz", "zstandard"])
 def test_records_that_span_the_chunks_of_a_block(codec, monkeypatch):
-    monkeypatch.setattr("intakt.formats.avro_container.CHUNK_BYTES", 50)
+    monkeypatch.setattr("intakt.formats.avro.container.CHUNK_BYTES", 50)
     chance = random.Random(1)
     rows = [{"a": chance.randbytes(n % 90).hex() * 3, "b": n / 7} for n in range(300)]
     data = avro(record(a="string", b="double"), rows, codec=codec)

@@ -10,7 +10,7 @@ from support.delimited import content_of, read
 from intakt import limits
 from intakt.errors import InputError
 from intakt.formats import text
-from intakt.formats.delimited import Delimited
+from intakt.formats.delimited.reader import Delimited
 
 CELLS = st.text("ab1 é牛,;\t|\"'\\\r\n\0\x0b\x85\u2028\ufeff#", max_size=5)
 BLOCK_SIZES = st.sampled_from([2, 7, 30, text.BLOCK_CHARACTERS])

@@ -4,11 +4,13 @@ from collections import Counter
 
 import pytest
 
-from intakt.errors import LostBetError
-from intakt.formats import delimited_changes, line_pairing, text
+from intakt.errors import FastPathAborted
+from intakt.formats import text
 from intakt.formats.base import Content
-from intakt.formats.delimited import Delimited
-from intakt.formats.delimited_changes import Changes, Earlier
+from intakt.formats.delimited import changes as delimited_changes
+from intakt.formats.delimited import line_pairing
+from intakt.formats.delimited.changes import Changes, Earlier
+from intakt.formats.delimited.reader import Delimited
 from intakt.schema.options import Options
 from intakt.schema.reading import Reading
 
@@ -47,7 +49,7 @@ def test_the_changes_and_the_repeated_rows_are_the_whole_file(monkeypatch, seed)
         content, changes = content_of(edited(before, chance), chance.choice(["\n", "\r\n", "\r"])), Changes(earlier)
         try:
             differing = rows_of(changes.read(content, Reading("", Options())))
-        except LostBetError:
+        except FastPathAborted:
             continue
         reading = Reading("", Options())
         whole = rows_of(Delimited().read(content, reading))

@@ -12,7 +12,7 @@ from support.needs import public_data
 from support.samples import content_of, read, xls, xlsx, zipped
 
 from intakt.errors import InputError
-from intakt.formats.excel_cells import NumberFormats, number
+from intakt.formats.excel.cells import NumberFormats, number
 from intakt.schema.names import field_names, is_unnamed
 from intakt.schema.options import Options
 from intakt.schema.reading import Reading

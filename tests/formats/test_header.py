@@ -2,7 +2,8 @@ import pytest
 from support.delimited import columns_of, read
 
 from intakt.errors import InputError
-from intakt.formats import extra_rows, text
+from intakt.formats import text
+from intakt.formats.tables import extra_rows
 
 DATA = "1,Ada,30.5\n2,Bo,28\n3,Cy,1.5\n"
 TABLE = "id,name,kg\n" + DATA

@@ -7,7 +7,8 @@ from support.documents import original, read, share_read_for_first_batch
 
 from intakt import limits
 from intakt.errors import InputError
-from intakt.formats import json_cursor, text
+from intakt.formats import text
+from intakt.formats.json import cursor as json_cursor
 from intakt.schema import jsontext, objects
 
 TWO = [{"a": "1"}, {"a": "2"}]

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from support.documents import content_of, original, read
 
 from intakt.errors import InputError
-from intakt.formats.json_flat import flat_batch
-from intakt.formats.jsonl import JsonLines
+from intakt.formats.json.flat_lines import flat_batch
+from intakt.formats.json.lines import JsonLines
 from intakt.schema import jsontext, objects
 from intakt.schema.options import Options
 from intakt.schema.reading import Reading

@@ -5,7 +5,8 @@ from support.delimited import read
 
 from intakt import limits
 from intakt.errors import InputError
-from intakt.formats import extra_rows, text
+from intakt.formats import text
+from intakt.formats.tables import extra_rows
 
 HOURS = "".join(f"2025-01-01 {hour:02}:00,1.{hour}\n" for hour in range(6))
 LAST_HOUR = ["2025-01-01 05:00", "1.5"]

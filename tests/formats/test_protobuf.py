@@ -83,7 +83,7 @@ def test_a_negative_zero_keeps_its_sign():
 
 
 def test_messages_that_span_chunks(monkeypatch):
-    monkeypatch.setattr("intakt.formats.protobuf._CHUNK_BYTES", 7)
+    monkeypatch.setattr("intakt.formats.protobuf.reader._CHUNK_BYTES", 7)
     names = ["x" * length for length in range(200)]
     assert read("protobuf", delimited(Cow(name=name) for name in names), **COW)["name"] == names
 

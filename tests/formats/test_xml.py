@@ -5,7 +5,7 @@ from support.documents import original, read, share_read_for_first_batch
 
 from intakt import limits
 from intakt.errors import InputError, UsageError
-from intakt.formats import xml_events
+from intakt.formats.xml import events
 from intakt.schema import objects
 
 HERD = (
@@ -122,7 +122,7 @@ def test_mixed_content_and_order_are_kept():
 
 @pytest.mark.parametrize("piece", [7, 1 << 16])
 def test_children_of_several_names_say_which_they_are(piece, monkeypatch):
-    monkeypatch.setattr(xml_events, "PIECE_BYTES", piece)
+    monkeypatch.setattr(events, "PIECE_BYTES", piece)
     found = read("x.xml", '<r><add n="1"><r><x/></r></add>stray<add n="2"/><delete n="1"/></r>')
     assert [(row["#element"], row["@n"]) for row in found.rows] == [("add", "1"), ("add", "2"), ("delete", "1")]
     assert "(in r)" in found.notices

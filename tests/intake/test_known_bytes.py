@@ -4,7 +4,7 @@ import gzip
 
 from support.ledger import StandingFeed, counts
 
-from intakt.jobs import control
+from intakt.runtime import job_control
 
 A, B = "id,v\n1,a\n2,a\n", "id,v\n1,b\n2,a\n"
 
@@ -87,7 +87,7 @@ def test_a_page_may_come_again_once_its_failed_job_is_given_up(place):
     job = feed.offer("other,v\n1,a\n", place="1").job
     assert feed.work().status == "failed"
     assert feed.offer(A, place="1").job is None
-    control.give_up(feed.db, job)
+    job_control.give_up(feed.db, job)
     feed.deliver(A, place="1")
     assert place.rows("select count(*) from t") == [(2,)]
 

@@ -8,15 +8,15 @@ from support.ledger import StandingFeed
 from support.place import wait_until
 
 from intakt.errors import LeaseLostError
-from intakt.jobs import queue
-from intakt.jobs.runner import run_job
+from intakt.queue import jobs
+from intakt.runtime.runner import run_job
 
 ROWS = "id,v\n1,a\n2,b\n"
 
 
 def lapsed_claim(place, feed):
     """A takeover ends the claiming session. The job is run on another, so that only the lease can stop it."""
-    return queue.claim(place.session(), feed.feed, timedelta(seconds=-1))
+    return jobs.claim(place.session(), feed.feed, timedelta(seconds=-1))
 
 
 def test_the_database_refuses_a_second_active_job_for_a_delivery(place):
@@ -36,8 +36,8 @@ def test_a_live_lease_keeps_the_job_and_those_behind_it(place):
     feed = StandingFeed(place)
     feed.offer(ROWS)
     feed.offer("id,v\n3,c\n", "later.csv")
-    assert queue.claim(feed.db, feed.feed, timedelta(hours=1))
-    assert queue.claim(place.session(), feed.feed) is None
+    assert jobs.claim(feed.db, feed.feed, timedelta(hours=1))
+    assert jobs.claim(place.session(), feed.feed) is None
 
 
 @pytest.mark.parametrize("stale_goes_first", [True, False])
@@ -45,7 +45,7 @@ def test_a_replaced_lease_cannot_commit(place, stale_goes_first):
     feed, other = StandingFeed(place), place.session()
     feed.offer(ROWS)
     stale = lapsed_claim(place, feed)
-    fresh = queue.claim(other, feed.feed)
+    fresh = jobs.claim(other, feed.feed)
     assert (fresh.id, fresh.attempt) == (stale.id, stale.attempt + 1)
     if not stale_goes_first:
         assert run_job(other, place.store, fresh).write == 1
@@ -65,7 +65,7 @@ def test_a_lease_that_is_lost_during_the_write_leaves_nothing(place):
 
     def take_over(stage, *_):
         if stage == "writing":
-            taken.append(queue.claim(other, feed.feed))
+            taken.append(jobs.claim(other, feed.feed))
 
     with pytest.raises(LeaseLostError):
         run_job(feed.db, place.store, lapsed_claim(place, feed), take_over)
@@ -77,6 +77,6 @@ def test_a_lease_that_is_lost_during_the_write_leaves_nothing(place):
 def test_a_job_is_free_as_soon_as_its_holder_is_gone(place):
     feed, holder = StandingFeed(place), place.session()
     feed.offer(ROWS)
-    assert queue.claim(holder, feed.feed, timedelta(hours=1))
+    assert jobs.claim(holder, feed.feed, timedelta(hours=1))
     holder.close()
     assert wait_until(feed.work, "the job to be free").status == "written"

@@ -11,7 +11,7 @@ from support.commands import run
 from support.ledger import counts, dataset, records, write
 
 from intakt.ledger.scope import Scope
-from intakt.sources.directory import _Folder
+from intakt.sources.files.directory import _Folder
 
 A, B = "id,v\n1,a\n2,a\n", "id,v\n1,b\n2,a\n"
 PAY = "day,amount\n1,10\n2,20\n3,30\n"
@@ -166,7 +166,7 @@ def test_a_second_feed_of_snapshots_is_asked_about(place):
 
 
 def test_a_rewrite_that_leaves_its_stamp_is_found_where_stamps_are_not_sure(place, monkeypatch):
-    monkeypatch.setattr("intakt.sources.directory._stamp", lambda status: f"{status.st_size} 0 0 1")
+    monkeypatch.setattr("intakt.sources.files.directory._stamp", lambda status: f"{status.st_size} 0 0 1")
     monkeypatch.setattr(_Folder, "are_stamps_sure", lambda _: False)
     for text in (A, B):
         place.file("in/a.csv", text)

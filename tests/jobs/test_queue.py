@@ -7,10 +7,11 @@ from support.working import delivery_states, enqueue, events, process, states, w
 
 from intakt.errors import LeaseLostError
 from intakt.intake import feeds
-from intakt.jobs import control, queue
-from intakt.jobs.outcome import Outcome
-from intakt.jobs.retries import Retries
-from intakt.jobs.runner import run_job
+from intakt.queue import jobs
+from intakt.queue.outcome import Outcome
+from intakt.queue.retries import Retries
+from intakt.runtime import job_control
+from intakt.runtime.runner import run_job
 
 MINUTE = timedelta(minutes=1)
 
@@ -19,19 +20,19 @@ def test_a_feed_gives_out_one_job_at_a_time_in_order(place):
     first, second = enqueue(place, "a\n1\n"), enqueue(place, "a\n2\n")
     one, other = place.session(), place.session()
     feed = feeds.feed_by_id(one, 1)
-    job = queue.claim(one, feed, MINUTE)
-    assert job.id == first and queue.claim(other, feed, MINUTE) is None
+    job = jobs.claim(one, feed, MINUTE)
+    assert job.id == first and jobs.claim(other, feed, MINUTE) is None
     run_job(one, place.store, job)
-    assert queue.claim(other, feed, MINUTE).id == second
+    assert jobs.claim(other, feed, MINUTE).id == second
 
 
 def test_a_replaced_holder_cannot_commit_even_if_its_session_survives(place, monkeypatch):
-    monkeypatch.setattr(queue, "evict", lambda *_: None)  # as for a role that may not end the other's session
+    monkeypatch.setattr(jobs, "evict", lambda *_: None)  # as for a role that may not end the other's session
     enqueue(place, "a\n1\n")
     old, new = place.session(), place.session()
     feed = feeds.feed_by_id(old, 1)
-    stale = queue.claim(old, feed, timedelta(0))
-    fresh = queue.claim(new, feed)
+    stale = jobs.claim(old, feed, timedelta(0))
+    fresh = jobs.claim(new, feed)
     with pytest.raises(LeaseLostError):
         run_job(old, place.store, stale)
     assert place.api.log() == []
@@ -44,8 +45,8 @@ def test_a_job_that_keeps_losing_its_worker_dies(place):
     db = place.session()
     for state in ("queued", "dead"):
         with place.session() as doomed:
-            assert queue.claim(doomed, feeds.feed_by_id(db, 1), MINUTE)
-        wait_until(lambda: queue.recover(db, Retries(2, 0)) or states(place) != ["running"], "the job's recovery")
+            assert jobs.claim(doomed, feeds.feed_by_id(db, 1), MINUTE)
+        wait_until(lambda: jobs.recover(db, Retries(2, 0)) or states(place) != ["running"], "the job's recovery")
         assert states(place) == [state]
     assert events(place, job) == ["lost", "lost", "dead"]
 
@@ -88,9 +89,9 @@ def test_a_waiting_command_keeps_its_job_from_workers(place):
     person, worker = place.session(), place.session()
     person.execute("update intakt_ledger.jobs set attended = true, state = 'queued'")
     feed = feeds.feed_by_id(person, 1)
-    queue.recover(worker)
-    assert queue.claim(worker, feed, MINUTE) is None
-    assert queue.claim(person, feed)
+    jobs.recover(worker)
+    assert jobs.claim(worker, feed, MINUTE) is None
+    assert jobs.claim(person, feed)
 
 
 @pytest.mark.parametrize("ending", ["failed", "held", "dead", "cancelled"])
@@ -103,13 +104,13 @@ def test_other_kinds_of_job_leave_their_deliveries_alone(place, ending):
         [ending != "dead"],
     )
     db.execute("insert into intakt_ledger.job_deliveries values (2, 1)")
-    job = queue.claim(db, feeds.feed_by_id(db, 1))
+    job = jobs.claim(db, feeds.feed_by_id(db, 1))
     if ending == "cancelled":
-        control.give_up(db, job.id)
+        job_control.give_up(db, job.id)
     elif ending == "held":
-        queue.end(db, job, Outcome(status="held", error="no"))
+        jobs.end(db, job, Outcome(status="held", error="no"))
     else:
-        queue.fail(db, job.feed, job.id, job.attempt, Outcome(status="failed", error="no"), None)
+        jobs.fail(db, job.feed, job.id, job.attempt, Outcome(status="failed", error="no"), None)
     assert (states(place), delivery_states(place)) == (["done", ending], ["written"])
 
 

@@ -4,9 +4,11 @@ import pytest
 from support.outcomes import after_load, remembered
 from support.place import Place
 
-from intakt.errors import LostBetError
-from intakt.formats import delimited_changes, line_pairing, text
-from intakt.jobs import perform, reexport
+from intakt.errors import FastPathAborted
+from intakt.formats import text
+from intakt.formats.delimited import changes, line_pairing
+from intakt.parse import reexport
+from intakt.runtime import dispatch
 
 
 def export(edits=None, ids=range(100), end="", n="{}.50"):
@@ -69,20 +71,20 @@ def bets(monkeypatch):
     """A sign for each bet, with limits that suit small files."""
     monkeypatch.setattr(text, "BLOCK_CHARACTERS", 600)
     monkeypatch.setattr(line_pairing, "WINDOW_BYTES", 600)
-    monkeypatch.setattr(delimited_changes, "SAMPLE_ROWS", 4)
+    monkeypatch.setattr(changes, "SAMPLE_ROWS", 4)
     monkeypatch.setattr(reexport, "FEWEST_BYTES", 0)
     signs = []
 
     def watched(*arguments, **options):
         try:
             outcome = reexport.publish_changes(*arguments, **options)
-        except LostBetError:
+        except FastPathAborted:
             signs.append("-")
             raise
         signs.append("+")
         return outcome
 
-    monkeypatch.setattr(perform, "publish_changes", watched)
+    monkeypatch.setattr(dispatch, "publish_changes", watched)
     return signs
 
 
@@ -102,7 +104,7 @@ def test_an_export_ends_as_one_that_was_read_whole(place, new_database, monkeypa
     assert signs == "".join(sign for *_, sign in loads)
     assert not place.api.verify(deep=True).problems
 
-    monkeypatch.setattr(perform, "previous_export", lambda *_: None)
+    monkeypatch.setattr(dispatch, "previous_export", lambda *_: None)
     assert quick == list(play(Place(place.folder, new_database(), "other home"), loads, bets)[1:])
 
 
@@ -123,10 +125,10 @@ def test_a_write_while_the_lines_are_compared_loses_the_bet(place, monkeypatch, 
     place.load(export(), key="id")
 
     def then_another_writes(*arguments):
-        monkeypatch.setattr(perform, "previous_export", reexport.previous_export)
+        monkeypatch.setattr(dispatch, "previous_export", reexport.previous_export)
         found = reexport.previous_export(*arguments)
         place.load("id,note\n70,between\n", name="other.csv", feed="other")
         return found
 
-    monkeypatch.setattr(perform, "previous_export", then_another_writes)
+    monkeypatch.setattr(dispatch, "previous_export", then_another_writes)
     assert (place.load(noted("a"), name="later.csv").changed, bets) == (2, ["-"])

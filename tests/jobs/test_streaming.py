@@ -5,10 +5,12 @@ import pytest
 from support.outcomes import after_load, remembered
 from support.place import Place
 
-from intakt.formats import extra_rows, text
-from intakt.jobs import perform, streaming
-from intakt.ledger import sift
-from intakt.schema import survey
+from intakt.formats import text
+from intakt.formats.tables import extra_rows
+from intakt.ledger import hash_filter
+from intakt.parse import streaming
+from intakt.runtime import dispatch
+from intakt.schema import profile as survey
 from intakt.schema.batch import Values
 from intakt.schema.cast import cast
 from intakt.schema.options import Style
@@ -49,7 +51,7 @@ def test_a_streamed_delivery_ends_as_one_that_was_read_first(place, new_database
     monkeypatch.setattr(text, "BLOCK_CHARACTERS", 1000)
     monkeypatch.setattr(extra_rows, "SUMMED_BYTES", 1000)
     monkeypatch.setattr(streaming, "OPENING_ROWS", 30)
-    monkeypatch.setattr(sift, "FEWEST_ROWS", 0)
+    monkeypatch.setattr(hash_filter, "FEWEST_ROWS", 0)
     bets, publish = [], streaming.StreamedPublication.publish
 
     def watched(publication, **options):
@@ -63,7 +65,7 @@ def test_a_streamed_delivery_ends_as_one_that_was_read_first(place, new_database
     assert "".join(bets) == expected_bets
     assert not place.api.verify(deep=True).problems
 
-    monkeypatch.setattr(perform, "can_stream", lambda job: False)
+    monkeypatch.setattr(dispatch, "can_stream", lambda job: False)
     monkeypatch.setattr(survey, "prove", lambda texts, seen: (frozenset(), None))
     assert streamed == play(Place(place.folder, new_database(), "other home"), deliveries, arguments)
 

@@ -10,7 +10,7 @@ import pytest
 from support.ledger import counts, dataset, records, write
 
 from intakt import spool
-from intakt.ledger import hashset, sift
+from intakt.ledger import hash_filter, hashset
 from intakt.ledger.scope import Scope
 
 KINDS = {
@@ -26,11 +26,11 @@ KINDS = {
 def always_sift(patch, *, on_disk):
     """Return the list of files that spools open."""
     opened, open_file = [], tempfile.TemporaryFile
-    patch.setattr(sift, "FEWEST_ROWS", 0)
-    patch.setattr(sift, "SMALLEST_SHARE", 0)
+    patch.setattr(hash_filter, "FEWEST_ROWS", 0)
+    patch.setattr(hash_filter, "SMALLEST_SHARE", 0)
     patch.setattr(hashset, "FEWEST_SLOTS", 1)
     if on_disk:
-        patch.setattr(sift, "MOST_HASHES", 3)
+        patch.setattr(hash_filter, "MOST_HASHES", 3)
         for name, value in (("MEMORY_BYTES", 0), ("BUCKET_BYTES", 0), ("BUCKETS", 3)):
             patch.setattr(spool, name, value)
         patch.setattr(tempfile, "TemporaryFile", lambda: opened.append(open_file()) or opened[-1])
@@ -57,8 +57,10 @@ def play(db, name, spec):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_sieve_gives_what_the_plain_merge_gives(place, monkeypatch, kind):
-    db, dropped, contested = place.session(), [], sift.Sieve.contested
-    monkeypatch.setattr(sift.Sieve, "contested", lambda sieve: dropped.append(sieve.unchanged) or contested(sieve))
+    db, dropped, contested = place.session(), [], hash_filter.HashFilter.contested
+    monkeypatch.setattr(
+        hash_filter.HashFilter, "contested", lambda sieve: dropped.append(sieve.unchanged) or contested(sieve)
+    )
     plain = play(db, "plain", KINDS[kind])
     assert not dropped
     on_disk = kind in ("keyed", "keyless")

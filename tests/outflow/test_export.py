@@ -13,7 +13,7 @@ import pytest
 from intakt import IntaktError, UnavailableError, UsageError
 from intakt.archive.location import store_at
 from intakt.archive.store import DiskStore
-from intakt.outflow import parquet_files, selection
+from intakt.lifecycle import parquet_files, selection
 
 TYPED = {
     "n": ("numeric", "-12345678901234567890.123456789012345678", Decimal("-12345678901234567890.123456789012345678")),

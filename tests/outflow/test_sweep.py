@@ -10,7 +10,7 @@ from intakt import Intakt, IntaktError
 from intakt.archive.archive import RAW, Archive
 from intakt.archive.location import store_at
 from intakt.archive.store import DiskStore
-from intakt.outflow import sweep
+from intakt.lifecycle import sweep
 
 WAITING = "select pid from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'"
 

@@ -31,7 +31,7 @@ def test_the_manuals_example(place):
 
 
 def test_a_rerun_writes_only_what_its_files_or_scripts_change(pipe, monkeypatch):
-    monkeypatch.setattr("intakt.recipes.targets.ROWS_AT_ONCE", 3)
+    monkeypatch.setattr("intakt.transform.pipelines.targets.ROWS_AT_ONCE", 3)
     pipe.declare()
     assert counts(pipe.run(SITES), "new", "records") == (4, 4)
     again = pipe.run()

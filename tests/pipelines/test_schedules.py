@@ -11,7 +11,7 @@ from support.running import Run
 
 from intakt import IntaktError, PipelineError
 from intakt.api.pipelining import configured
-from intakt.pipelines.schedule import Scheduler
+from intakt.runtime.pipelines.schedule import Scheduler
 
 WAITING = "select pg_advisory_xact_lock_shared(7);\ntable raw"
 MELBOURNE = ZoneInfo("Australia/Melbourne")

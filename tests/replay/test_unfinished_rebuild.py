@@ -4,8 +4,8 @@ from support.place import Place
 
 from intakt import UnavailableError
 from intakt.intake import feeds
-from intakt.jobs import queue
 from intakt.ledger import catalog
+from intakt.queue import jobs
 
 
 def test_nothing_changes_until_a_rebuild_is_finished(place, new_database):
@@ -25,7 +25,7 @@ def test_nothing_changes_until_a_rebuild_is_finished(place, new_database):
         lambda: rebuilt.load("id\n4\n"),
         lambda: rebuilt.api.withdraw("data.csv", delivery=1),
         lambda: rebuilt.api.drop_dataset("t"),
-        lambda: queue.claim(db, feeds.feed_named(db, catalog.tenant_named(db, "default"), "feed")),
+        lambda: jobs.claim(db, feeds.feed_named(db, catalog.tenant_named(db, "default"), "feed")),
     ]
     for change in changes:
         with pytest.raises(UnavailableError, match="rebuild is unfinished"):

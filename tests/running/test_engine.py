@@ -10,8 +10,8 @@ from support.running import Run, configure, get, ids, run_thread
 from support.working import archive_away, writes_barred
 
 from intakt import Intakt, UnavailableError
-from intakt.running import handover, pump, session
-from intakt.running.service import Gauge, Service, TaskStatus
+from intakt.runtime.feeds import handover, loop, session
+from intakt.runtime.service import Gauge, Service, TaskStatus
 
 pytestmark = pytest.mark.usefixtures("calls")
 
@@ -99,7 +99,7 @@ def test_a_commit_whose_answer_was_lost_is_not_made_again(place, monkeypatch):
 
 
 def test_jobs_that_cannot_be_written_hold_the_source_back(place, calls, monkeypatch):
-    monkeypatch.setattr(pump, "WAITING_JOBS", 2)
+    monkeypatch.setattr(loop, "WAITING_JOBS", 2)
     configure(place, {"f": feed(stalled_after_seconds=1)})
     add(place, 0)
     with run_thread(place):
@@ -136,7 +136,7 @@ def test_a_source_that_hangs_or_jobs_with_no_worker_are_a_stall(place, calls):
 
 
 def test_once_gives_up_on_a_source_that_connects_but_never_gets_further(place, monkeypatch):
-    monkeypatch.setattr(pump, "ONCE_PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr(loop, "ONCE_PATIENCE_SECONDS", 0.5)
     configure(place, {"f": feed("stuck")})
     assert "the same message is damaged" in place.api.run(once=True).feeds[0].cause
 

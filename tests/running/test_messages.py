@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from support import commands, protobuf
 from support.samples import content_of
 
-from intakt.formats import segment_file
-from intakt.formats.segment import Segment
-from intakt.formats.segment_file import Envelope, Message
+from intakt.formats.segment import file as segment_file
+from intakt.formats.segment.file import Envelope, Message
+from intakt.formats.segment.reader import Segment
 from intakt.schema.options import MessageColumns, Options
 from intakt.schema.reading import Reading
 

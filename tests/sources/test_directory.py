@@ -17,8 +17,8 @@ from support.place import wait_until
 from support.postgres import external_server
 from support.working import process
 
-from intakt.sources import scan
-from intakt.sources.directory import _Folder
+from intakt.sources.files import scan
+from intakt.sources.files.directory import _Folder
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ from support.samples import WRITERS
 
 from intakt import Intakt
 from intakt.archive.bucket import BucketStore
-from intakt.sources import scan
-from intakt.sources.directory import _Folder
+from intakt.sources.files import scan
+from intakt.sources.files.directory import _Folder
 from intakt.zstd import ZstdCompressor
 
 

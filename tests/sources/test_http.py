@@ -9,7 +9,7 @@ from support.tls import Certificates
 from support.web import reply, serving
 
 from intakt import UsageError
-from intakt.sources import http_client
+from intakt.sources.http import client
 
 CSV, SECRET = b"id,name\n1,a\n2,b\n", "s3cret/+ word"
 OLD = "Mon, 01 Jan 2001 00:00:00 GMT"
@@ -17,7 +17,7 @@ OLD = "Mon, 01 Jan 2001 00:00:00 GMT"
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
-    monkeypatch.setattr(http_client, "FIRST_PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr(client, "FIRST_PAUSE_SECONDS", 0.01)
     monkeypatch.setenv("SECRET", SECRET)
 
 

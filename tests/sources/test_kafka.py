@@ -16,8 +16,8 @@ from support.running import Run, run_thread
 from support.tls import KEY_PASSWORD
 
 from intakt.api.feed_config import source_of
-from intakt.sources.kafka import Kafka
-from intakt.sources.kafka_reader import KafkaReader
+from intakt.sources.kafka.reader import KafkaReader
+from intakt.sources.kafka.source import Kafka
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from support.place import wait_until
 from support.running import run_thread
 from support.tls import KEY_PASSWORD
 
-from intakt.sources.mqtt_reader import MqttReader
+from intakt.sources.mqtt.reader import MqttReader
 
 VERSIONS = ["3.1.1", "5"]
 

@@ -11,7 +11,7 @@ from support.rabbitmq_rig import RabbitMqRig
 from support.running import run_thread
 
 from intakt.sources.base import SEGMENT_BYTES
-from intakt.sources.rabbitmq_reader import RabbitReader
+from intakt.sources.rabbitmq.reader import RabbitReader
 
 HEARTBEAT_SECONDS = 2
 

@@ -7,7 +7,7 @@ import pytest
 from support.needs import ROOT
 
 from intakt import registry
-from intakt.steps import graph
+from intakt.transform.steps import graph
 
 PAGE = (ROOT / "docs" / "steps.md").read_text(encoding="utf-8")
 MORE = """

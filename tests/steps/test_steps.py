@@ -10,10 +10,10 @@ from support.place import Place
 
 from intakt import SchemaError
 from intakt.intake import feeds
-from intakt.jobs import queue
-from intakt.jobs.runner import run_job
 from intakt.ledger import catalog, journal
-from intakt.steps import compute
+from intakt.queue import jobs
+from intakt.runtime.runner import run_job
+from intakt.transform.steps import compute
 
 HEAD = "id,cow,day,kg\n"
 FIRST = HEAD + "1,7,2025-04-01,10.5\n2,7,2025-04-02,11\n3,7,2025-04-02,0.25\n4,8,2025-04-02,20\n5,8,2025-04-09,\n"
@@ -104,7 +104,7 @@ def test_verify_finds_an_altered_output_even_while_the_step_is_behind(herd):
     load(herd, FIRST)
     load(herd, HEAD + "4,8,2025-04-02,30\n", "b.csv", queue=True)
     db = herd.session()
-    run_job(db, herd.store, queue.claim(db, feeds.feed_named(db, catalog.tenant_named(db, "default"), "herd.milkings")))
+    run_job(db, herd.store, jobs.claim(db, feeds.feed_named(db, catalog.tenant_named(db, "default"), "herd.milkings")))
     assert herd.rows("select kg from herd.milkings where id = 4") == [(30,)]
     journal.copy_to_archive(db)
     assert herd.api.verify(deep=True).sound

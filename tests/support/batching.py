@@ -6,7 +6,7 @@ from itertools import count
 from intakt.batches import backlog
 from intakt.batches.closing import close_due
 from intakt.batches.health import batch_health
-from intakt.formats.segment_file import Envelope, Message, encode
+from intakt.formats.segment.file import Envelope, Message, encode
 from intakt.intake import feeds
 from intakt.ledger import catalog, journal
 from support.place import Place

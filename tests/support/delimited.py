@@ -4,16 +4,16 @@ import io
 from typing import NamedTuple
 
 from intakt.formats.base import Content
-from intakt.formats.delimited import Delimited
+from intakt.formats.delimited.reader import Delimited
 from intakt.schema.cast import cast
 from intakt.schema.dataset import effective_spec
 from intakt.schema.memory import Memory
 from intakt.schema.options import parse_options
 from intakt.schema.plan import Planner
+from intakt.schema.profile import DatasetProfile
 from intakt.schema.reading import Reading
 from intakt.schema.spec import Column as DeclaredColumn
 from intakt.schema.spec import DatasetSpec
-from intakt.schema.survey import Survey
 
 
 class Table(NamedTuple):
@@ -53,7 +53,7 @@ def typed(batches, options, remembered=None, declared=None):
     fields = dict.fromkeys(values.field for batch in batches for values in batch.columns)
     columns = {f"c{n}": DeclaredColumn(type=declared, source=field) for n, field in enumerate(fields) if declared}
     spec = effective_spec("t", None, DatasetSpec(columns=columns), False)
-    survey = Survey(spec)
+    survey = DatasetProfile(spec)
     for batch in batches:
         survey.observe(batch)
     memory = Memory(seen={name: {choice: 1} for name, choice in (remembered or {}).items()})

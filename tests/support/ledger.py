@@ -8,10 +8,10 @@ from intakt.archive.archive import Archive
 from intakt.intake import deliveries, feeds
 from intakt.intake.incoming import Offer, take_in
 from intakt.intake.instructions import Instructions, Target
-from intakt.jobs import queue
-from intakt.jobs.runner import run_job
 from intakt.ledger import catalog
 from intakt.ledger.write import writing
+from intakt.queue import jobs
+from intakt.runtime.runner import run_job
 from intakt.schema.dataset import Dataset, StoredColumn, effective_spec
 from intakt.schema.spec import DatasetSpec
 
@@ -67,7 +67,7 @@ class StandingFeed:
         return deliveries.receive(self.db, archive, self.feed, run, offers, self._instructions, attended=False)
 
     def work(self):
-        job = queue.claim(self.db, self.feed)
+        job = jobs.claim(self.db, self.feed)
         return job and run_job(self.db, self._store, job)
 
     def deliver(self, content, name="data.csv", **facts):

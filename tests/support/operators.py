@@ -16,11 +16,11 @@ from threading import Event
 from psycopg.conninfo import conninfo_to_dict
 
 from intakt import IntaktError, LoadError
-from intakt.jobs import queue
-from intakt.jobs.runner import run_job
 from intakt.ledger import journal
-from intakt.running import line
-from intakt.running.pump import Pump
+from intakt.queue import jobs
+from intakt.runtime.feeds import backlog
+from intakt.runtime.feeds.loop import FeedLoop
+from intakt.runtime.runner import run_job
 
 HEADER = "k,v,note\n"
 
@@ -194,15 +194,15 @@ class Operator:
         if self.random.random() < 0.1:
             return api.run(once=True, workers=1).healthy
         [standing], db = api._standings(()), self._session()
-        pump = Pump(api._site.database, self.place.store, standing, Event(), once=True)
+        pump = FeedLoop(api._site.database, self.place.store, standing, Event(), once=True)
         while True:
             pump.run(until_written=False)
             feed = standing.feed(db)
-            while job := queue.claim(db, feed):
+            while job := jobs.claim(db, feed):
                 run_job(db, self.place.store, job)
             journal.copy_to_archive(db)
-            if pump.pulse.report().state == "drained" or line.of(db, feed).stopped_by:
-                return not line.of(db, feed).jobs
+            if pump.pulse.report().state == "drained" or backlog.of(db, feed).stopped_by:
+                return not backlog.of(db, feed).jobs
 
     def _session(self):
         self._db = self._db or self.place.session()

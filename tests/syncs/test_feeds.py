@@ -11,9 +11,9 @@ from intakt.access import tokens
 from intakt.access.caller import Client, Person
 from intakt.api.syncing import desk_at
 from intakt.ledger import catalog
-from intakt.syncs import commit, mappings, setup, staging, uploads
-from intakt.syncs.commit import Listed, Run
-from intakt.syncs.setup import nightly
+from intakt.sync import commit, mappings, setup, staging, uploads
+from intakt.sync.commit import Listed, Run
+from intakt.sync.setup import nightly
 
 NORTH = "/v1/organisations/north/mappings"
 

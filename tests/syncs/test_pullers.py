@@ -20,7 +20,7 @@ from intakt import Intakt, UsageError
 from intakt.access import tokens
 from intakt.api.syncing import desk_at
 from intakt.archive.archive import Archive
-from intakt.syncs import credentials, pulling, secret_manager
+from intakt.sync import credentials, pulling, secret_manager
 
 CONFIG = """
 vendors:

@@ -12,7 +12,7 @@ from support.syncing import Farm, collars, packed, sha256
 
 from intakt import Intakt
 from intakt.archive.archive import Archive
-from intakt.syncs import staging
+from intakt.sync import staging
 from intakt.zstd import ZstdCompressor
 
 MIB = 1 << 20

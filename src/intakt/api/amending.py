@@ -19,21 +19,21 @@ from intakt.errors import IntaktError
 from intakt.intake import feeds
 from intakt.intake.deliveries import add_job
 from intakt.intake.instructions import Instructions, Target, overlaid
-from intakt.jobs import attend, control, queue
-from intakt.jobs.outcome import SkipCount
-from intakt.jobs.progress import Progress
 from intakt.ledger import catalog, journal
 from intakt.ledger.counts import Counts
 from intakt.ledger.query import with_exact_json
 from intakt.ledger.revisions import Difference
-from intakt.recipes.recipe import OWNER
+from intakt.queue import jobs as queue
+from intakt.queue.outcome import SkipCount
+from intakt.queue.progress import Progress
 from intakt.replay import selection as selecting
 from intakt.replay.preview import latest_differences
 from intakt.replay.selection import Found, Selection
+from intakt.runtime import attend, job_control, overdue_steps
 from intakt.schema.dataset import effective_spec
 from intakt.schema.options import Options
 from intakt.schema.spec import checked
-from intakt.steps import overdue
+from intakt.transform.pipelines.recipe import OWNER
 
 
 @dataclass(kw_only=True)
@@ -98,7 +98,7 @@ class Amending:
             [f"{found.name} was {found.state}, and never written"],
         )
         if not self._dry_run:
-            control.give_up(self._db, found.job)
+            job_control.give_up(self._db, found.job)
             notices += journal.copy_after_commit(self._db)
         return ReplayReport(
             feed=feed.name, tenant=feed.tenant.name, deliveries=[found.id], status="unchanged", notices=notices
@@ -117,7 +117,7 @@ class Amending:
         if not self._dry_run:
             report.job = job
             report.notices += (
-                overdue.catch_up(db, store, feed.tenant, report.datasets, self._progress) if report.write else []
+                overdue_steps.catch_up(db, store, feed.tenant, report.datasets, self._progress) if report.write else []
             )
             report.notices += journal.copy_after_commit(db)
         return report

@@ -19,11 +19,11 @@ from intakt.api.reshaping import Reshaping
 from intakt.api.running import Running
 from intakt.api.site import AnyPath, Site
 from intakt.db.connection import address
-from intakt.db.failures import explained
-from intakt.jobs.progress import Progress, silent
+from intakt.db.failures import translate_errors
 from intakt.ledger import catalog, query, readers, revisions
 from intakt.ledger.query import At, Parameters, with_exact_json
 from intakt.ledger.revisions import Difference, LogEntry, Revision
+from intakt.queue.progress import Progress, silent
 from intakt.schema.options import parse_options
 from intakt.schema.spec import Mode
 
@@ -85,7 +85,7 @@ class Intakt(Running, Pipelining, Entering, Operating, Replaying, Reshaping, Exp
             queue=queue,
         )
         load, reports = Load(self._site, request, on_progress or silent), []
-        with explained():
+        with translate_errors():
             inputs = inputs_of(source, name)
         for report in load.run(inputs):
             reports.append(report)
@@ -162,5 +162,5 @@ class Intakt(Running, Pipelining, Entering, Operating, Replaying, Reshaping, Exp
         """Stop the embedded server, and return whether it was running."""
         from intakt.db import embedded
 
-        with explained():
+        with translate_errors():
             return embedded.stop(self._site.home)

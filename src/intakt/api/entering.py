@@ -9,11 +9,11 @@ from intakt.api.inputs import inputs_of
 from intakt.api.loading import Load, Request
 from intakt.api.report import LoadError, LoadReport
 from intakt.api.site import AtSite
-from intakt.db.failures import explained
+from intakt.db.failures import translate_errors
 from intakt.errors import UsageError
-from intakt.jobs.outcome import SkipCount
-from intakt.jobs.progress import silent
 from intakt.ledger.edits import own_feed
+from intakt.queue.outcome import SkipCount
+from intakt.queue.progress import silent
 from intakt.schema.names import label
 from intakt.schema.options import parse_options
 
@@ -38,7 +38,7 @@ class Entering(AtSite):
         if any typed-in value cannot be taken.
         """
         typed = _typed(records)
-        with explained():
+        with translate_errors():
             inputs = inputs_of(records, name) if typed is None else inputs_of(_lines(typed), name or "entry.jsonl")
         request = Request(
             into=into,

@@ -11,10 +11,10 @@ from intakt.archive import lifecycle
 from intakt.archive.location import Bucket, locate, store_at
 from intakt.errors import UsageError
 from intakt.ledger.query import At
-from intakt.outflow.erasure import Erasure, ErasureReport
-from intakt.outflow.export import Export, ExportFormat, Manifest
-from intakt.outflow.join import Join, JoinReport
-from intakt.outflow.sweep import GRACE, Sweep, SweepReport
+from intakt.lifecycle.erasure import Erasure, ErasureReport
+from intakt.lifecycle.export import Export, ExportFormat, Manifest
+from intakt.lifecycle.join import Join, JoinReport
+from intakt.lifecycle.sweep import GRACE, Sweep, SweepReport
 from intakt.schema.names import label
 
 

@@ -50,7 +50,7 @@ def _shown(value: Any) -> str:
 
 def _styles(db: Connection, tenant: Tenant, delivery: int, instructions: Instructions) -> dict[str, set[Any]]:
     """For each choice about numbers and times, how the columns that it bears on were read."""
-    from intakt.replay.standing import read_standing  # imports polars, which a plain duplicate never needs
+    from intakt.parse.standing import read_standing  # imports polars, which a plain duplicate never needs
 
     standing = read_standing(db, tenant, instructions.datasets).contributions
     styles: dict[str, set[Any]] = {name: set() for name in Style.__struct_fields__}

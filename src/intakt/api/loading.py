@@ -18,20 +18,20 @@ from intakt.api.report import LoadReport, report_of
 from intakt.api.site import Site
 from intakt.archive.archive import Archive
 from intakt.archive.store import Store
-from intakt.db.failures import explained
+from intakt.db.failures import translate_errors
 from intakt.db.statements import Connection
 from intakt.errors import IntaktError, UsageError
 from intakt.intake import deliveries, feeds
 from intakt.intake.incoming import Offer, take_in
 from intakt.intake.instructions import DEFAULT_ADAPTER, Instructions, Target
-from intakt.jobs import attend, queue, waiting
-from intakt.jobs.progress import Progress
 from intakt.ledger import catalog, journal, occupancy, pairing
+from intakt.queue import jobs, waiting
+from intakt.queue.progress import Progress
+from intakt.runtime import attend, overdue_steps
 from intakt.schema.dataset import check_mode, effective_spec
 from intakt.schema.names import dataset_name, label
 from intakt.schema.options import Options
 from intakt.schema.spec import DatasetSpec, Mode, checked
-from intakt.steps import overdue
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,13 +82,13 @@ class Load:
             pairing.refuse_mismatch(db)
             datasets = self.instructions(db).datasets  # a request that cannot work leaves no trace
             feed = feeds.feed_named(db, catalog.tenant_named(db, self._tenant), feed_name)
-            queue.abandon_interrupted(db, feed)
+            jobs.abandon_interrupted(db, feed)
             run = feeds.start_run(db, feed.tenant, "load")
             groups = [inputs] if self._together else [[one] for one in inputs]
             for group in groups:
                 report = self._load(db, store, feed, run, group)
                 if group is groups[-1] and not (request.dry_run or request.queue):
-                    report.notices += overdue.catch_up(db, store, feed.tenant, datasets, self._progress)
+                    report.notices += overdue_steps.catch_up(db, store, feed.tenant, datasets, self._progress)
                 if not request.dry_run:
                     report.notices += journal.copy_after_commit(db)
                 yield report
@@ -96,7 +96,7 @@ class Load:
     def _load(self, db: Connection, store: Store, feed: feeds.Feed, run: int, group: Sequence[Input]) -> LoadReport:
         file, archive = ", ".join(one.label for one in group), Archive(store, feed.tenant.name)
         try:
-            with explained(), occupancy.delivering(db, feed.tenant):
+            with translate_errors(), occupancy.delivering(db, feed.tenant):
                 offers = [self._offer(one, archive) for one in group]
                 instructions = self.instructions(db)
                 receipt = deliveries.receive(db, archive, feed, run, offers, instructions, attended=self._attended)
@@ -144,7 +144,7 @@ class Load:
     def _prepare(self) -> None:
         """New bytes will need polars and the jobs' code, which take as long to import as 100 MB take to compress."""
         if self._attended:
-            import_module("intakt.jobs.runner")
+            import_module("intakt.runtime.runner")
 
     @property
     def selection(self) -> str:
@@ -167,7 +167,7 @@ class Load:
         request, name = self._request, catalog.canonical_name(db, written)
         table = catalog.find_table(db, name)
         stored = table.dataset if table else None
-        overdue.refuse_load(db, name, exists=bool(table))
+        overdue_steps.refuse_load(db, name, exists=bool(table))
         declared = declared or declaration_of(db, self._site, written, name)
         promised = None if stored or declared else waiting.promised_spec(db, name)
         declared = declared or promised

@@ -11,14 +11,15 @@ from intakt.api.declared import redeclared
 from intakt.api.site import AtSite
 from intakt.db.statements import Connection
 from intakt.errors import IntaktError, UsageError
-from intakt.jobs import control, listing
-from intakt.jobs.listing import JobInfo, RunInfo
-from intakt.jobs.retries import DEFAULT_RETRIES, Retries
 from intakt.ledger import journal
+from intakt.queue import listing
+from intakt.queue.listing import JobInfo, RunInfo
+from intakt.queue.retries import DEFAULT_RETRIES, Retries
+from intakt.runtime import job_control
 from intakt.schema.options import parse_options
 
 if TYPE_CHECKING:
-    from intakt.workers.worker import Settings
+    from intakt.runtime.workers.worker import Settings
 
 LEASE_SECONDS, GRACE_SECONDS, POLL_SECONDS = 30, 20, 5
 YEAR_SECONDS = 365 * 86400
@@ -43,7 +44,7 @@ class Operating(AtSite):
 
         After a drain, return the held and dead jobs that keep their feeds waiting.
         """
-        from intakt.workers.worker import Worker
+        from intakt.runtime.workers.worker import Worker
 
         check_range("lease", lease, 0.5, 86400)
         check_range("grace", grace, 0, 86400)
@@ -67,7 +68,7 @@ class Operating(AtSite):
 
     def relay(self, pubsub_project: str | None = None, *, drain: bool = False, stop: Event | None = None) -> None:
         """Publish the outbox to Pub/Sub until `stop` is set or, with `drain`, until it is empty."""
-        from intakt.workers.relay import relay
+        from intakt.runtime.workers.relay import relay
 
         if not (project := _project(pubsub_project)):
             raise UsageError("the relay needs a project. Give --pubsub-project, or set INTAKT_PUBSUB_PROJECT.")
@@ -91,12 +92,12 @@ class Operating(AtSite):
 
         `options` are laid over its reading options. `by` names, for its history, the person who asked.
         """
-        how = control.Retry(force, parse_options(options or {}), by, partial(redeclared, self._site))
-        return self._act(job, lambda db: control.retry(db, self._site.store, job, how))
+        how = job_control.Retry(force, parse_options(options or {}), by, partial(redeclared, self._site))
+        return self._act(job, lambda db: job_control.retry(db, self._site.store, job, how))
 
     def give_up_job(self, job: int, *, by: str | None = None) -> JobInfo:
         """End the job unwritten, so that its feed moves on."""
-        return self._act(job, lambda db: control.give_up(db, job, by))
+        return self._act(job, lambda db: job_control.give_up(db, job, by))
 
     def runs(
         self, *, state: str | None = None, tenant: str | None = None, feed: str | None = None, limit: int | None = None
@@ -146,8 +147,8 @@ class Operating(AtSite):
 def worker_settings(
     poll: float = POLL_SECONDS, webhook_url: str | None = None, silent_after: Mapping[str, float] | None = None
 ) -> "Settings":
-    from intakt.workers.alerts import Alerts, Webhook
-    from intakt.workers.worker import Settings
+    from intakt.runtime.workers.alerts import Alerts, Webhook
+    from intakt.runtime.workers.worker import Settings
 
     webhook_url = webhook_url or os.environ.get("INTAKT_WEBHOOK_URL")
     if silent_after and not webhook_url:
@@ -169,7 +170,7 @@ def check_range(name: str, value: float, least: float, most: float) -> None:
 
 
 def _project(given: str | None) -> str | None:
-    from intakt.workers.pubsub import checked_project
+    from intakt.runtime.workers.pubsub import checked_project
 
     project = given or os.environ.get("INTAKT_PUBSUB_PROJECT")
     return checked_project(project) if project else None

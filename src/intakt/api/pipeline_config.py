@@ -14,9 +14,9 @@ from intakt.api.settings import converted, stated
 from intakt.cron import Schedule
 from intakt.errors import UsageError
 from intakt.ledger.catalog import DEFAULT_TENANT
-from intakt.pipelines.definition import Pipeline
-from intakt.recipes.recipe import Stage
+from intakt.runtime.pipelines.definition import Pipeline
 from intakt.schema.names import dataset_name, label
+from intakt.transform.pipelines.recipe import Stage
 
 
 class _Settings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):

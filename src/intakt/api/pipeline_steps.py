@@ -14,13 +14,13 @@ from intakt.api.feed_config import source_of
 from intakt.api.pipeline_yaml import Place, PlacedError, Written
 from intakt.api.settings import converted, stated
 from intakt.errors import UsageError
-from intakt.pipelines.file_source import Files
-from intakt.recipes import scripts
-from intakt.recipes.recipe import Assertions, Geometry, Ids, Plugin, Reading, Script, Stage, Target
+from intakt.runtime.pipelines.file_source import Files
 from intakt.schema.names import dataset_name, is_column_name
 from intakt.schema.options import parse_options
 from intakt.schema.spec import FEED, DatasetSpec
 from intakt.sources.base import Source
+from intakt.transform.pipelines import scripts
+from intakt.transform.pipelines.recipe import Assertions, Geometry, Ids, Plugin, Reading, Script, Stage, Target
 
 PAGE = "pipelines"
 

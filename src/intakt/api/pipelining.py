@@ -15,10 +15,10 @@ from intakt.intake.instructions import Instructions
 from intakt.schema.options import Options
 
 if TYPE_CHECKING:
-    from intakt.pipelines.definition import Pipeline
-    from intakt.pipelines.listing import PipelineInfo
-    from intakt.pipelines.report import PipelineRun
-    from intakt.running.service import Service
+    from intakt.runtime.pipelines.definition import Pipeline
+    from intakt.runtime.pipelines.listing import PipelineInfo
+    from intakt.runtime.pipelines.report import PipelineRun
+    from intakt.runtime.service import Service
 
 RUNS, SECRET = 20, "intakt"
 
@@ -26,8 +26,8 @@ RUNS, SECRET = 20, "intakt"
 class Pipelining(AtSite):
     def run_pipeline(self, name: str, *, dry_run: bool = False, force: bool = False) -> PipelineRun:
         """Run it here and now. Raise PipelineError if it fails, is held or is cancelled."""
-        from intakt.pipelines.report import GOOD, PipelineError
-        from intakt.pipelines.run import Running
+        from intakt.runtime.pipelines.report import GOOD, PipelineError
+        from intakt.runtime.pipelines.run import Running
 
         pipeline = pipeline_named(self._site, name)
         running = Running(self._site.database, self._site.store, pipeline, force=force)
@@ -38,7 +38,7 @@ class Pipelining(AtSite):
 
     def pipelines(self) -> list[PipelineInfo]:
         """Each pipeline with its steps, its next run and its last."""
-        from intakt.pipelines.listing import described
+        from intakt.runtime.pipelines.listing import described
 
         pipelines = list(configured(self._site).values())
         with self._site.session() as db:
@@ -46,7 +46,7 @@ class Pipelining(AtSite):
 
     def pipeline_runs(self, name: str | None = None, *, limit: int = RUNS) -> list[PipelineRun]:
         """The runs of one pipeline or of all, newest first. One that is under way has its query and blockers."""
-        from intakt.pipelines import books
+        from intakt.runtime.pipelines import runs as books
 
         check_range("limit", limit, 1, 10**6)
         pipelines = list(configured(self._site).values()) if name is None else [pipeline_named(self._site, name)]
@@ -55,7 +55,7 @@ class Pipelining(AtSite):
 
     def cancel_pipeline(self, name: str) -> PipelineRun:
         """End the run that is under way, wherever it runs. Its targets stay as they were, unless it had committed."""
-        from intakt.pipelines import books
+        from intakt.runtime.pipelines import runs as books
 
         pipeline = pipeline_named(self._site, name)
         with self._site.session() as db:
@@ -63,7 +63,7 @@ class Pipelining(AtSite):
 
     def cron_jobs(self, image: str, *, secret: str = SECRET, namespace: str | None = None) -> str:
         """YAML for Kubernetes, with a CronJob for each pipeline. The environment comes from the Secret named."""
-        from intakt.pipelines.kubernetes import cron_jobs
+        from intakt.runtime.pipelines.kubernetes import cron_jobs
 
         if not (pipelines := list(configured(self._site).values())):
             raise _no_pipelines()
@@ -88,7 +88,7 @@ def pipeline_named(site: Site, name: str) -> Pipeline:
 
 
 def services(site: Site) -> list[Service]:
-    from intakt.pipelines.service import Pipelines
+    from intakt.runtime.pipelines.service import Pipelines
 
     pipelines = list(configured(site).values())
     return [Pipelines(site.database, site.store, pipelines)] if pipelines else []
@@ -96,7 +96,7 @@ def services(site: Site) -> list[Service]:
 
 def as_declared_now(db: Connection, site: Site, feed: str, options: Options) -> Instructions:
     """For a re-parse: today's steps of the feed's pipeline."""
-    from intakt.pipelines.definition import FEED_PREFIX, instructions_to_reparse
+    from intakt.runtime.pipelines.definition import FEED_PREFIX, instructions_to_reparse
 
     if options != Options():
         raise UsageError("a pipeline's reading options are its steps'. Write them in intakt.yaml, then re-parse.")

@@ -21,7 +21,7 @@ from intakt.ledger.catalog import Table
 from intakt.ledger.revisions import Revision
 from intakt.schema.names import storable
 from intakt.schema.options import Options
-from intakt.steps.skips import skips_of
+from intakt.transform.steps.skips import skips_of
 
 SQL = Statements(__file__)
 Record = Mapping[str, Any] | Sequence[Any] | str | int

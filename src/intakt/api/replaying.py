@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 from intakt.api.amending import Amending, ReplayReport
 from intakt.api.site import AnyPath, AtSite
 from intakt.errors import UsageError
-from intakt.jobs.progress import Progress, silent
 from intakt.ledger import catalog
 from intakt.ledger.edits import own_feed
 from intakt.ledger.query import with_exact_json
+from intakt.queue.progress import Progress, silent
 from intakt.replay.selection import Selection
 from intakt.schema.options import parse_options
 
@@ -133,7 +133,7 @@ class Replaying(AtSite):
 
     def rebuild(self, *, instance: str | None = None, on_progress: Progress | None = None) -> RebuildReport:
         """Bring an empty or restored database up to its archive. If it is interrupted, call it again."""
-        from intakt.outflow.erasure import Erasure
+        from intakt.lifecycle.erasure import Erasure
         from intakt.replay.rebuild import Rebuild
 
         with self._site.session() as db:

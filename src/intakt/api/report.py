@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from intakt.errors import IntaktError
-from intakt.jobs.outcome import Outcome, SkipCount
 from intakt.ledger.counts import Counts
+from intakt.queue.outcome import Outcome, SkipCount
 
 
 @dataclass(kw_only=True)

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from intakt.api.rehearsal import rehearsing
 from intakt.api.site import AtSite
 from intakt.db.statements import Statements
-from intakt.jobs.outcome import SkipCount
 from intakt.ledger import catalog, journal
 from intakt.ledger.catalog import Table
+from intakt.queue.outcome import SkipCount
 from intakt.schema.dataset import Dataset
 from intakt.schema.spec import Mode
 

@@ -14,16 +14,16 @@ from intakt.api.loading import Load, Request
 from intakt.api.operating import check_range, worker_settings
 from intakt.api.site import AtSite
 from intakt.errors import UsageError
-from intakt.jobs.progress import silent
 from intakt.ledger import pairing
 from intakt.ledger.catalog import DEFAULT_TENANT
+from intakt.queue.progress import silent
 from intakt.schema.options import parse_options
 
 if TYPE_CHECKING:
-    from intakt.running.check import FeedCheck
-    from intakt.running.service import Service
-    from intakt.running.standing import Standing
-    from intakt.running.status import Status
+    from intakt.runtime.feeds.check import FeedCheck
+    from intakt.runtime.feeds.state import Standing
+    from intakt.runtime.health.status import Status
+    from intakt.runtime.service import Service
 
 WORKERS, HOST = 2, "127.0.0.1"
 NO_FEEDS = "there are no feeds. List them under `feeds:` in intakt.yaml; see docs/sources.md."
@@ -45,7 +45,7 @@ class Running(AtSite):
 
         Health is served on `port`: by default on 8081, and with `once` not at all. Return how things stand at the end.
         """
-        from intakt.running.engine import Engine
+        from intakt.runtime.engine import Engine
 
         check_range("workers", workers, 0, 64)
         standings, services = self._standings(feeds), [] if feeds else self._services()
@@ -58,8 +58,8 @@ class Running(AtSite):
         Raise if the database or the archive cannot be used.
         """
         from intakt.api import pipelining
-        from intakt.pipelines.check import check as check_pipeline
-        from intakt.running.check import check
+        from intakt.runtime.feeds.check import check
+        from intakt.runtime.pipelines.check import check as check_pipeline
 
         standings, pipelines = self._standings(feeds), {} if feeds else pipelining.configured(self._site)
         with self._site.session() as db:
@@ -70,7 +70,7 @@ class Running(AtSite):
 
     def status(self, feeds: Names = ()) -> Status:
         """How the feeds and batches fare, whichever processes run them."""
-        from intakt.running.status import status
+        from intakt.runtime.health.status import status
 
         standings, services = self._standings(feeds), [] if feeds else self._services()
         with self._site.session() as db:
@@ -79,7 +79,7 @@ class Running(AtSite):
     def _services(self) -> list[Service]:
         """What runs beside the feeds, unless some are named."""
         from intakt.api import pipelining, syncing
-        from intakt.running.queue_gauges import QueueGauges
+        from intakt.runtime.health.queue_gauges import QueueGauges
 
         services: list[Service] = [QueueGauges()]
         services += syncing.services(self._site)
@@ -98,7 +98,7 @@ class Running(AtSite):
 
     def _with_fingerprints(self, chosen: list[str]) -> Iterator[Standing]:
         """A feed that is not chosen has its fingerprint too, so that no other is taken for it under a new name."""
-        from intakt.running.standing import Standing
+        from intakt.runtime.feeds.state import Standing
         from intakt.sources.fingerprint import fingerprint
 
         specs, loads, by_tenant = self._site.config.feeds, {}, defaultdict[str, dict[str, str]](dict)

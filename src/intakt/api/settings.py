@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from intakt.errors import UsageError
-from intakt.sources.http import OAuth
+from intakt.sources.http.source import OAuth
 from intakt.sources.secrets import Secret
 from intakt.sources.tls import Tls
 

@@ -10,7 +10,7 @@ from intakt.api.config import DEFAULT_PATH, Config, read_config
 from intakt.archive.location import store_at
 from intakt.archive.store import DiskStore, Store
 from intakt.db.connection import Database
-from intakt.db.failures import explained
+from intakt.db.failures import translate_errors
 from intakt.db.statements import Connection
 
 AnyPath = str | os.PathLike[str]
@@ -41,7 +41,7 @@ class Site:
     @contextmanager
     def session(self) -> Iterator[Connection]:
         """A connection of its own, on which every failure becomes an IntaktError."""
-        with explained(), self.database.connect() as db:
+        with translate_errors(), self.database.connect() as db:
             yield db
 
 

@@ -9,16 +9,16 @@ from intakt.api.site import Site
 from intakt.db.statements import Connection
 from intakt.intake.feeds import Feed
 from intakt.intake.instructions import Instructions
-from intakt.jobs.progress import silent
-from intakt.running.service import Service, TaskStatus
+from intakt.queue.progress import silent
+from intakt.runtime.service import Service, TaskStatus
 from intakt.schema.options import Options
-from intakt.syncs import chores, pulling
-from intakt.syncs.desk import Desk
+from intakt.sync import chores, pulling
+from intakt.sync.context import SyncContext
 
 PULLS_AT_ONCE = 2
 
 
-def desk_at(site: Site, session: Callable[[], AbstractContextManager[Connection]] | None = None) -> Desk:
+def desk_at(site: Site, session: Callable[[], AbstractContextManager[Connection]] | None = None) -> SyncContext:
     def instructions(db: Connection, feed: Feed, adapter: str, options: Options) -> Instructions:
         request = Request(
             adapter=adapter,
@@ -30,7 +30,7 @@ def desk_at(site: Site, session: Callable[[], AbstractContextManager[Connection]
         return Load(site, request, silent).instructions(db)
 
     vendors = site.config.vendors
-    return Desk(
+    return SyncContext(
         session=session or site.session, store=site.store, home=site.home, vendors=vendors, instructions=instructions
     )
 

@@ -7,7 +7,7 @@ from intakt import registry
 from intakt.api.settings import converted, stated
 from intakt.errors import UsageError
 from intakt.schema.names import label
-from intakt.syncs.base import Puller
+from intakt.sync.base import Puller
 
 
 def vendor_specs(written: Any, folder: Path) -> dict[str, Puller]:

@@ -5,8 +5,8 @@ from datetime import datetime
 
 import polars as pl
 
-from intakt.batches.books import Books
 from intakt.batches.rules import FAR_AHEAD, microseconds, reachable
+from intakt.batches.store import BatchStore
 from intakt.errors import InputError
 from intakt.schema.batch_ids import START, TIME, window_ids
 from intakt.schema.batching import BATCH
@@ -18,7 +18,7 @@ MOST_BATCHES = 100_000  # that one job may name
 class Advance(ABC):
     by_clock: str | None = None
 
-    def __init__(self, books: Books, feed: str, write_id: int) -> None:
+    def __init__(self, books: BatchStore, feed: str, write_id: int) -> None:
         self._books, self._feed, self._write_id = books, feed, write_id
         self._named: set[str] = set()
 
@@ -42,7 +42,7 @@ class Advance(ABC):
 
 
 class ByValue(Advance):
-    def __init__(self, books: Books, feed: str, write_id: int, *, alone: bool) -> None:
+    def __init__(self, books: BatchStore, feed: str, write_id: int, *, alone: bool) -> None:
         super().__init__(books, feed, write_id)
         self._alone = alone
 
@@ -81,7 +81,7 @@ class ByValue(Advance):
 
 
 class ByTime(Advance):
-    def __init__(self, books: Books, feed: str, write_id: int) -> None:
+    def __init__(self, books: BatchStore, feed: str, write_id: int) -> None:
         super().__init__(books, feed, write_id)
         self._newest: dict[str, tuple[int, str]] = {}
 
@@ -108,7 +108,7 @@ class ByTime(Advance):
 
 
 class ByClock(Advance):
-    def __init__(self, books: Books, feed: str, write_id: int, received_at: datetime) -> None:
+    def __init__(self, books: BatchStore, feed: str, write_id: int, received_at: datetime) -> None:
         """The batch is that of the delivery's receipt, or if that is closed, the first from now on that is not."""
         super().__init__(books, feed, write_id)
         interval = books.spec.batch_interval

@@ -11,9 +11,9 @@ import psycopg
 from psycopg import sql
 
 from intakt.batches import backlog
-from intakt.batches.books import Books, all_books, put
 from intakt.batches.rules import Rules
 from intakt.batches.state import BatchState, Update
+from intakt.batches.store import BatchStore, all_books, put
 from intakt.db.statements import Connection, Statements, all_of
 from intakt.errors import SchemaError
 from intakt.ledger.catalog import Tenant
@@ -69,13 +69,13 @@ def _close(
     db: Connection,
     tenant: Tenant,
     dataset: str,
-    decide: Callable[[Books, int], Update],
+    decide: Callable[[BatchStore, int], Update],
     recorded: "Recorded | None" = None,
 ) -> int:
     from intakt.ledger.write import writing  # imports polars
 
     with _brief_transaction(db), writing(db, tenant, {dataset: _as_it_stands}, recorded) as write:
-        update = decide(Books(db, write.tables[dataset], tenant), write.id)
+        update = decide(BatchStore(db, write.tables[dataset], tenant), write.id)
         if not update.batches:  # a delivery or another process came first
             raise psycopg.Rollback
         write.change(dataset).apply()
@@ -99,12 +99,12 @@ def _as_it_stands(stored: Dataset | None) -> Dataset:
     return stored
 
 
-def _by_time(books: Books, write_id: int) -> Update:
+def _by_time(books: BatchStore, write_id: int) -> Update:
     Rules(books).close_due(write_id)
     return books.save()
 
 
-def _by_command(batch: str, books: Books, write_id: int) -> Update:
+def _by_command(batch: str, books: BatchStore, write_id: int) -> Update:
     """Lanes and feeds that have long been silent are given up too, or they would hold the next batch as well."""
     if (state := books.open.get(batch)) is None:
         return Update()
@@ -115,6 +115,6 @@ def _by_command(batch: str, books: Books, write_id: int) -> Update:
     return books.save()
 
 
-def _as_recorded(update: Update, books: Books, write_id: int) -> Update:
+def _as_recorded(update: Update, books: BatchStore, write_id: int) -> Update:
     put(books.db, books.table, books.tenant, update)
     return update

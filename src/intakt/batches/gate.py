@@ -4,18 +4,18 @@ from abc import ABC, abstractmethod
 
 import polars as pl
 
-from intakt.batches import books as bookkeeping
+from intakt.batches import store as bookkeeping
 from intakt.batches.advance import PARTITION, Advance, ByClock, ByTime, ByValue
 from intakt.batches.backlog import WHOLE_FEED
-from intakt.batches.books import Books
 from intakt.batches.probe import NTH, Probe
 from intakt.batches.rules import Rules
 from intakt.batches.state import Assignment, Late
+from intakt.batches.store import BatchStore
 from intakt.db.statements import Connection, Statements
-from intakt.jobs.extract import Parsed
-from intakt.jobs.queue import Job
 from intakt.ledger.catalog import Tenant
 from intakt.ledger.change import Change
+from intakt.parse.extract import Parsed
+from intakt.queue.jobs import Job
 from intakt.schema.batch import DELETED, POSITION
 from intakt.schema.batching import BATCH
 
@@ -71,7 +71,7 @@ class RecordedGate(Gate):
 
 
 class LiveGate(Gate):
-    def __init__(self, books: Books, job: Job, parsed: list[Parsed], write_id: int) -> None:
+    def __init__(self, books: BatchStore, job: Job, parsed: list[Parsed], write_id: int) -> None:
         self._books, self._job, self._write_id = books, job, write_id
         self._advance = _advance(books, job, parsed, write_id)
         self._probe = Probe(books, job.feed.first_name, write_id)
@@ -121,7 +121,7 @@ class LiveGate(Gate):
         return self._follow_ups[id_]
 
 
-def _advance(books: Books, job: Job, parsed: list[Parsed], write_id: int) -> Advance:
+def _advance(books: BatchStore, job: Job, parsed: list[Parsed], write_id: int) -> Advance:
     feed = job.feed.first_name
     if books.spec.round_batch_id_field:
         return ByTime(books, feed, write_id)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from intakt.batches.books import Books, all_books
 from intakt.batches.rules import Hold, Rules
 from intakt.batches.state import BatchState
+from intakt.batches.store import BatchStore, all_books
 from intakt.db.statements import Connection
 from intakt.schema.batching import SECOND
 
@@ -30,7 +30,7 @@ def batch_health(db: Connection) -> list[BatchHealth]:
     return [_health(books) for books in all_books(db, only_open=False)]
 
 
-def _health(books: Books) -> BatchHealth:
+def _health(books: BatchStore) -> BatchHealth:
     states = sorted(books.open.values(), key=lambda state: state.opened_at)
     rules = Rules(books)
     stalled = next((state for state in states if _is_stalled(books, rules, state)), None)
@@ -45,7 +45,7 @@ def _health(books: Books) -> BatchHealth:
     )
 
 
-def _is_stalled(books: Books, rules: Rules, state: BatchState) -> bool:
+def _is_stalled(books: BatchStore, rules: Rules, state: BatchState) -> bool:
     """It has had no record for twice the wait, or goes on filling far longer than any batch before it."""
     spec = books.spec
     if rules.is_current(state, GRACE):
@@ -58,13 +58,13 @@ def _is_stalled(books: Books, rules: Rules, state: BatchState) -> bool:
     return books.now - state.opened_at > (lifetime if books.slowest or spec.batch_interval else FIRST_LIFETIME)
 
 
-def _complaint(books: Books, rules: Rules, state: BatchState) -> str:
+def _complaint(books: BatchStore, rules: Rules, state: BatchState) -> str:
     age = timedelta(seconds=round((books.now - state.opened_at).total_seconds()))
     name = books.table.name + f" (tenant {books.tenant.name})" * books.table.shared
     return f"batch {state.batch!r} of {name} has been open for {age}: {cause(books, rules, state)}"
 
 
-def cause(books: Books, rules: Rules, state: BatchState) -> str:
+def cause(books: BatchStore, rules: Rules, state: BatchState) -> str:
     """What keeps the batch open, and the next step."""
     hold = rules.hold(state)
     by_hand = f"close it with `intakt batches {books.table.name} --close`"

@@ -5,11 +5,11 @@ from collections import Counter
 import polars as pl
 from psycopg import sql
 
-from intakt.batches.books import Books
+from intakt.batches.store import BatchStore
 from intakt.db.statements import Statements, all_of, names
-from intakt.jobs.queue import Delivery
 from intakt.ledger import encode
 from intakt.ledger.sender import Sender
+from intakt.queue.jobs import Delivery
 from intakt.schema.batch import DELETED, POSITION
 from intakt.schema.spec import FEED
 
@@ -18,7 +18,7 @@ NTH = "_nth"  # counts the records of one position
 
 
 class Probe:
-    def __init__(self, books: Books, feed: str, write_id: int) -> None:
+    def __init__(self, books: BatchStore, feed: str, write_id: int) -> None:
         self._books, self._table, self._feed, self._write_id = books, books.table, feed, write_id
         self._stated: Counter[bytes] = Counter()
 

@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from intakt.batches.backlog import WHOLE_FEED, Backlog, backlogs
-from intakt.batches.books import Books
 from intakt.batches.state import BatchState, Lane
+from intakt.batches.store import BatchStore
 from intakt.schema.batching import SECOND
 
 SHORTEST_DYNAMIC_WAIT = 1.0
@@ -25,7 +25,7 @@ class Hold(NamedTuple):
 
 
 class Rules:
-    def __init__(self, books: Books, besides_job: int | None = None) -> None:
+    def __init__(self, books: BatchStore, besides_job: int | None = None) -> None:
         self._books, self._spec = books, books.spec
         self.backlogs = backlogs(books.db, books.tenant, books.table.name, besides_job)
         self._window = timedelta(seconds=self._spec.batch_reorder_window_sec)

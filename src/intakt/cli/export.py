@@ -10,9 +10,9 @@ from intakt.cli.command import Commands, add_command, count
 from intakt.cli.confirm import confirm
 from intakt.cli.output import cell, inert, print_json, say
 from intakt.cli.read import AT
-from intakt.outflow.erasure import ErasureReport
-from intakt.outflow.export import ExportFormat
-from intakt.outflow.sweep import GRACE
+from intakt.lifecycle.erasure import ErasureReport
+from intakt.lifecycle.export import ExportFormat
+from intakt.lifecycle.sweep import GRACE
 
 LONGEST_GRACE_DAYS = 36_500
 

@@ -9,7 +9,7 @@ from intakt.cli.command import Commands, add_command, count
 from intakt.cli.options import pair
 from intakt.cli.output import cell, inert, print_json, print_table, skip_line
 from intakt.errors import UsageError
-from intakt.jobs.listing import STATES, DeliveryInfo, JobInfo, RunInfo
+from intakt.queue.listing import STATES, DeliveryInfo, JobInfo, RunInfo
 
 ACTIONS = ("list", "explain", "retry", "force", "give-up")
 

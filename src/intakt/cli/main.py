@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from intakt.api.client import Intakt
 from intakt.cli import batches, database, demo, export, load, operate, pipeline, read, replay, run, schema, serve, trace
 from intakt.cli.output import say
-from intakt.db.failures import explained
+from intakt.db.failures import translate_errors
 from intakt.errors import IntaktError, UnexpectedError, UsageError
 from intakt.release import VERSION
 
@@ -33,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     arguments = build_parser().parse_args(argv)
     try:
-        with explained():
+        with translate_errors():
             status = arguments.handler(Intakt(), arguments) or 0
             sys.stdout.flush()
     except KeyboardInterrupt:

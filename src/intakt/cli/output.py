@@ -13,8 +13,8 @@ from typing import Any, TextIO
 
 import msgspec
 
-from intakt.jobs.outcome import SkipCount
 from intakt.ledger.revisions import Difference
+from intakt.queue.outcome import SkipCount
 
 ALIGNED_ROWS = 1000
 WIDEST_ALIGNED = 60

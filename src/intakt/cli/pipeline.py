@@ -13,7 +13,7 @@ from intakt.cli.load import COUNTS, SKIP_LINES
 from intakt.cli.output import inert, print_json, print_table, say, skip_line
 
 if TYPE_CHECKING:
-    from intakt.pipelines.report import PipelineRun
+    from intakt.runtime.pipelines.report import PipelineRun
 
 
 def register(commands: Commands) -> None:
@@ -38,7 +38,7 @@ def register(commands: Commands) -> None:
 
 def run(intakt: Intakt, arguments: argparse.Namespace) -> int:
     """Run a pipeline once."""
-    from intakt.pipelines.report import PipelineError
+    from intakt.runtime.pipelines.report import PipelineError
 
     failure = None
     try:

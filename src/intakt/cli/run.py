@@ -17,8 +17,8 @@ from intakt.cli.output import as_json, cell, inert, print_json, say, tell
 from intakt.sources.secrets import scrubbed
 
 if TYPE_CHECKING:
-    from intakt.running.service import TaskStatus
-    from intakt.running.status import BatchStatus, FeedStatus
+    from intakt.runtime.health.status import BatchStatus, FeedStatus
+    from intakt.runtime.service import TaskStatus
 
 
 def register(commands: Commands) -> None:

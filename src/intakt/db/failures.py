@@ -13,7 +13,7 @@ GUARDED = "23I00"  # raised by the triggers that guard datasets
 
 
 @contextmanager
-def explained() -> Iterator[None]:
+def translate_errors() -> Iterator[None]:
     try:
         yield
     except psycopg.Error as error:

@@ -58,7 +58,7 @@ class Entry(NamedTuple):
 class Package:
     def __init__(self, file: IO[bytes], allowance: Allowance, what: str) -> None:
         self.allowance, self._what = allowance, what
-        with _explained(self._what):
+        with _translate_errors(self._what):
             self._zip = zipfile.ZipFile(file)
         self.files = [info for info in self._zip.infolist() if not info.filename.endswith(("/", "\\"))]
 
@@ -68,7 +68,7 @@ class Package:
             raise InputError("it is encrypted. Unpack it with its password, and load what comes out.")
         self.allowance.expect(info.file_size)
         size = _SIPS.get(info.compress_type, CHUNK_BYTES)
-        with _explained(self._what), self._zip.open(info) as stream:
+        with _translate_errors(self._what), self._zip.open(info) as stream:
             assert isinstance(stream, zipfile.ZipExtFile)
             stream.MIN_READ_SIZE = size
             while chunk := stream.read(size):
@@ -82,12 +82,12 @@ class Package:
 def tar_entries(file: IO[bytes], allowance: Allowance) -> list[Entry]:
     def chunks(info: tarfile.TarInfo) -> Iterator[bytes]:
         allowance.spend(info.size)  # a sparse file is larger than it lies in the archive
-        with _explained("tar archive"):
+        with _translate_errors("tar archive"):
             stream = tar.extractfile(info)
             assert stream
             yield from iter(partial(stream.read, CHUNK_BYTES), b"")
 
-    with _explained("tar archive"):
+    with _translate_errors("tar archive"):
         tar = tarfile.TarFile(fileobj=file)
         infos = list(islice(tar, limits.ZIP_FILES + 1))
         file.seek(tar.offset)
@@ -100,7 +100,7 @@ def tar_entries(file: IO[bytes], allowance: Allowance) -> list[Entry]:
 
 
 @contextmanager
-def _explained(what: str) -> Iterator[None]:
+def _translate_errors(what: str) -> Iterator[None]:
     try:
         yield
     except NotImplementedError as error:

@@ -18,7 +18,7 @@ from intakt.intake.incoming import Offer
 from intakt.intake.instructions import Doubt, Instructions
 from intakt.intake.prefixes import seam
 from intakt.intake.recognition import Recognition
-from intakt.ledger import duty, edits, journal
+from intakt.ledger import derived, edits, journal
 from intakt.schema.partition_folders import in_other_partitions
 from intakt.schema.spec import FEED
 
@@ -98,7 +98,7 @@ def is_taken(db: Connection, feed: Feed, place: str) -> bool:
 def scope_of(db: Connection, feed: Feed, instructions: Instructions) -> list[int]:
     """The ids of the feeds whose files this one's may repeat: all of its tenant's, unless it is kept apart."""
     is_in_key = any(FEED in (target.spec.key or ()) for target in instructions.targets.values())
-    if is_in_key or edits.is_own(feed.name) or instructions.adapter == duty.PIPELINES:
+    if is_in_key or edits.is_own(feed.name) or instructions.adapter == derived.PIPELINES:
         return [feed.id]
     return list(SQL.value(db, "open_feeds", tenant=feed.tenant.id, own=edits.PREFIX))
 

@@ -4,8 +4,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from intakt.formats.segment_columns import message_columns
-from intakt.formats.segment_file import SUFFIX as SEGMENT_SUFFIX
+from intakt.formats.segment.columns import message_columns
+from intakt.formats.segment.file import SUFFIX as SEGMENT_SUFFIX
 from intakt.schema.options import Options
 from intakt.schema.spec import DatasetSpec, Mode
 

@@ -8,7 +8,7 @@ import psycopg
 
 from intakt.db.statements import Connection
 from intakt.errors import IntaktError, SchemaError
-from intakt.ledger import encode, partitions, probe, sift, tables
+from intakt.ledger import encode, hash_filter, partitions, probe, tables
 from intakt.ledger.catalog import Table, Tenant
 from intakt.ledger.counts import Counts
 from intakt.ledger.merge import Merge
@@ -41,7 +41,7 @@ class Change:
         self._is_append = table.dataset.spec.mode == "append"
         # Rows go straight into the table where no stored record can be theirs.
         self._is_direct = (is_new or (self._is_append and not scope.replaced)) and not table.dataset.month
-        self._sieve: sift.Sieve | None = None
+        self._sieve: hash_filter.HashFilter | None = None
         self._probe: probe.Probe | None = None
         self._kept = Spool()
         self._parts: list[pl.DataFrame] = []
@@ -141,7 +141,7 @@ class Change:
     def repeat(self, count: int, omitted: Iterable[pl.DataFrame]) -> None:
         """Before any `add`: the write states all stored records as they are, but for those with the omitted keys.
 
-        `apply` raises LostBetError if that is not `count` records, or if an added record has the key of one.
+        `apply` raises FastPathAborted if that is not `count` records, or if an added record has the key of one.
         """
         self._merge.repeated = count
         self.counts.read += count
@@ -208,8 +208,8 @@ class Change:
         dataset, rows = self.table.dataset, self._expected_rows
         if not (self._is_direct or self._merge.removes) and probe.pays(dataset, rows) and not self._has_removals():
             self._probe = probe.Probe(self._db, self.table, self._merge, is_empty=self._was_empty)
-        elif not self._parts and sift.pays(dataset, rows, self._stored):
-            self._sieve = sift.Sieve(dataset, self._stored)
+        elif not self._parts and hash_filter.pays(dataset, rows, self._stored):
+            self._sieve = hash_filter.HashFilter(dataset, self._stored)
             self._sender.start(partial(self._sieve.fetch_stored, self._db, self._merge.stored_hashes()))
 
     def _has_removals(self) -> bool:
@@ -257,7 +257,7 @@ class Change:
             self._merge.restage(only_contested=False)
             self._is_direct = False
 
-    def _stage_sifted(self, sieve: sift.Sieve) -> None:
+    def _stage_sifted(self, sieve: hash_filter.HashFilter) -> None:
         for rows in sieve.finish():
             self._send(STAGE, rows)
         for hashes in sieve.unmatched() if self._merge.removes else ():

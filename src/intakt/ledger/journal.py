@@ -7,7 +7,7 @@ import msgspec
 
 from intakt.archive.archive import Archive
 from intakt.archive.journal_files import keep_entries
-from intakt.db.failures import explained
+from intakt.db.failures import translate_errors
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, MismatchError
 from intakt.ledger import pairing
@@ -32,7 +32,7 @@ def entries_about(db: Connection, tenant: Tenant, datasets: Iterable[str]) -> li
 def copy_after_commit(db: Connection) -> list[str]:
     """For a command whose work has committed, so that a failure here is not its failure. Return any notice."""
     try:
-        with explained():
+        with translate_errors():
             copy_to_archive(db)
     except IntaktError as error:
         return [f"the journal is not yet copied to the archive, which the next load will do: {error}"]

@@ -9,7 +9,7 @@ import psycopg
 from psycopg import sql
 
 from intakt.db.statements import Connection, Statements, all_of, names
-from intakt.errors import FORCE, HeldError, LostBetError
+from intakt.errors import FORCE, FastPathAborted, HeldError
 from intakt.ledger import arrays, edits, partitions, tables, versions
 from intakt.ledger.catalog import ScratchTable, Table, Tenant
 from intakt.ledger.counts import Counts
@@ -207,7 +207,7 @@ class Merge:
         self._run("analyze_whole", table=self.scratch[OMITTED])
         repeated = self._run("count_stored").fetchall()[0][0] - self._run("count_omitted", OMITTED).fetchall()[0][0]
         if repeated != self.repeated or self._run("any_repeated_key", STAGE, OMITTED).rowcount:
-            raise LostBetError
+            raise FastPathAborted
 
     def _drop_losers(self) -> None:
         if not self._run("any_contested", STAGE).rowcount:

@@ -15,7 +15,7 @@ from psycopg.types.json import Json
 
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, SchemaError
-from intakt.ledger import catalog, duty, edits, guard, journal, occupancy, pairing, tables
+from intakt.ledger import catalog, derived, edits, guard, journal, occupancy, pairing, tables
 from intakt.ledger.catalog import Table, Tenant
 from intakt.ledger.change import Change
 from intakt.ledger.counts import Counts
@@ -127,8 +127,8 @@ class Write:
         kind = "app_edit" if self._is_edit else kind
         if self.changes_anything and numbered:
             # A step's job goes on to the steps that follow, and a rebuild has their writes in its journal.
-            if self._changed and not (self._step or self._recorded) and duty.possible_steps(self._changed):
-                duty.queue_steps(self._db, self._tenant)
+            if self._changed and not (self._step or self._recorded) and derived.possible_steps(self._changed):
+                derived.queue_steps(self._db, self._tenant)
             changes = [
                 {"dataset_id": change.table.id, "records": change.records_after, **vars(change.counts)}
                 for change in self._changes.values()
@@ -175,7 +175,7 @@ class Write:
         rows = SQL.run(self._db, "standing", names=list(self.tables), tenant=self._tenant.id).fetchall()
         for name, step, _ in rows:
             if step and step != self._step:
-                raise duty.written_by_step(name, step)
+                raise derived.written_by_step(name, step)
             if self._step and not step:
                 raise SchemaError(f"{name} takes loads, so no step may write it. Drop it, or give the step another.")
         return {name: records for name, _, records in rows}

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from intakt.archive.archive import Archive
 from intakt.db.statements import Connection
 from intakt.errors import InputError, SchemaError
-from intakt.jobs.contribution import Contribution
-from intakt.jobs.extract import Extract
-from intakt.jobs.summary import sample_values
-from intakt.replay import memory
-from intakt.replay.fold import as_planned, deliveries_by_id, extracted
+from intakt.parse import memory
+from intakt.parse.contribution import Contribution
+from intakt.parse.extract import Extract
+from intakt.parse.fold import as_planned, deliveries_by_id, extracted
+from intakt.parse.summary import sample_values
 from intakt.schema.dataset import Dataset
 from intakt.schema.memory import Memory
 from intakt.schema.plan import Planner

@@ -12,16 +12,16 @@ from intakt.db.statements import Connection, Statements
 from intakt.errors import SchemaError
 from intakt.intake.deliveries import count_skips_once, note_written
 from intakt.intake.instructions import Instructions, overlaid
-from intakt.jobs.contribution import Contribution
-from intakt.jobs.outcome import Outcome, several
-from intakt.jobs.pour import Pouring
-from intakt.jobs.progress import Progress, silent
-from intakt.jobs.queue import Delivery
 from intakt.ledger.catalog import Tenant
 from intakt.ledger.write import Recorded, Shape, Write, writing
-from intakt.replay import memory
-from intakt.replay.fold import blaming, extracted, folded
-from intakt.replay.standing import read_standing
+from intakt.parse import memory
+from intakt.parse.contribution import Contribution
+from intakt.parse.fold import blaming, extracted, folded
+from intakt.parse.record_writer import RecordWriter
+from intakt.parse.standing import read_standing
+from intakt.queue.jobs import Delivery
+from intakt.queue.outcome import Outcome, several
+from intakt.queue.progress import Progress, silent
 from intakt.schema.dataset import Dataset
 from intakt.schema.memory import REMEMBERED, Memory, given_in
 from intakt.schema.plan import Plan, Planner
@@ -166,14 +166,14 @@ class Amendment:
             yield outcome, write.id if outcome.write else None
 
     def _keep_reading(
-        self, write: Write, jobs: set[int], outcome: Outcome, contribution: Contribution, pouring: Pouring
+        self, write: Write, jobs: set[int], outcome: Outcome, contribution: Contribution, writer: RecordWriter
     ) -> None:
         if contribution.job not in jobs:
             return
-        pouring.store(self._db, self._archive, self._job or contribution.job, write.id)
+        writer.store(self._db, self._archive, self._job or contribution.job, write.id)
         note_written(self._db, list(contribution.readings), contribution.instructions)
-        outcome.skips += pouring.skips()
-        outcome.notices += [notice for notice in pouring.notices() if notice not in outcome.notices]
+        outcome.skips += writer.skips()
+        outcome.notices += [notice for notice in writer.notices() if notice not in outcome.notices]
 
 
 def _existing(name: str, stored: Dataset | None) -> Dataset:

@@ -12,29 +12,29 @@ from intakt.archive.erasures import ErasureRecord, erasure_records
 from intakt.archive.journal_files import Entry
 from intakt.archive.store import Store
 from intakt.batches import closing
-from intakt.db.failures import explained
+from intakt.db.failures import translate_errors
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, MismatchError
 from intakt.intake import cursors, deliveries, feeds
 from intakt.intake.instructions import Instructions
-from intakt.jobs import queue
-from intakt.jobs.contribution import Contribution
-from intakt.jobs.extract import Extract
-from intakt.jobs.progress import Progress, silent
-from intakt.jobs.publish import Publication
-from intakt.jobs.queue import Job
-from intakt.jobs.recorded import completed
 from intakt.ledger import catalog, journal
 from intakt.ledger.catalog import Tenant
 from intakt.ledger.comparison import Comparison
 from intakt.ledger.write import Recorded, fixed_shape
-from intakt.recipes import replay as pipelines
+from intakt.parse.contribution import Contribution
+from intakt.parse.extract import Extract
+from intakt.parse.fold import deliveries_by_id, extracted
+from intakt.parse.old_readings import completed
+from intakt.parse.producer import Publication
+from intakt.queue import jobs as queue
+from intakt.queue.jobs import Job
+from intakt.queue.progress import Progress, silent
 from intakt.replay import schema_changes, steps
 from intakt.replay.amend import Amendment
 from intakt.replay.copies import Copies
-from intakt.replay.fold import deliveries_by_id, extracted
+from intakt.runtime.overdue_steps import queue_overdue
 from intakt.schema.dataset import Dataset
-from intakt.steps.overdue import queue_overdue
+from intakt.transform.pipelines import replay as pipelines
 
 SQL = Statements(__file__)
 
@@ -159,7 +159,7 @@ class Rebuild:
         """Return why that cannot be done, if waiting would not help."""
         db = self._db
         try:
-            with explained(), db.transaction():
+            with translate_errors(), db.transaction():
                 self._restore(entry, catalog.tenant_named(db, entry.tenant))
                 if entry.kind == "write" and _differs(entry.body, SQL.value(db, "repeated_write", last=last)):
                     SQL.run(db, "note_differing", number=entry.body["write"]["number"])

@@ -11,17 +11,17 @@ from intakt.adapters.base import Adapter
 from intakt.archive.store import Store
 from intakt.db.statements import Connection, Statements, names
 from intakt.errors import SchemaError
-from intakt.ledger import catalog, duty, tables
+from intakt.ledger import catalog, derived, tables
 from intakt.ledger.catalog import Table
 from intakt.ledger.write import lock_dataset
+from intakt.parse.standing import read_standing
 from intakt.replay import schema_changes
-from intakt.replay.standing import read_standing
 from intakt.schema.dataset import Dataset, StoredColumn, effective_spec
 from intakt.schema.memory import Memory
 from intakt.schema.options import Options
 from intakt.schema.plan import Planner
+from intakt.schema.profile import DatasetProfile
 from intakt.schema.spec import FEED, DatasetSpec
-from intakt.schema.survey import Survey
 
 SQL = Statements(__file__)
 Effect = Literal["created", "applied", "refilled", "emptied"]
@@ -95,7 +95,7 @@ def _create(db: Connection, name: str, declared: DatasetSpec, tenant: str | None
 def _declared_over(name: str, declared: DatasetSpec, stored: Dataset | None) -> Dataset:
     """As a delivery with no fields would leave it."""
     spec = effective_spec(name, stored, declared, tenant_named=False)
-    return Planner(name, spec, Survey(), Options(), Memory()).plan(stored).dataset
+    return Planner(name, spec, DatasetProfile(), Options(), Memory()).plan(stored).dataset
 
 
 def _inherited(declared: DatasetSpec, stored: DatasetSpec) -> dict[str, object]:
@@ -149,8 +149,8 @@ def _account(db: Connection, table: Table, reshaping: _Reshaping | None) -> Acco
 
 
 def _refuse_if_spoken_for(db: Connection, table: Table) -> None:
-    if step := duty.step_of(db, table.name):
-        raise duty.written_by_step(table.name, step)
+    if step := derived.step_of(db, table.name):
+        raise derived.written_by_step(table.name, step)
     for tenant in schema_changes.tenants_of(db, table.name)[-1:]:
         for contribution in read_standing(db, tenant, [table.name]).contributions[-1:]:
             how = contribution.instructions

@@ -10,12 +10,12 @@ from intakt.archive.store import Store
 from intakt.db.statements import Connection, Statements
 from intakt.errors import SchemaError, UsageError
 from intakt.intake.instructions import Instructions, Target
-from intakt.jobs.outcome import Outcome
-from intakt.ledger import catalog, duty, journal, registered, reshape, tables
+from intakt.ledger import catalog, derived, journal, registered, reshape, tables
 from intakt.ledger.catalog import Table, Tenant
 from intakt.ledger.write import lock_dataset
+from intakt.parse.standing import read_standing
+from intakt.queue.outcome import Outcome
 from intakt.replay.amend import Amendment, Rereading
-from intakt.replay.standing import read_standing
 from intakt.schema.dataset import Dataset, effective_spec
 from intakt.schema.names import is_column_name
 from intakt.schema.spec import FEED, Mode, checked
@@ -117,8 +117,8 @@ def repeat(db: Connection, change: dict[str, Any]) -> None:
 
 
 def _make(db: Connection, table: Table, change: dict[str, Any]) -> list[Tenant]:
-    if change["action"] != "drop" and (step := duty.step_of(db, table.name)):
-        raise duty.written_by_step(table.name, step)
+    if change["action"] != "drop" and (step := derived.step_of(db, table.name)):
+        raise derived.written_by_step(table.name, step)
     tenants = tenants_of(db, table.name)
     _journal_and_make(db, table.name, change, tenants)
     return tenants
@@ -128,6 +128,6 @@ def _journal_and_make(db: Connection, name: str, change: dict[str, Any], tenants
     body = msgspec.to_builtins({"dataset": name, **change})
     for tenant in tenants:
         journal.record(db, tenant, "schema", body, [name])
-        if change["action"] in ("drop", "tear_down") and duty.possible_steps([name]):
-            duty.queue_steps(db, tenant)
+        if change["action"] in ("drop", "tear_down") and derived.possible_steps([name]):
+            derived.queue_steps(db, tenant)
     repeat(db, body)

@@ -9,7 +9,7 @@ import msgspec
 import polars as pl
 
 from intakt import registry
-from intakt.db.failures import explained
+from intakt.db.failures import translate_errors
 from intakt.db.statements import Connection
 from intakt.errors import IntaktError
 from intakt.ledger import tables
@@ -18,12 +18,12 @@ from intakt.ledger.change import Change
 from intakt.ledger.sender import Sender
 from intakt.ledger.write import Recorded, Shape, fixed_shape
 from intakt.schema.dataset import Dataset
-from intakt.steps import relations
-from intakt.steps.compute import Computation, Result
-from intakt.steps.follow import is_passing
-from intakt.steps.graph import blamed, installed
-from intakt.steps.record import Account, fill, recording, scope_of
-from intakt.steps.state import Computed, State
+from intakt.transform.steps import relations
+from intakt.transform.steps.compute import Computation, Result
+from intakt.transform.steps.follow import is_passing
+from intakt.transform.steps.graph import blamed, installed
+from intakt.transform.steps.record import Account, fill, recording, scope_of
+from intakt.transform.steps.state import Computed, State
 
 NO_VERSION = ""  # no step has it, so the next run is one in full
 
@@ -100,7 +100,7 @@ def _repeat(db: Connection, tenant: Tenant, account: Account, shapes: dict[str, 
 @contextmanager
 def _blaming(db: Connection, step: str) -> Iterator[None]:
     try:
-        with explained():
+        with translate_errors():
             yield
     except (Exception, pl.exceptions.PanicException) as error:
         if is_passing(db, error):

@@ -14,15 +14,15 @@ from intakt.archive.store import Store
 from intakt.batches.audit import batch_problems
 from intakt.db.statements import Connection, Statements, names
 from intakt.errors import IntaktError
-from intakt.jobs.progress import Progress, silent
-from intakt.ledger import catalog, duty, guard
+from intakt.ledger import catalog, derived, guard
 from intakt.ledger.catalog import Table, Tenant
 from intakt.ledger.comparison import Comparison
-from intakt.recipes import replay as pipelines
+from intakt.parse.fold import folded
+from intakt.parse.standing import read_standing
+from intakt.queue.progress import Progress, silent
 from intakt.replay.advice import read_otherwise
-from intakt.replay.fold import folded
-from intakt.replay.standing import read_standing
 from intakt.replay.steps import OutdatedError, recomputed
+from intakt.transform.pipelines import replay as pipelines
 
 SQL = Statements(__file__)
 COPY_SECONDS = 3
@@ -156,10 +156,10 @@ class Verification:
         if self._deep and self._deep.holds(table.name, tenant.name):
             yield from self._rows("revision", seal=table.seal("r", sql.Identifier("r", "_until_id")), **parts)
             yield from (("books", None, detail) for detail in batch_problems(db, table, tenant))
-            if step := duty.step_of(db, table.name):
+            if step := derived.step_of(db, table.name):
                 with (
                     pipelines.recomputed(db, Archive(self._store, tenant.name), tenant, table, self._count)
-                    if step == duty.PIPELINES
+                    if step == derived.PIPELINES
                     else recomputed(db, tenant, table, step)
                 ) as scratch:
                     if scratch:

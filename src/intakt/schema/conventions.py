@@ -17,7 +17,7 @@ from intakt.errors import InputError
 from intakt.schema.memory import ASSUMED, STRAY, Memory, Tally, given_in
 from intakt.schema.name_signs import NameSigns
 from intakt.schema.options import Options, Style
-from intakt.schema.survey import Example, Profile
+from intakt.schema.profile import Example, Profile
 from intakt.schema.types import MOMENTS, NUMBERS, base_type
 
 ENOUGH = 20  # so many values in earlier files make a habit

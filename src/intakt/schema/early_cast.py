@@ -11,7 +11,7 @@ from intakt.schema.cast import cast
 from intakt.schema.conventions import settle_styles
 from intakt.schema.memory import Memory, Tally
 from intakt.schema.options import Options
-from intakt.schema.survey import Profile
+from intakt.schema.profile import Profile
 from intakt.schema.types import MOMENTS, NUMBERS, UNTYPED, base_type, column_type
 
 _YEAR_FIRST = r"^[0-9]{4}-"

@@ -13,7 +13,7 @@ from intakt.schema.memory import Memory
 from intakt.schema.moments import ORDERS
 from intakt.schema.name_signs import NameSigns
 from intakt.schema.options import Options
-from intakt.schema.survey import Example, Profile
+from intakt.schema.profile import Example, Profile
 from intakt.schema.types import FLOATS, MOMENTS, NUMBERS, QUOTED, UNTYPED
 
 ODD_VALUES_SHARE = 0.2

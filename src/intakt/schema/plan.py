@@ -21,9 +21,9 @@ from intakt.schema.name_signs import NameSigns
 from intakt.schema.names import is_unnamed, new_column_names, spelled_like
 from intakt.schema.numbers import PLAIN
 from intakt.schema.options import Options, Style
+from intakt.schema.profile import DatasetProfile, Profile
 from intakt.schema.spec import DatasetSpec
 from intakt.schema.spellings import joint_profile, spellings_of
-from intakt.schema.survey import Profile, Survey
 from intakt.schema.types import MOMENTS, NUMBERS, base_type
 
 MESSAGE_COLUMNS = 400
@@ -57,7 +57,7 @@ class Plan(Struct, kw_only=True, frozen=True, omit_defaults=True):
 
 
 class Planner:
-    def __init__(self, name: str, spec: DatasetSpec, survey: Survey, options: Options, memory: Memory):
+    def __init__(self, name: str, spec: DatasetSpec, survey: DatasetProfile, options: Options, memory: Memory):
         self._name, self._spec, self._survey = name, spec, survey
         self._options = replace(options, timezone=options.timezone or memory.guide("timezone"))
         # A constant is written in the declaration, whatever the habits of the file.

@@ -7,7 +7,7 @@ from functools import reduce
 from typing import Any
 
 from intakt.schema.names import normalised
-from intakt.schema.survey import Profile
+from intakt.schema.profile import Profile
 
 
 def spellings_of(fields: Iterable[str], layouts: Collection[frozenset[str]]) -> list[list[str]]:

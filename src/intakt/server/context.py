@@ -8,7 +8,7 @@ import psycopg
 from fastapi import Depends, Request
 
 from intakt.api.client import Intakt
-from intakt.db.failures import explained
+from intakt.db.failures import translate_errors
 from intakt.db.statements import Connection
 from intakt.ledger.query import with_exact_json
 from intakt.server.limits import Pace
@@ -26,7 +26,7 @@ class Context:
     @contextmanager
     def session(self) -> Iterator[Connection]:
         """Later requests use it again, so hold it within one function, and leave no setting or lock on it."""
-        with explained():
+        with translate_errors():
             db = self._reusable() or with_exact_json(self.site.database.connect())
             try:
                 yield db

@@ -11,7 +11,7 @@ from strawberry.extensions import MaxAliasesLimiter, MaxTokensLimiter
 
 from intakt.access.caller import Person
 from intakt.errors import IntaktError
-from intakt.pipelines.report import UNDER_WAY, PipelineRun
+from intakt.runtime.pipelines.report import UNDER_WAY, PipelineRun
 from intakt.server import pipelines
 from intakt.server.context import Context
 from intakt.server.problems import problem_for

@@ -8,12 +8,13 @@ from intakt.access.refusals import ForbiddenError, NotFoundError
 from intakt.api.operating import check_range
 from intakt.api.pipelining import configured
 from intakt.errors import IntaktError, UsageError
-from intakt.pipelines import books, listing
-from intakt.pipelines.definition import Pipeline
-from intakt.pipelines.listing import PipelineInfo
-from intakt.pipelines.report import PipelineRun
-from intakt.pipelines.run import Running
-from intakt.pipelines.schedule import finish_aside
+from intakt.runtime.pipelines import listing
+from intakt.runtime.pipelines import runs as books
+from intakt.runtime.pipelines.definition import Pipeline
+from intakt.runtime.pipelines.listing import PipelineInfo
+from intakt.runtime.pipelines.report import PipelineRun
+from intakt.runtime.pipelines.run import Running
+from intakt.runtime.pipelines.schedule import finish_aside
 from intakt.server.context import Context
 
 MOST_RUNS, LONGEST_WAIT_SECONDS = 200, 60

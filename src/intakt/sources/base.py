@@ -20,7 +20,7 @@ from typing import IO, ClassVar, NamedTuple, Protocol
 from msgspec import Struct
 
 from intakt.errors import InputError, IntaktError
-from intakt.formats.segment_file import Message as Message
+from intakt.formats.segment.file import Message as Message
 from intakt.limits import MIB
 from intakt.schema.spec import Mode
 

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from intakt.db.statements import Statements
 from intakt.server.context import Context
-from intakt.syncs.feeds import FeedInfo
+from intakt.sync.feeds import FeedInfo
 
 SQL = Statements(__file__)
 DELIVERIES = 24

@@ -20,7 +20,7 @@ from intakt.ledger.edits import own_feed
 from intakt.server.actions.options import remote_options
 from intakt.server.actions.paging import PAGE, Page, page_of, place_at
 from intakt.server.context import Context
-from intakt.syncs.base import Catalogue, FormField
+from intakt.sync.base import Catalogue, FormField
 
 SQL = Statements(__file__)
 ADAPTER_SUFFIX = ".entries"

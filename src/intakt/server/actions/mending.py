@@ -8,7 +8,7 @@ from msgspec.structs import replace as replace_fields
 from intakt.access.caller import Person
 from intakt.api.amending import Amending, ReplayReport
 from intakt.errors import UsageError
-from intakt.jobs.progress import silent
+from intakt.queue.progress import silent
 from intakt.replay.selection import Selection
 from intakt.schema.options import parse_options
 from intakt.server.actions.options import remote_options

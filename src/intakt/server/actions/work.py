@@ -12,11 +12,12 @@ from intakt.api.amending import ReplayReport
 from intakt.api.declared import redeclared
 from intakt.api.rehearsal import rehearsing
 from intakt.db.statements import Statements
-from intakt.jobs import control, listing
-from intakt.jobs.listing import JobInfo, RunInfo
 from intakt.ledger import catalog
 from intakt.ledger.query import with_exact_json
+from intakt.queue import listing
+from intakt.queue.listing import JobInfo, RunInfo
 from intakt.replay.preview import latest_differences
+from intakt.runtime import job_control
 from intakt.schema.options import parse_options
 from intakt.server.actions import mending
 from intakt.server.actions.options import remote_options
@@ -95,8 +96,10 @@ def preview(server: Context, person: Person, id_: int, options: Mapping[str, str
     """What a retry would change."""
     found = job(server, person, id_, "jobs.operate")
     with server.site.session() as db, rehearsing(with_exact_json(db), server.site.store) as store:
-        how = control.Retry(force, parse_options(remote_options(options)), redeclare=partial(redeclared, server.site))
-        outcome = control.rehearse(db, store, id_, how)
+        how = job_control.Retry(
+            force, parse_options(remote_options(options)), redeclare=partial(redeclared, server.site)
+        )
+        outcome = job_control.rehearse(db, store, id_, how)
         differences = {name: latest_differences(db, catalog.existing_table(db, name)) for name in outcome.datasets}
     told = {name: getattr(outcome, name) for name in ("status", "datasets", "skips", "notices", "error")}
     deliveries = [each.delivery for each in found.deliveries]

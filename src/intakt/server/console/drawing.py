@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from intakt.pipelines.listing import StepInfo
+from intakt.runtime.pipelines.listing import StepInfo
 
 NODE_WIDTH, NODE_HEIGHT, ACROSS, DOWN = 170, 62, 216, 80
 

@@ -15,7 +15,7 @@ from intakt.server.limits import takes_up_to
 from intakt.server.routes.entries import UPLOAD_BYTES
 from intakt.server.routes.syncs_desk import SyncDesk
 from intakt.server.shapes import Id
-from intakt.syncs import feeds
+from intakt.sync import feeds
 
 router = APIRouter(include_in_schema=False)
 

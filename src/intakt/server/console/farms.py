@@ -8,7 +8,7 @@ from fastapi import APIRouter, Form, Response
 
 from intakt.cron import Schedule
 from intakt.errors import UsageError
-from intakt.ledger.duty import FEED as STEPS_FEED
+from intakt.ledger.derived import FEED as STEPS_FEED
 from intakt.ledger.edits import is_own
 from intakt.server.actions import entries, work
 from intakt.server.actions.activity import activity
@@ -17,8 +17,8 @@ from intakt.server.console.overview import STOPPED
 from intakt.server.console.rendering import Text, Visit, go_to
 from intakt.server.routes.syncs_desk import SyncDesk
 from intakt.server.shapes import Id
-from intakt.syncs import feeds, gaps, setup
-from intakt.syncs.feeds import FeedInfo
+from intakt.sync import feeds, gaps, setup
+from intakt.sync.feeds import FeedInfo
 
 router = APIRouter(include_in_schema=False)
 RUNS = 10

@@ -11,7 +11,7 @@ from fastapi.responses import FileResponse
 from intakt.access import tokens
 from intakt.access.refusals import NotFoundError
 from intakt.errors import IntaktError
-from intakt.ledger.duty import FEED as STEPS_FEED
+from intakt.ledger.derived import FEED as STEPS_FEED
 from intakt.server import pipelines
 from intakt.server.actions import work
 from intakt.server.actions.activity import activity
@@ -20,7 +20,7 @@ from intakt.server.console import words
 from intakt.server.console.rendering import STATIC, Text, Visit, address, go_to, rendered
 from intakt.server.guards import PUBLIC, SESSION_COOKIE, token_of
 from intakt.server.routes.syncs_desk import SyncDesk
-from intakt.syncs import feeds, gaps
+from intakt.sync import feeds, gaps
 
 router = APIRouter(include_in_schema=False)
 SHOWN = 8

@@ -8,7 +8,7 @@ from intakt.server.actions import datasets, skips
 from intakt.server.actions.paging import PAGE, Page, mark, place_at
 from intakt.server.console.rendering import NONE_IF_BLANK, Text, Visit
 from intakt.server.shapes import Number
-from intakt.steps.skips import SUFFIX
+from intakt.transform.steps.skips import SUFFIX
 
 router = APIRouter(include_in_schema=False)
 

@@ -11,11 +11,11 @@ from intakt.server.guards import SignedIn
 from intakt.server.routes.syncs import Shape
 from intakt.server.routes.syncs_desk import SyncDesk
 from intakt.server.shapes import Id, Limit
-from intakt.syncs import configuration, credentials, feeds, gaps, mappings, setup
-from intakt.syncs.configuration import Choices
-from intakt.syncs.feeds import FeedInfo
-from intakt.syncs.gaps import Gap
-from intakt.syncs.mappings import MappingInfo
+from intakt.sync import configuration, credentials, feeds, gaps, mappings, setup
+from intakt.sync.configuration import Choices
+from intakt.sync.feeds import FeedInfo
+from intakt.sync.gaps import Gap
+from intakt.sync.mappings import MappingInfo
 
 router = APIRouter(prefix="/v1", tags=["feeds"])
 

@@ -12,10 +12,10 @@ from intakt.server.guards import PUBLIC, SyncClient
 from intakt.server.problems import problem
 from intakt.server.routes.syncs_desk import SyncDesk, SyncUpkeep
 from intakt.server.shapes import Id
-from intakt.syncs import commit, configuration, gaps, uploads
-from intakt.syncs.commit import Committed
-from intakt.syncs.configuration import Configuration
-from intakt.syncs.refusals import ConflictError
+from intakt.sync import commit, configuration, gaps, uploads
+from intakt.sync.commit import Committed
+from intakt.sync.configuration import Configuration
+from intakt.sync.refusals import ConflictError
 
 router = APIRouter(prefix="/v1", tags=["syncs"])
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]

@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import APIRouter, Response
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
-from intakt.jobs.listing import RunInfo
+from intakt.queue.listing import RunInfo
 from intakt.replay.selection import Selection
 from intakt.server.actions import mending, work
 from intakt.server.actions.paging import PAGE, Page

@@ -1,0 +1,83 @@
+"""JSON: an array of objects, one object, or several of either. A row's position is its number among the records."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from intakt.errors import InputError
+from intakt.formats.base import Content, Format
+from intakt.formats.json.geojson import GeoJson, is_feature_collection
+from intakt.formats.json.records import Item, holders, text_at
+from intakt.formats.json.shape import holds_lines
+from intakt.formats.text import decoded
+from intakt.schema import jsontext
+from intakt.schema.batch import Batch
+from intakt.schema.objects import batches_of
+from intakt.schema.options import Options
+from intakt.schema.reading import Reading
+
+_OPENING = re.compile(r'\s*(?:\[\s*\]\s*$|(?:\[\s*)?\{\s*(?:\}|"(?:[^"\\]|\\.)*"\s*:))')
+_WRAPPING_DEPTH = 4
+
+
+class Json(Format):
+    def read(self, content: Content, reading: Reading) -> Iterator[Batch]:
+        return batches_of(_records(content, reading), reading)
+
+    def recognises(self, head: bytes) -> bool:
+        text = head.removeprefix(codecs.BOM_UTF8).decode(errors="replace")
+        return bool(_OPENING.match(text)) and not holds_lines(text) and not GeoJson().recognises(head)
+
+    def closer_format(self, content: Content, options: Options) -> str | None:
+        if options.records_path:
+            return None
+        if is_feature_collection(content, options):
+            return "geojson"
+        return "jsonl" if holds_lines(next(decoded(content, options), "")) else None
+
+    def original(self, content: Content, reading: Reading, position: int) -> str | None:
+        return text_at(_items(content, reading), position)
+
+
+def _items(content: Content, reading: Reading) -> Iterator[Item]:
+    for number, cursor in enumerate(holders(content, reading)):
+        if cursor.peek() == "[":
+            for _ in cursor.items():
+                yield cursor.value()
+            continue
+        value, text = cursor.value()
+        if number == 0 and cursor.peek() in ("", ",", "}"):
+            _notice_wrapping(value, reading)
+        yield value, text
+
+
+def _records(content: Content, reading: Reading) -> Iterator[tuple[int, dict[str, Any], int]]:
+    position = objects = 0
+    for position, (value, text) in enumerate(_items(content, reading), start=1):
+        if isinstance(value, dict):
+            objects += 1
+            yield position, value, len(text)
+        else:
+            reading.skip_row(position, "not_an_object", text)
+    if position and not objects:
+        raise InputError(
+            "none of its records is a JSON object, so there are no field names. "
+            "Check --records-path and --format, or make each record an object."
+        )
+
+
+def _notice_wrapping(value: Any, reading: Reading) -> None:
+    paths = list(_arrays_of_objects(value, _WRAPPING_DEPTH))
+    if len(paths) == 1:
+        steps = [step if re.fullmatch(r'[^.\[\]"]+', step) else f'"{step}"' for step in paths[0]]
+        path = ".".join(filter(None, [reading.options.records_path, *steps]))
+        reading.notice(f"It is one object, read as one record. For a record an item, add --records-path {path}.")
+
+
+def _arrays_of_objects(value: Any, depth: int) -> Iterator[tuple[str, ...]]:
+    if isinstance(value, dict) and depth:
+        for key, member in value.items():
+            yield from ((key, *path) for path in _arrays_of_objects(member, depth - 1))
+    elif isinstance(value, list) and not isinstance(value, jsontext.Repeated) and set(map(type, value)) == {dict}:
+        yield ()

@@ -1,0 +1,1 @@
+"""The files in which a broker's messages are archived."""

@@ -1,0 +1,1 @@
+"""What text tables and sheets share: headers, units, totals and footnotes."""

@@ -1,1 +1,0 @@
-"""The queue, leases, and the parsing of a job."""

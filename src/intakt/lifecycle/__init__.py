@@ -1,0 +1,1 @@
+"""Export, erasure, sweeping and joining archives."""

@@ -1,1 +1,0 @@
-"""Export and erasure."""

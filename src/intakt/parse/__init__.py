@@ -1,0 +1,1 @@
+"""Reads deliveries into records: the producer behind `load` and every feed."""

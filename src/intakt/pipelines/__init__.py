@@ -1,1 +1,0 @@
-"""Pipelines as they are configured: fetching, runs and schedules. `intakt.recipes` does their jobs."""

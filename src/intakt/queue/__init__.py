@@ -1,0 +1,1 @@
+"""Jobs: their leases, retries and outcomes."""

@@ -1,1 +1,0 @@
-"""`intakt run`: standing feeds, their workers and their health."""

@@ -1,0 +1,1 @@
+"""Runs things: jobs, workers, feeds, schedules and health checks."""

@@ -1,0 +1,1 @@
+"""Keeps the configured feeds reading."""

@@ -1,0 +1,164 @@
+"""How feeds and batches fare, from the database alone, so that any process can tell."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+import msgspec
+
+from intakt.batches.health import batch_health
+from intakt.db.statements import Connection, Statements
+from intakt.queue.outcome import Outcome
+from intakt.runtime.feeds.state import TROUBLED, Report, Standing
+from intakt.runtime.service import Service, TaskStatus
+
+SQL = Statements(__file__)
+UNHEARD_SECONDS = 15
+_WORST_FIRST = ("stopped", "stalled", "retrying", "waiting", "flowing", "connecting", "drained", "standby")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeedStatus:
+    feed: str
+    tenant: str
+    healthy: bool
+    state: str
+    cause: str | None = None
+    problems: list[str] = field(default_factory=list)
+    """What the source holds but cannot hand in."""
+    notice: str | None = None
+    skipped: int = 0
+    skipped_values: int = 0
+    """The rows and values of its last delivery or, at the end of `run`, of all that this has written."""
+    backlog: int | None = None
+    """The messages or files that wait at the source, if it can tell."""
+    waiting_jobs: int = 0
+    last_delivery_at: datetime | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchStatus:
+    dataset: str
+    tenant: str
+    healthy: bool
+    cause: str | None
+    closed: int
+    open: int
+    oldest_open_seconds: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status:
+    feeds: list[FeedStatus]
+    batches: list[BatchStatus]
+    tasks: list[TaskStatus] = field(default_factory=list)
+
+    @property
+    def healthy(self) -> bool:
+        parts: list[FeedStatus | BatchStatus | TaskStatus] = [*self.feeds, *self.batches, *self.tasks]
+        return all(each.healthy for each in parts)
+
+
+class _FirstJob(NamedTuple):
+    id: int
+    state: str
+    error: str | None
+    still_seconds: float
+    blockers: list[int]
+    jobs: int
+
+
+def publish(db: Connection, process: str, standing: Standing, report: Report) -> None:
+    where = {"tenant": standing.tenant, "name": standing.name}
+    SQL.run(db, "publish", process=process, report=msgspec.to_builtins(report), **where)
+
+
+def status(
+    db: Connection, standings: Sequence[Standing], services: Sequence[Service], own: Sequence[Report] | None = None
+) -> Status:
+    """With this process's `own` reports, or else with those that all processes have published."""
+    feeds = [_feed_status(db, standing, own[index] if own else None) for index, standing in enumerate(standings)]
+    batches = [
+        BatchStatus(
+            dataset=each.dataset,
+            tenant=each.tenant,
+            healthy=each.stalled is None,
+            cause=each.stalled,
+            closed=each.closed,
+            open=each.open,
+            oldest_open_seconds=each.oldest_open_seconds,
+        )
+        for each in batch_health(db)
+    ]
+    return Status(feeds=feeds, batches=batches, tasks=[task for each in services for task in each.status(db)])
+
+
+def _feed_status(db: Connection, standing: Standing, own: Report | None) -> FeedStatus:
+    row = SQL.run(db, "feed", tenant=standing.tenant, name=standing.name).fetchone()
+    feed, last_delivery_at, stored = row or (None, None, None)
+    outcome = msgspec.convert(stored, Outcome | None)
+    counts = outcome.datasets.values() if outcome else ()
+    report, running = (own, True) if own else _published(db, feed)
+    state, cause = report.state if running else "not running", report.cause
+    first = next((_FirstJob(*job) for job in SQL.run(db, "first_job", feed=feed)), None)
+    if not running:
+        cause = f"when it last ran, {cause}" if report.state in TROUBLED else "Start `intakt run`."
+    if first and first.state in ("held", "dead"):
+        state, cause = (
+            "stopped",
+            f"job {first.id} is {first.state}: {first.error} See `intakt jobs explain {first.id}`.",
+        )
+    elif first and running and state not in TROUBLED and (why := _why_still(first, standing.stalled_after)):
+        state, cause = "stalled", why
+    return FeedStatus(
+        feed=standing.name,
+        tenant=standing.tenant,
+        healthy=running and state not in TROUBLED and not report.problems,
+        state=state,
+        cause=cause,
+        problems=list(report.problems),
+        notice=_skips_notice(outcome),
+        skipped=sum(each.skipped for each in counts),
+        skipped_values=sum(each.skipped_values for each in counts),
+        backlog=report.backlog if running else None,
+        waiting_jobs=first.jobs if first else 0,
+        last_delivery_at=last_delivery_at,
+    )
+
+
+def _published(db: Connection, feed: int | None) -> tuple[Report, bool]:
+    """The worst report of the processes that run the feed, or else the last of any."""
+    rows: list[tuple[Report, str, float, bool]] = [
+        (msgspec.convert(report, Report), process, seconds, is_live)
+        for report, process, seconds, is_live in SQL.run(db, "reports", feed=feed)
+    ]
+    live = [(report, process, seconds) for report, process, seconds, is_live in rows if is_live]
+    heard = [report for report, _, seconds in live if seconds < UNHEARD_SECONDS]
+    if len(heard) < len(live) and all(report.state == "standby" for report in heard):
+        cause = f"the process {live[-1][1]} has said nothing for {live[-1][2]:.0f} s. It may be paused; restart it."
+        return Report(state="stalled", cause=cause), True
+    if heard:
+        parts = [report.backlog for report in heard if report.backlog is not None and report.state != "standby"]
+        worst = min(heard, key=lambda report: _WORST_FIRST.index(report.state))
+        return msgspec.structs.replace(worst, backlog=sum(parts) if parts else None), True
+    return rows[0][0] if rows else Report(), False
+
+
+def _why_still(first: _FirstJob, limit: float) -> str | None:
+    if first.state == "queued" and first.error:
+        return f"job {first.id} failed, and will be tried again: {first.error}"
+    if first.still_seconds <= limit:
+        return None
+    if first.state == "queued":
+        return f"no worker has taken job {first.id} for {first.still_seconds:.0f} s. Start one, or raise --workers."
+    if first.blockers:
+        return f"job {first.id} waits for a lock that the database session {first.blockers[0]} holds. End that."
+    return None
+
+
+def _skips_notice(outcome: Outcome | None) -> str | None:
+    if not (outcome and outcome.skipped):
+        return None
+    most = max(outcome.skips, key=lambda skip: (skip.scope != "superseded", skip.count))
+    return f"its last delivery {outcome.skipped} ({most.reason}). See `intakt skips {most.dataset}`."

@@ -1,0 +1,1 @@
+"""Fetches a pipeline's sources, starts its runs and lists them."""

@@ -1,0 +1,1 @@
+"""Workers, and what wakes them and reports on them."""

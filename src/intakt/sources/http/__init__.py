@@ -1,0 +1,1 @@
+"""A download or a paged API."""

@@ -1,0 +1,108 @@
+"""Questions to a Kafka cluster, and what its errors mean."""
+
+import re
+from concurrent.futures import Future, wait
+from typing import Any, NamedTuple
+
+from confluent_kafka import (
+    ConsumerGroupTopicPartitions,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+    Uuid,
+)
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+
+from intakt.errors import IntaktError, UnavailableError, UsageError
+from intakt.formats.segment.file import partition_name
+from intakt.sources.broker import ANSWER_SECONDS, unreachable, untrusted
+
+_NO_TOPIC_ID = str(Uuid(0, 0))
+_REFUSALS = {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED: "Allow the user to read and describe it.",
+    KafkaError.GROUP_AUTHORIZATION_FAILED: "Allow the user to read the consumer group, or name another as `group`.",
+    KafkaError.INCONSISTENT_GROUP_PROTOCOL: "Give the feed a `group` of its own.",
+    KafkaError.INVALID_SESSION_TIMEOUT: "Set `session_timeout_seconds` within the brokers' limits.",
+    KafkaError.UNKNOWN_TOPIC_OR_PART: "Create the topic, or correct `topics`.",
+}
+
+
+class Partition(NamedTuple):
+    topic: str
+    number: int
+    topic_id: str
+    end: int
+    """The offset before which every transaction has ended."""
+
+
+class Cluster:
+    def __init__(self, settings: dict[str, Any], topics: list[str]) -> None:
+        self.topics, self._name = topics, f"Kafka at {settings['bootstrap.servers']}"
+        self._errors: list[KafkaError] = []
+        self._admin = AdminClient({**settings, "error_cb": self._errors.append})  # type: ignore[dict-item]
+
+    def partitions(self) -> dict[str, Partition]:
+        return self._offsets(OffsetSpec.latest())  # type: ignore[no-untyped-call]
+
+    def first_offsets(self) -> dict[str, int]:
+        firsts = self._offsets(OffsetSpec.earliest())  # type: ignore[no-untyped-call]
+        return {name: found.end for name, found in firsts.items()}
+
+    def check_group(self, group: str, partitions: dict[str, Partition]) -> None:
+        """Whether the user may use the group, found without joining it."""
+        asked = ConsumerGroupTopicPartitions(group, [TopicPartition(*found[:2]) for found in partitions.values()])
+        futures = self._admin.list_consumer_group_offsets([asked], request_timeout=ANSWER_SECONDS)
+        self._answer(futures[group], f"the group {group}")
+
+    def close(self) -> None:
+        del self._admin  # it has no other way to end
+
+    def explained(self, error: KafkaError, subject: str) -> IntaktError:
+        if advice := _REFUSALS.get(error.code()):
+            return UsageError(f"{self._name} refuses {subject}: {_plain(error)}. {advice}")
+        return UnavailableError(
+            f"{self._name} does not serve {subject} at present: {_plain(error)}. Check its brokers."
+        )
+
+    def _offsets(self, which: OffsetSpec) -> dict[str, Partition]:
+        described = self._admin.describe_topics(TopicCollection(self.topics), request_timeout=ANSWER_SECONDS)
+        topics = {name: self._answer(future, f"the topic {name}") for name, future in described.items()}
+        ids = {name: str(topic.topic_id).replace(_NO_TOPIC_ID, "") for name, topic in topics.items()}
+        asked = {TopicPartition(name, part.id): which for name, topic in topics.items() for part in topic.partitions}
+        futures = self._admin.list_offsets(
+            asked, isolation_level=IsolationLevel.READ_COMMITTED, request_timeout=ANSWER_SECONDS
+        )
+        return {
+            partition_name(part.topic, part.partition): Partition(
+                part.topic, part.partition, ids[part.topic], self._answer(future, f"the topic {part.topic}").offset
+            )
+            for part, future in futures.items()
+        }
+
+    def _answer(self, future: Future[Any], subject: str) -> Any:
+        """A request only times out, however it failed. The cause comes as an event, and sooner."""
+        while not wait([future], 0.05).done:
+            self._admin.poll(0)
+            if any(error.code() == KafkaError._ALL_BROKERS_DOWN for error in self._errors):
+                raise self._disconnected()
+        self._errors.clear()
+        try:
+            return future.result()
+        except KafkaException as failure:
+            raise self.explained(failure.args[0], subject) from None
+
+    def _disconnected(self) -> IntaktError:
+        for error in self._errors:
+            if error.code() == KafkaError._AUTHENTICATION:
+                return UsageError(
+                    f"{self._name} refused the log-in: {_plain(error)}. Check `user`, `password` and `mechanism`."
+                )
+            if "certificate verify failed" in error.str():
+                return untrusted(self._name, "its authority or its name is not the expected one")
+        return unreachable(self._name, _plain(self._errors[0]))
+
+
+def _plain(error: KafkaError) -> str:
+    return re.sub(r"^\w+://\S+ | \(after \d+ms in state .*", "", error.str()).rstrip(".")

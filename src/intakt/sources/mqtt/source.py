@@ -1,0 +1,67 @@
+"""Topics of an MQTT broker, through a persistent session."""
+
+import re
+import secrets
+from contextlib import closing
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from msgspec import Meta
+
+from intakt.errors import missing_extra
+from intakt.sources.base import FeedContext, Reader
+from intakt.sources.broker import Broker, Port, check_host
+
+if TYPE_CHECKING:
+    from intakt.sources.mqtt.connection import Link
+
+_FILTER = re.compile(r"((\+|[^+#/\0]*)/)*(\+|#|[^+#/\0]*)")
+
+
+class Mqtt(Broker, frozen=True, kw_only=True):
+    redelivers = True
+
+    host: str
+    port: Port | None = None
+    topics: tuple[str, ...]
+    qos: Annotated[int, Meta(ge=1, le=2)] = 1
+    version: Literal["5", "3.1.1"] = "5"
+    client_id: Annotated[str, Meta(min_length=1)] | None = None
+    keep_alive_seconds: Annotated[int, Meta(ge=2, le=65535)] = 60
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_host(self.host)
+        if not self.topics or not all(topic and _FILTER.fullmatch(topic) for topic in self.topics):
+            raise ValueError("`topics` lists filters, in which + stands for one whole level and a last # for the rest")
+
+    def connect(self, feed: FeedContext) -> Reader:
+        cursors, client_id = feed.cursors(), self.client_id or f"intakt-{feed.tenant}-{feed.name}"
+        link = self._link(client_id, persistent=True)
+        from intakt.sources.mqtt.reader import MqttReader, Subscription
+
+        try:
+            return MqttReader(link, Subscription(client_id, self.qos, sorted(set(self.topics))), cursors)
+        except BaseException:
+            link.close()
+            raise
+
+    def check(self, feed: FeedContext) -> list[str]:
+        """Under another client id, since the feed's own would take its session."""
+        with closing(self._link(f"intaktcheck{secrets.token_hex(6)}", persistent=False)) as link:
+            # A member of a shared subscription would be dealt messages.
+            granted = link.subscribe([re.sub(r"^\$share/[^/]*/", "", topic) for topic in self.topics], self.qos)
+        remarks = self.remarks()
+        if granted < self.qos:
+            remarks.append(f"the broker grants only QoS {granted}")
+        elif granted == 2:
+            remarks.append("a message that is published at QoS 2 arrives exactly once, even with no key or id")
+        if not feed.cursors():
+            remarks.append("the broker keeps messages for the feed only from its first run on")
+        return remarks
+
+    def _link(self, client_id: str, persistent: bool) -> "Link":
+        try:
+            from intakt.sources.mqtt.connection import Link
+        except ModuleNotFoundError:
+            raise missing_extra("MQTT", "mqtt") from None
+        return Link(self, client_id, persistent)

@@ -1,1 +1,0 @@
-"""Steps: functions from datasets to datasets."""

@@ -1,0 +1,1 @@
+"""Uploads from clients, and pulls from cloud vendors."""

@@ -1,0 +1,166 @@
+"""Ends a sync or a pull: its run, deliveries and jobs in one transaction."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import msgspec
+
+from intakt import registry
+from intakt.access.caller import Client
+from intakt.archive.archive import Archive
+from intakt.db.statements import Connection, Statements
+from intakt.errors import UsageError
+from intakt.intake import cursors, deliveries
+from intakt.intake.feeds import start_run
+from intakt.intake.incoming import Offer
+from intakt.intake.instructions import Instructions
+from intakt.ledger import occupancy
+from intakt.schema.names import label, storable
+from intakt.sync import feeds, forms, gaps, mappings, uploads
+from intakt.sync.base import Software
+from intakt.sync.context import SyncContext
+from intakt.sync.feeds import SyncFeed
+from intakt.sync.refusals import ConflictError
+
+SQL = Statements(__file__)
+FILES_A_RUN = 1000
+ERROR_CHARACTERS = 2000
+
+
+@dataclass(frozen=True)
+class Listed:
+    name: str
+    sha256: str
+    page: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    key: str
+    files: Sequence[Listed] = ()
+    version: str | None = None
+    error: str | None = None
+
+    @property
+    def digest(self) -> str:
+        files = [(storable(file.name), file.sha256, file.page) for file in self.files]
+        return hashlib.sha256(msgspec.json.encode([files, self.version, storable(self.error or "")])).hexdigest()
+
+
+@dataclass(frozen=True)
+class Delivered:
+    name: str
+    sha256: str
+    delivery: int
+    duplicate: bool
+
+
+@dataclass(frozen=True)
+class Committed:
+    run: int
+    jobs: list[int]
+    files: list[Delivered]
+
+
+def commit_sync(desk: SyncContext, client: Client, feed_id: int, run: Run) -> Committed:
+    with desk.session() as db:
+        found = feeds.of_client(db, client, feed_id)
+        _check(run)
+        if earlier := _repeated(db, found, run):
+            return earlier
+        assert found.software
+        if run.version:
+            gaps.note_sighting(db, client, found.software, run.version)
+        found.refuse_if_paused()
+        software = None
+        if run.files:
+            known = mappings.of_tenant(db, client.tenant)
+            if cause := mappings.why_unread(known, found.software, run.version):
+                raise ConflictError("unread-version", f"{cause} Keep the files until then.")
+            software = known[found.software]
+        return commit(desk, db, found, run, software, uploads.sizes_of(db, found.feed, {f.sha256 for f in run.files}))
+
+
+def commit(
+    desk: SyncContext,
+    db: Connection,
+    found: SyncFeed,
+    run: Run,
+    software: Software | None,
+    sizes: Mapping[str, int],
+    moves: Mapping[str, tuple[str | None, str | None]] | None = None,
+    *,
+    is_last: bool = True,
+) -> Committed:
+    """`software` is needed if there are files. A pull that goes on in another run is not `is_last`."""
+    feed, archive = found.feed, Archive(desk.store, found.feed.tenant.name)
+    hashes = list(dict.fromkeys(file.sha256 for file in run.files))
+    with occupancy.delivering(db, feed.tenant):
+        if missing := [each for each in hashes if each not in sizes or not desk.store.exists(archive.raw_key(each))]:
+            raise ConflictError("bytes-missing", "the archive lacks some of the files. Offer them.", missing=missing)
+        with db.transaction():
+            deliveries.lock_feed(db, feed)
+            if earlier := _repeated(db, found, run):
+                return earlier
+            if moves:
+                cursors.move(db, feed, moves)
+            done = Committed(start_run(db, feed.tenant, "pull" if found.vendor else "sync"), [], [])
+            if software and run.files:
+                instructions = _instructions(desk, db, found, software, run.version)
+                for offers in _groups(done.run, run, software, sizes):
+                    receipt = deliveries.receive(db, archive, feed, done.run, offers, instructions, attended=False)
+                    done.jobs.extend([receipt.job] if receipt.job else [])
+                    for offer, id_ in zip(offers, receipt.deliveries, strict=True):
+                        done.files.append(Delivered(offer.name, offer.sha256, id_, id_ in receipt.duplicates))
+            SQL.run(
+                db,
+                "record",
+                run=done.run,
+                feed=feed.id,
+                key=run.key,
+                digest=run.digest,
+                version=run.version,
+                error=run.error and storable(run.error)[:ERROR_CHARACTERS],
+                reply=msgspec.to_builtins(done),
+                hashes=hashes,
+                next=found.schedule.next_after(datetime.now(UTC)) if is_last and not run.error else None,
+            )
+    return done
+
+
+def _check(run: Run) -> None:
+    label("run", run.key)
+    if run.version is not None:
+        label("version", run.version)
+    if run.error is not None and (run.files or not run.error.strip()):
+        raise UsageError("a failed run says why, and has no files. Commit what was extracted as a run of its own.")
+
+
+def _repeated(db: Connection, found: SyncFeed, run: Run) -> Committed | None:
+    if not (row := SQL.run(db, "by_key", feed=found.feed.id, key=run.key).fetchone()):
+        return None
+    if row[0] != run.digest:
+        raise ConflictError("key-reused", "that key named a run with other content. Give each run a key of its own.")
+    return msgspec.convert(row[1], Committed)
+
+
+def _instructions(
+    desk: SyncContext, db: Connection, found: SyncFeed, software: Software, version: str | None
+) -> Instructions:
+    fixed = {**software.options, **({"export_version": version} if version and software.versions else {})}
+    return desk.instructions(db, found.feed, software.adapter, forms.reading_options(found.options, fixed))
+
+
+def _groups(run_id: int, run: Run, software: Software, sizes: Mapping[str, int]) -> list[list[Offer]]:
+    is_set = registry.create("adapter", software.adapter).together
+    # The gates keep a known file beside a new one only for an adapter of sets, and only if none has a place.
+    all_placed = (software.together and not is_set) or (is_set and any(file.page for file in run.files))
+    offers = [
+        Offer(
+            storable(file.name), file.sha256, sizes[file.sha256], f"{run_id}/{n}" if all_placed or file.page else None
+        )
+        for n, file in enumerate(run.files)
+    ]
+    return [offers] if is_set or software.together else [[offer] for offer in offers]

@@ -1,0 +1,23 @@
+"""What syncs need of their installation."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+from intakt.archive.store import Store
+from intakt.db.statements import Connection
+from intakt.intake.feeds import Feed
+from intakt.intake.instructions import Instructions
+from intakt.schema.options import Options
+from intakt.sync.base import Puller
+
+
+@dataclass(frozen=True, kw_only=True)
+class SyncContext:
+    session: Callable[[], AbstractContextManager[Connection]]
+    store: Store
+    home: Path
+    vendors: Mapping[str, Puller]
+    instructions: Callable[[Connection, Feed, str, Options], Instructions]
+    """For a feed, an adapter and its options."""

@@ -1,0 +1,1 @@
+"""Producers that compute datasets from others: steps and pipelines."""

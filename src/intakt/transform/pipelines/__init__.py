@@ -1,0 +1,1 @@
+"""What a pipeline's run computes and writes."""

@@ -1,0 +1,1 @@
+"""Steps: functions from datasets to datasets, run after their inputs are written."""

@@ -1,1 +1,0 @@
-"""Runs queued jobs unattended: the worker, its wake-ups and alerts, and the Pub/Sub relay."""
