@@ -21,8 +21,8 @@ insert into intakt_ledger.runs (id, tenant_id, kind) select id, tenant_id, 'sync
 
 insert into intakt_ledger.sync_runs (run_id, feed_id, key, digest, reply) select id, feed_id, id, '', '{}' from copies;
 
-insert into intakt_ledger.deliveries (id, run_id, feed_id, name, sha256, size, selection, state, options)
-select c.id, c.id, d.feed_id, d.name, d.sha256, d.size, d.selection, d.state, d.options
+insert into intakt_ledger.deliveries (id, run_id, feed_id, name, sha256, size, selection, state, options_id)
+select c.id, c.id, d.feed_id, d.name, d.sha256, d.size, d.selection, d.state, d.options_id
 from copies c join intakt_ledger.deliveries d on d.id = c.delivery;
 
 insert into intakt_ledger.writes (id, number, tenant_id, kind, committed_at, origin)
@@ -34,8 +34,8 @@ insert into intakt_ledger.changes
 select w.dataset_id, w.tenant_id, c.id, c.id, w.read, 0, 0, w.read, 0, 0, 0, 0, w.records
 from copies c join intakt_ledger.changes w using (write_id);
 
-insert into intakt_ledger.jobs (id, feed_id, instructions, attended, state, attempt, finished_at, write_id, outcome)
-select c.id, j.feed_id, j.instructions, false, 'done', 1, now(), c.id, j.outcome
+insert into intakt_ledger.jobs (id, feed_id, instructions_id, attended, state, attempt, finished_at, write_id, outcome)
+select c.id, j.feed_id, j.instructions_id, false, 'done', 1, now(), c.id, intakt_ledger.outcome_of(j)
 from copies c join intakt_ledger.jobs j on j.id = c.job;
 
 insert into intakt_ledger.job_deliveries select id, id, false from copies;

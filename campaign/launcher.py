@@ -48,12 +48,12 @@ GATES = {"known-bytes": _forget_known_bytes, "lease": _ignore_leases, "fence": _
 
 def _hurry():
     """`intakt run` has no flags for these waits, and with its own one fault would take half a minute."""
-    from intakt.api import running
+    from intakt.api import feeds
     from intakt.batches import closing
     from intakt.runtime.feeds import session
 
-    usual = running.worker_settings()
-    running.worker_settings = lambda: replace(usual, lease=3, retries=replace(usual.retries, backoff=0.1))
+    usual = feeds.worker_settings()
+    feeds.worker_settings = lambda: replace(usual, lease=3, retries=replace(usual.retries, backoff=0.1))
     for module in (session, closing):
         assert module.PAUSED_AFTER
         module.PAUSED_AFTER = "5s"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from intakt.errors import InputError, IntaktError, SchemaError, UnavailableError, UsageError
 
 if TYPE_CHECKING:
-    from intakt.api.amending import ReplayError
+    from intakt.api.amendments import ReplayError
     from intakt.api.client import Intakt
     from intakt.api.report import LoadError, LoadReport
     from intakt.runtime.pipelines.report import PipelineError
@@ -33,7 +33,7 @@ _HOMES = {
     "LoadError": "intakt.api.report",
     "LoadReport": "intakt.api.report",
     "PipelineError": "intakt.runtime.pipelines.report",
-    "ReplayError": "intakt.api.amending",
+    "ReplayError": "intakt.api.amendments",
 }
 
 

@@ -64,3 +64,7 @@ def missing_extra(needed_for: str, extra: str) -> UsageError:
     return UsageError(
         f"{needed_for} needs the extra `{extra}`. In Intakt's source folder, run: pip install '.[{extra}]'"
     )
+
+
+class OutdatedError(IntaktError):
+    """What a dataset was computed from is there no longer."""

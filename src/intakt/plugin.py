@@ -1,6 +1,7 @@
 """What plug-ins are written against. docs/plugins.md and docs/steps.md have examples."""
 
 from intakt.adapters.base import Adapter, Records
+from intakt.exact_json import to_json
 from intakt.formats.base import Content, Format
 from intakt.formats.text import decoded, lines_of
 from intakt.schema.batch import Batch
@@ -9,12 +10,14 @@ from intakt.schema.objects import batches_of
 from intakt.schema.options import Options
 from intakt.schema.reading import Reading
 from intakt.schema.spec import Column, DatasetSpec, Partition
+from intakt.secret_values import Secret
 from intakt.sources.base import FeedContext, File, FileChangedError, Message, Move, Parcel, Reader, Source
-from intakt.sources.secrets import Secret
 from intakt.sources.tls import Tls
-from intakt.sync.base import Catalogue, FormField, Page, Pull, Puller, Reply, Software
+from intakt.sources.vendors.base import FormField, Page, Pull, Puller, Reply
+from intakt.sync.base import Catalogue, Software
 from intakt.transform.pipelines.base import Rows, Tables, Transform
 from intakt.transform.steps.base import Input, Inputs, Output, Skips, Step
+from intakt.yaml_text import read_yaml
 
 __all__ = [
     "Adapter",
@@ -56,4 +59,6 @@ __all__ = [
     "batches_of",
     "decoded",
     "lines_of",
+    "read_yaml",
+    "to_json",
 ]

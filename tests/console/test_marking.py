@@ -1,6 +1,6 @@
 import pytest
 
-from intakt.server.actions.deliveries import RawRow
+from intakt.api.remote.deliveries import RawRow
 from intakt.server.console.marking import marked
 
 

@@ -8,7 +8,7 @@ import pytest
 from support.place import Place
 from support.server import serving
 
-from intakt.server.actions.paging import mark
+from intakt.api.remote.paging import mark
 
 KEYS = {
     "boolean": [True, False],

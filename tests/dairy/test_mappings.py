@@ -97,7 +97,7 @@ def test_a_tank_is_a_lot_and_its_results_belong_to_a_sample(place):
         ("unit: lb", "unit: stone", "'stone' is no known unit of body_weight (kg, g, lb)"),
         (", unit: lb", "", "body_weight needs a unit"),
         ("unit: lb", "unit: '{scale_unit}'", "'scale_unit' is no known option"),
-        ("unit: lb", "unit: lb, unit: kg", "'unit' stands twice"),
+        ("unit: lb", "unit: lb, unit: kg", "'unit' is repeated"),
         ("unit: lb", "units: lb", "unknown field `units`"),
         ("unit: lb}", "unit: lb}, {value: B, type: body_weight, unit: kg}", "give each a `part`"),
         ("value: Weight", "value: {column: W, pattern: '('}", "no regular expression"),

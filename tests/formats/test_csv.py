@@ -34,7 +34,7 @@ def test_what_the_csv_module_writes_reads_back(rows, delimiter, quoting, line_en
         rows = [[cell.strip(" \t") for cell in row] for row in rows]
     rows = [row for row in rows if any(row)]
     written, lines = "", []
-    for row in [[f"c{n}" for n in range(len(rows[0]) if rows else 2)], *rows]:
+    for row in [[f"col{n}" for n in range(len(rows[0]) if rows else 2)], *rows]:
         record = io.StringIO()
         csv.writer(record, delimiter=delimiter, quoting=quoting).writerow(row)
         lines.append(len(text.LINE_END.findall(written)) + 1)

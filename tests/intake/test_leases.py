@@ -22,8 +22,8 @@ def lapsed_claim(place, feed):
 def test_the_database_refuses_a_second_active_job_for_a_delivery(place):
     feed = StandingFeed(place)
     (delivery,) = feed.offer(ROWS).deliveries
-    second = f"""with job as (insert into intakt_ledger.jobs (feed_id, instructions, attended)
-                              values ({feed.feed.id}, '{{}}', false) returning id)
+    second = f"""with job as (insert into intakt_ledger.jobs (feed_id, instructions_id, attended)
+                              values ({feed.feed.id}, 0, false) returning id)
                  insert into intakt_ledger.job_deliveries select id, {delivery} from job returning active"""
     with pytest.raises(psycopg.errors.UniqueViolation, match="one_active_job_a_delivery"):
         place.execute(second)

@@ -12,7 +12,8 @@ FULL, SHORT = "k\n" + "".join(f"{k}\n" for k in (1, 2, 3, 4, *range(10, 16))), "
 def archived_job_entries(place):
     lines = [line for path in place.home.glob("archive/**/*.jsonl") for line in path.read_text().splitlines()]
     entries = sorted((entry for entry in map(json.loads, lines) if entry.get("kind") == "job"), key=lambda e: e["id"])
-    return [tuple(entry["body"][name] for name in ("job", "state", "delivery_state", "force")) for entry in entries]
+    bodies = [entry["body"] for entry in entries if entry["body"]["state"] not in ("held", "failed")]
+    return [(body["job"], body["state"], body.get("delivery_state"), body.get("force", False)) for body in bodies]
 
 
 def test_a_held_load_is_explained_and_forced_without_its_file(place):

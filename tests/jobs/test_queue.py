@@ -74,8 +74,8 @@ def test_a_killed_load_neither_blocks_workers_nor_is_run_by_them(place):
     with writes_barred(place) as reached, process(place, "load", place.file("x.csv", "a\n1\n"), "--into", "t"):
         reached()
     # One killed before its claim, and a job behind both, as a source that takes no turn would queue it.
-    place.execute("""insert into intakt_ledger.jobs (feed_id, instructions, attended)
-                     select feed_id, instructions, attended from intakt_ledger.jobs where id = 2""")
+    place.execute("""insert into intakt_ledger.jobs (feed_id, instructions_id, attended)
+                     select feed_id, instructions_id, attended from intakt_ledger.jobs where id = 2""")
     with worker_thread(place):
         wait_until(lambda: states(place) == ["done", "failed", "failed"], "the loads to be failed")
         enqueue(place, "a\n2\n", name="y.csv")
@@ -99,8 +99,8 @@ def test_other_kinds_of_job_leave_their_deliveries_alone(place, ending):
     place.load("a\n1\n")
     db = place.session()
     db.execute(
-        """insert into intakt_ledger.jobs (feed_id, kind, instructions, attended)
-           select feed_id, 'reparse', instructions, %s from intakt_ledger.jobs""",
+        """insert into intakt_ledger.jobs (feed_id, kind, instructions_id, attended)
+           select feed_id, 'reparse', instructions_id, %s from intakt_ledger.jobs""",
         [ending != "dead"],
     )
     db.execute("insert into intakt_ledger.job_deliveries values (2, 1)")

@@ -52,15 +52,15 @@ def test_a_streamed_delivery_ends_as_one_that_was_read_first(place, new_database
     monkeypatch.setattr(extra_rows, "SUMMED_BYTES", 1000)
     monkeypatch.setattr(streaming, "OPENING_ROWS", 30)
     monkeypatch.setattr(hash_filter, "FEWEST_ROWS", 0)
-    bets, publish = [], streaming.StreamedPublication.publish
+    bets, run = [], streaming.StreamedParse.run
 
-    def watched(publication, **options):
+    def watched(parse, **options):
         try:
-            return publish(publication, **options)
+            return run(parse, **options)
         finally:
-            bets.append("+" if publication._is_confirmed else "-")
+            bets.append("+" if parse._is_confirmed else "-")
 
-    monkeypatch.setattr(streaming.StreamedPublication, "publish", watched)
+    monkeypatch.setattr(streaming.StreamedParse, "run", watched)
     streamed = play(place, deliveries, arguments)
     assert "".join(bets) == expected_bets
     assert not place.api.verify(deep=True).problems

@@ -6,7 +6,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
-from support.ledger import counts, dataset, records, write
+from support.ledger import ENTRY, counts, dataset, records, write
 
 from intakt.ledger import catalog
 from intakt.ledger.write import writing
@@ -88,7 +88,7 @@ def test_a_write_that_starts_first_and_commits_last_has_the_later_number(place):
         change.add(records((1, "slow")))
         change.apply()
         assert write(quick, (target, records((1, "quick"))), tenant="south")[0] == 2
-        assert early.seal("app_edit", {}, {}) == 3
+        assert early.seal(ENTRY) == 3
     assert place.rows("select v from t", at=2) == [("quick",)]
     assert place.rows("select v from t", at=3) == [("quick",), ("slow",)]
 

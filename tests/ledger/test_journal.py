@@ -16,9 +16,9 @@ def test_the_archive_holds_every_entry_under_its_tenant(place):
     place.load("other\n1\n", tenant="south")
     place.load("id,v\n2,b\n", tenant="south", dry_run=True)
     assert archived(place) == place.execute(ENTRIES)
-    outcomes = ("write", "held", "failed")
-    assert [kind for _, kind, _ in archived(place, "north") if kind in outcomes] == ["write", "held"]
-    assert [kind for _, kind, _ in archived(place, "south") if kind in outcomes] == ["failed"]
+    for tenant, outcomes in (("north", ["write", "held"]), ("south", ["failed"])):
+        entries = archived(place, tenant)
+        assert [body.get("state", kind) for _, kind, body in entries if kind in ("write", "job")] == outcomes
     assert [kind for _, kind, _ in archived(place)].count("delivery") == 4
     (written,) = [body for _, kind, body in archived(place) if kind == "write"]
     assert written["write"]["number"] == 1

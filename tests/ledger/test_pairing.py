@@ -228,7 +228,8 @@ def test_an_entry_of_an_unknown_kind_stops_a_rebuild(place, new_database):
     place.load("id\n1\n")
     [file] = place.home.rglob("journal/**/*.jsonl")
     entries = [json.loads(line) for line in file.read_text().splitlines()]
-    file.write_text("".join(json.dumps(entry) + "\n" for entry in [*entries, entries[0] | {"id": 9, "kind": "novel"}]))
+    entries[-1]["kind"] = "novel"
+    file.write_text("".join(json.dumps(entry) + "\n" for entry in entries))
     assert "no entry of the kind 'novel'" in Place(place.folder, new_database()).cli("rebuild", status=1).stderr
 
 

@@ -4,7 +4,7 @@ import random
 
 import polars as pl
 import pytest
-from support.ledger import counts
+from support.ledger import ENTRY, counts
 
 from intakt.ledger import catalog, probe
 from intakt.ledger.write import writing
@@ -36,7 +36,7 @@ def play(db, name, spec):
             change.replace(parts.with_columns(_delivery=1))
             change.add(pl.DataFrame(rows, schema, orient="row").with_columns(_delivery=1))
             change.apply()
-            write.seal("parse", {}, {})
+            write.seal(ENTRY)
         live = "where not _retired" * (spec.on_remove == "retire")
         stored = db.execute(f"select visit, side::float, extract(month from at)::int, kg::text from {name} {live}")
         yield rows, marks, counts(change.counts), sorted(stored)

@@ -1,7 +1,7 @@
 """Writes with no delivery: several datasets, deletes, retiring and tenants."""
 
 import pytest
-from support.ledger import counts, dataset, records, write
+from support.ledger import ENTRY, counts, dataset, records, write
 
 from intakt import IntaktError, SchemaError
 from intakt.ledger import catalog
@@ -31,7 +31,7 @@ def test_a_write_that_is_not_finished_keeps_nothing(place):
     with pytest.raises(IntaktError, match="sealed"), writing(db, tenant, shapes) as unsealed:
         unsealed.change("t").add(records((1, "a")))
     with pytest.raises(IntaktError, match="applied no change"), writing(db, tenant, shapes) as unapplied:
-        unapplied.seal("app_edit", {}, {})
+        unapplied.seal(ENTRY)
     assert place.execute("select to_regclass('t')") == [(None,)]
 
 

@@ -57,7 +57,7 @@ def test_a_rerun_writes_only_what_its_files_or_scripts_change(pipe, monkeypatch)
         ("create temp table other as select 1", "does not end in a query"),
         ("select 1.5 as n", "tally.n is bigint, which cannot hold this numeric"),
         ("select '007'::text as n", "cannot hold this text"),
-        ("select 'A3' as n", "tally.n is bigint, which cannot hold this text as it is: invalid input"),
+        ("select 'A3' as n", "tally.n is bigint, which cannot hold this text as it is: 1 case n = 'A3'"),
         ("select 1 + 1", "cannot name a target's column"),
     ],
 )
@@ -91,7 +91,7 @@ def test_assertions_and_rules(pipe):
         pipe.declare(script, datasets={"sites": {"columns": {"name": rule}}})
         assert f"breaks its rule `{next(iter(rule))}`" in pipe.refused().error
     pipe.declare(script, datasets={"sites": {"columns": {"lanes": {"type": "integer", "min": 1}}}})
-    assert '1 case {"lanes": 0}' in pipe.refused().error
+    assert "1 case lanes = '0'" in pipe.refused().error
     pipe.declare(script, assertions={"min_rows": 4, "max_rows": 4, "unique": ["site", "lanes"], "each": "name > ''"})
     assert pipe.run().write == 1
 

@@ -10,8 +10,8 @@ from support.place import wait_until
 from support.running import Run
 
 from intakt import IntaktError, PipelineError
-from intakt.api.pipelining import configured
-from intakt.runtime.pipelines.schedule import Scheduler
+from intakt.api.pipeline_runs import configured
+from intakt.runtime.pipelines.schedule import Timetable
 
 WAITING = "select pg_advisory_xact_lock_shared(7);\ntable raw"
 MELBOURNE = ZoneInfo("Australia/Melbourne")
@@ -23,7 +23,7 @@ class Instances:
         pipe.place.file("sites.csv", SITES)
         site, self.now = pipe.place.api._site, datetime.fromisoformat(start)
         pipelines = list(configured(site).values())
-        self._both = [Scheduler(site.database, site.store, pipelines, lambda _: self.now) for _ in range(2)]
+        self._both = [Timetable(site.database, site.store, pipelines, lambda _: self.now) for _ in range(2)]
         self._sessions = [pipe.place.session() for _ in self._both]
         assert self.tick() == []
 
@@ -31,7 +31,7 @@ class Instances:
         """Both look at the same moment. Return the local times for which runs were started."""
         self.now += timedelta(**later)
         with ThreadPoolExecutor(2) as threads:
-            started = [run for runs in threads.map(Scheduler.tick, self._both, self._sessions) for run in runs]
+            started = [run for runs in threads.map(Timetable.tick, self._both, self._sessions) for run in runs]
         self.wait(60 * wait)
         return [f"{run.due_at.astimezone(MELBOURNE):%d %H:%M %Z}" for run in started]
 

@@ -25,7 +25,7 @@ TAMPERINGS = {
     ),
     "a revision": ("update intakt_history.t set kg = '29'", [], [("revision", {"id": 1})]),
     "a lost revision": ("delete from intakt_history.t", [("counts", None)], []),
-    "the books": ("delete from intakt_ledger.job_deliveries where job_id = 2", [("books", None)], []),
+    "the books": ("delete from intakt_ledger.job_deliveries where job_id = 2", [("books", None)], [("table", None)]),
     "a lost table": ("drop table t", [("table", None)], []),
 }
 

@@ -108,7 +108,7 @@ def test_a_key_that_is_spelled_otherwise_raises_no_alarm(place):
 
 
 def test_several_unreadable_deliveries_go_together(place):
-    place.load("v\n1\n", name="a.csv")
+    place.load("v\n1\n", key="v", name="a.csv")
     place.load("v\n2\n", name="b.csv")
     for raw in list((place.home / "archive" / "raw").rglob("*.zst")):
         raw.write_bytes(b"damaged")

@@ -1,7 +1,7 @@
 import pytest
 
 from intakt import UsageError
-from intakt.api.config import read_config
+from intakt.config.file import read_config
 from intakt.schema.spec import Column, DatasetSpec, checked
 
 

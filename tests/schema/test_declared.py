@@ -6,7 +6,7 @@ import re
 from support.ledger import counts
 from support.needs import ROOT
 
-from intakt.api.declaration import declaration_yaml
+from intakt.config.declaration import declaration_yaml
 from intakt.ledger import catalog
 
 

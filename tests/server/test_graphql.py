@@ -5,7 +5,7 @@ from support.piping import SITES, Piping
 from support.place import wait_until
 from support.server import answer, serving
 
-from intakt.server.pipelines import takes_manual_triggers
+from intakt.api.remote.pipelines import takes_manual_triggers
 
 EXECUTE = 'mutation { executeBatchIngestion(sourceName: "%s") { message } }'
 

@@ -9,6 +9,7 @@ from support.tls import Certificates
 from support.web import reply, serving
 
 from intakt import UsageError
+from intakt.backoff import Backoff
 from intakt.sources.http import client
 
 CSV, SECRET = b"id,name\n1,a\n2,b\n", "s3cret/+ word"
@@ -17,7 +18,7 @@ OLD = "Mon, 01 Jan 2001 00:00:00 GMT"
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
-    monkeypatch.setattr(client, "FIRST_PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr(client, "BACKOFF", Backoff(0.01, 60))
     monkeypatch.setenv("SECRET", SECRET)
 
 

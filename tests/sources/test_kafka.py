@@ -15,7 +15,7 @@ from support.place import wait_until
 from support.running import Run, run_thread
 from support.tls import KEY_PASSWORD
 
-from intakt.api.feed_config import source_of
+from intakt.config.feeds import source_of
 from intakt.sources.kafka.reader import KafkaReader
 from intakt.sources.kafka.source import Kafka
 
@@ -146,6 +146,7 @@ def test_a_paused_consumer_that_resumes_after_a_rebalance_repeats_nothing(feed):
             wait_until(both_deliver, "both to be well")
         publish()
         feed.await_ids(range(published))
+    place.api.work(drain=True)
     assert not place.api.verify().problems
 
 

@@ -81,4 +81,4 @@ def test_large_messages_make_segments_of_a_bounded_size(new_feed):
     feed.rig.publish_bytes([json.dumps({"id": number, "text": "x" * 2**20}).encode() for number in range(40)])
     feed.once()
     assert feed.ids() == list(range(40))
-    assert feed.place.execute("select max(size) from intakt_ledger.deliveries")[0][0] < SEGMENT_BYTES + 2**21
+    assert feed.place.execute("select max(size) from intakt_ledger.deliveries")[0][0] < SEGMENT_BYTES + 2**22

@@ -4,16 +4,19 @@ import io
 
 import polars as pl
 
-from intakt.archive.archive import Archive
-from intakt.intake import deliveries, feeds
-from intakt.intake.incoming import Offer, take_in
+from intakt.intake import feeds
+from intakt.intake.incoming import Offer
 from intakt.intake.instructions import Instructions, Target
+from intakt.intake.submit import submitting
 from intakt.ledger import catalog
+from intakt.ledger.entries import WriteEntry, WriteStamp
 from intakt.ledger.write import writing
 from intakt.queue import jobs
 from intakt.runtime.runner import run_job
 from intakt.schema.dataset import Dataset, StoredColumn, effective_spec
 from intakt.schema.spec import DatasetSpec
+
+ENTRY = WriteEntry(write=WriteStamp(kind="app_edit", origin={"by": "a test"}))
 
 
 def counts(report):
@@ -46,7 +49,7 @@ def write(db, *changes, tenant="default", scope=None, before_commit=lambda numbe
                 change.add(batch)
             change.apply()
             made.append(counts(change.counts))
-        number = current.seal("app_edit", {"by": "a test"}, {})
+        number = current.seal(ENTRY)
         before_commit(number)
     return number, *made
 
@@ -61,10 +64,13 @@ class StandingFeed:
         self._instructions = Instructions(targets={"t": Target("t", declared, declared.mode)}, into="t")
 
     def offer(self, content, name="data.csv", **facts):
-        archive = Archive(self._store, "default")
-        kept = take_in(io.BytesIO(content.encode()), name, archive)
-        offers, run = [Offer(name, kept.sha256, kept.size, **facts)], feeds.start_run(self.db, self.feed.tenant, "test")
-        return deliveries.receive(self.db, archive, self.feed, run, offers, self._instructions, attended=False)
+        with submitting(self.db, self._store, self.feed) as submission:
+            kept = submission.store(io.BytesIO(content.encode()), name)
+            offers, run = (
+                [Offer(name, kept.sha256, kept.size, **facts)],
+                feeds.start_run(self.db, self.feed.tenant, "test"),
+            )
+            return submission.deliver(run, offers, self._instructions, attended=False)
 
     def work(self):
         job = jobs.claim(self.db, self.feed)

@@ -193,15 +193,15 @@ class Operator:
         api = self.place.api
         if self.random.random() < 0.1:
             return api.run(once=True, workers=1).healthy
-        [standing], db = api._standings(()), self._session()
-        pump = FeedLoop(api._site.database, self.place.store, standing, Event(), once=True)
+        [configured], db = api._configured_feeds(()), self._session()
+        loop = FeedLoop(api._site.database, self.place.store, configured, Event(), once=True)
         while True:
-            pump.run(until_written=False)
-            feed = standing.feed(db)
+            loop.run(until_written=False)
+            feed = configured.feed(db)
             while job := jobs.claim(db, feed):
                 run_job(db, self.place.store, job)
             journal.copy_to_archive(db)
-            if pump.pulse.report().state == "drained" or backlog.of(db, feed).stopped_by:
+            if loop.state.report().state == "drained" or backlog.of(db, feed).stopped_by:
                 return not backlog.of(db, feed).jobs
 
     def _session(self):

@@ -18,7 +18,7 @@ def remembered(place):
     """A way that surveys fewer values counts fewer proofs, and must come to the same choices."""
     plans = """select (body #> '{contribution,plans}')::jsonb #- '{t,proofs}' from intakt_ledger.journal
                where kind = 'write' order by id"""
-    readings = "select options, last_position from intakt_ledger.deliveries order by id"
+    readings = "select intakt_ledger.document(options_id), last_position from intakt_ledger.deliveries order by id"
     memories = msgspec.convert(place.execute("select conventions from intakt_ledger.feeds"), list[tuple[Memory | None]])
     guides = [[memory and memory.guide(option) for option in REMEMBERED] for (memory,) in memories]
     return place.execute(plans), place.execute(readings), guides

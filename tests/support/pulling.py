@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
-from intakt.api.feed_config import source_of
+from intakt.config.feeds import source_of
 
 
 class Puller:

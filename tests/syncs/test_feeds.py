@@ -9,7 +9,7 @@ from support.syncing import COLLARS, Farm, collars, packed, sha256
 from intakt import Intakt
 from intakt.access import tokens
 from intakt.access.caller import Client, Person
-from intakt.api.syncing import desk_at
+from intakt.api.syncs import sync_context
 from intakt.ledger import catalog
 from intakt.sync import commit, mappings, setup, staging, uploads
 from intakt.sync.commit import Listed, Run
@@ -106,7 +106,8 @@ def test_an_option_of_an_own_mapping_never_reads_a_file(served):
     named = dict.fromkeys(["notes_file", "protobuf_descriptor_file"], "private.txt")
     farm = Farm(served, served.owner, software="sly", options={"timezone": "UTC", **named})
     (job,) = farm.sync({"a.csv": collars((1, 2))})["jobs"]
-    ((stored,),) = served.place.execute(f"select instructions -> 'options' from intakt_ledger.jobs where id = {job}")
+    query = f"select intakt_ledger.document(instructions_id) -> 'options' from intakt_ledger.jobs where id = {job}"
+    ((stored,),) = served.place.execute(query)
     assert stored.keys() == {"timezone", "extra"} and stored["extra"].keys() == {"mapping", *named}
 
 
@@ -221,20 +222,20 @@ def test_the_tables_of_one_run_are_one_job_with_the_known_ones_again(served):
 def test_after_a_rebuild_a_feed_is_registered_again_and_goes_on(place, new_database):
     def sync(api):
         api.set_owner("hill", "north")
-        desk = desk_at(api._site)
-        with desk.session() as db:
+        syncs = sync_context(api._site)
+        with syncs.session() as db:
             hill = catalog.tenant_named(db, "hill")
             owner = Person(name="owner", held={hill: frozenset(["sources.manage"])}, since_sign_in=timedelta())
             client = Client(tokens.add_client(db, hill, "PC", owner)[0], "PC", hill)
-        mappings.put_own(desk, owner, "north", "collars", COLLARS, None)
-        feed = setup.register_feed(desk, owner, "hill", client=client.id, software="collars", options=zone).feed
+        mappings.put_own(syncs, owner, "north", "collars", COLLARS, None)
+        feed = setup.register_feed(syncs, owner, "hill", client=client.id, software="collars", options=zone).feed
         offered = [uploads.Offered(sha256(content), len(content), len(packed(content)))]
-        if uploads.offer(desk, client, feed, offered, "")[0].parts:
-            with desk.session() as db:
+        if uploads.offer(syncs, client, feed, offered, "")[0].parts:
+            with syncs.session() as db:
                 upload = staging.find(db, db.execute("select id from intakt_ledger.uploads").fetchone()[0])
-            uploads.put_part(desk, upload, 0, packed(content))
-            uploads.offer(desk, client, feed, offered, "")
-        return commit.commit_sync(desk, client, feed, Run(key="k", files=[Listed("a.csv", sha256(content))]))
+            uploads.put_part(syncs, upload, 0, packed(content))
+            uploads.offer(syncs, client, feed, offered, "")
+        return commit.commit_sync(syncs, client, feed, Run(key="k", files=[Listed("a.csv", sha256(content))]))
 
     content, zone = collars((1, 77)), {"timezone": "UTC"}
     assert sync(place.api).jobs and place.api.work(drain=True) == []

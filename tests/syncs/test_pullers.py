@@ -18,7 +18,7 @@ from support.vendor import TOKEN, Vendor, running
 
 from intakt import Intakt, UsageError
 from intakt.access import tokens
-from intakt.api.syncing import desk_at
+from intakt.api.syncs import sync_context
 from intakt.archive.archive import Archive
 from intakt.sync import credentials, pulling, secret_manager
 
@@ -44,7 +44,7 @@ def served(site, servers):
     with site(config=CONFIG.format(*(server.url for server in servers))) as running_site:
         place = running_site.place
         running_site.api = Intakt(place.home, database_url=place.url, config=place.folder / "intakt.yaml")
-        running_site.desk = desk_at(running_site.api._site)
+        running_site.syncs = sync_context(running_site.api._site)
         yield running_site
 
 
@@ -78,8 +78,8 @@ class Cloud:
 
     def pull(self, due_now=True):
         answer(self._served.owner.patch(self.path, json={"due_now": due_now}))
-        with self._served.desk.session() as db:
-            pulling.pull_due(self._served.desk, db, Event())
+        with self._served.syncs.session() as db:
+            pulling.pull_due(self._served.syncs, db, Event())
         return answer(self._served.owner.get(self.path))
 
     def pages(self):
@@ -193,7 +193,7 @@ def test_a_credential_is_in_no_reply_table_log_or_archive(served, vendor, caplog
     wrong = served.owner.put(f"{cloud.path}/credential", json={"credential": {TOKEN: TOKEN}})
     answer(served.owner.get(f"{cloud.path}/credential"), 405)
     tables = served.place.execute("select tablename from pg_tables where schemaname = 'intakt_ledger'")
-    rows = [served.place.execute(f"select * from intakt_ledger.{table}") for (table,) in tables]
+    rows = [served.place.execute(f"select t::text from intakt_ledger.{table} t") for (table,) in tables]
     assert TOKEN not in repr([told, answer(wrong, 422), rows, served.log.read_text(), caplog.text])
     assert list(served.place.store.keys(Archive(served.place.store, cloud.tenant).key("raw"))) == []
 
@@ -256,7 +256,7 @@ def test_secret_manager_holds_a_credential_until_it_is_replaced_or_erased(served
     session = served.owner.headers["Authorization"].split()[1]
     person = tokens.caller_with(db, session, served.provider.env["INTAKT_OIDC_ISSUER"])
     for token in ("wrong", TOKEN):
-        credentials.put_credential(served.desk, person, cloud.feed, {"token": token})
+        credentials.put_credential(served.syncs, person, cloud.feed, {"token": token})
     assert (cloud.pull()["state"], len(held)) == ("ok", 2)
     credentials.delete_discarded(db)
     assert len(held) == 1

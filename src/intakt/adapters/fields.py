@@ -1,4 +1,4 @@
-"""The default adapter: each row is one record of one dataset."""
+"""The built-in adapters. Each row is one record of one dataset."""
 
 from __future__ import annotations
 
@@ -27,3 +27,21 @@ class Fields(Adapter):
         assert reading.into
         for batch in batches:
             yield Records(reading.into, batch, False if batch.deleted is None else batch.deleted)
+
+
+if TYPE_CHECKING:
+    from intakt.schema.batch import Batch
+    from intakt.schema.reading import Reading
+
+
+class Entries(Fields):
+    version = "1"
+
+    def adapt(self, batches: Iterator[Batch], reading: Reading) -> Iterator[Records]:
+        from intakt.schema.batch import DELETED, Batch
+
+        assert reading.into
+        for batch in batches:
+            marks = batch.texts().get_column(DELETED, default=None)
+            values = Batch(batch.positions, [column for column in batch.columns if column.field != DELETED])
+            yield Records(reading.into, values, marks is not None and marks.str.to_lowercase() == "true")

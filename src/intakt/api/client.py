@@ -4,19 +4,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from intakt.api import provenance
-from intakt.api.batching import Batching
-from intakt.api.entering import Entering
-from intakt.api.exporting import Exporting
-from intakt.api.granting import Granting
+from intakt.api.access import AccessApi
+from intakt.api.batches import BatchesApi
+from intakt.api.entries import EntriesApi
+from intakt.api.feeds import FeedsApi
 from intakt.api.inputs import inputs_of
-from intakt.api.loading import Load, Request
-from intakt.api.operating import Operating
-from intakt.api.pipelining import Pipelining
+from intakt.api.jobs import JobsApi
+from intakt.api.lifecycle import LifecycleApi
+from intakt.api.load import Load, Request
+from intakt.api.pipeline_runs import PipelinesApi
 from intakt.api.provenance import Provenance, Record, Skip, SkipTotal
-from intakt.api.replaying import Replaying
+from intakt.api.replay import ReplayApi
 from intakt.api.report import LoadError, LoadReport
-from intakt.api.reshaping import Reshaping
-from intakt.api.running import Running
+from intakt.api.schemas import SchemasApi
 from intakt.api.site import AnyPath, Site
 from intakt.db.connection import address
 from intakt.db.failures import translate_errors
@@ -28,7 +28,7 @@ from intakt.schema.options import parse_options
 from intakt.schema.spec import Mode
 
 
-class Intakt(Running, Pipelining, Entering, Operating, Replaying, Reshaping, Exporting, Granting, Batching):
+class Intakt(FeedsApi, PipelinesApi, EntriesApi, JobsApi, ReplayApi, SchemasApi, LifecycleApi, AccessApi, BatchesApi):
     """A database with its archive. What is not given comes from the `INTAKT_*` variables, or the defaults.
 
     It holds no connection between calls, so it needs no closing and threads may share it.

@@ -6,7 +6,7 @@ from intakt import registry
 from intakt.api.site import Site
 from intakt.db.statements import Connection
 from intakt.intake.instructions import Instructions, Target
-from intakt.ledger import catalog, derived, registered
+from intakt.ledger import catalog, registered
 from intakt.schema.dataset import effective_spec
 from intakt.schema.spec import DatasetSpec, checked
 
@@ -18,7 +18,7 @@ def declaration_of(db: Connection, site: Site, written: str, name: str) -> Datas
 
 def redeclared(site: Site, db: Connection, instructions: Instructions, reshaped: set[str]) -> Instructions:
     """A waiting job's instructions under today's declarations. `reshaped` have had a change of schema since."""
-    if instructions.adapter == derived.PIPELINES:
+    if instructions.is_pipeline:
         return instructions
     own = registry.create("adapter", instructions.adapter).datasets(instructions.into, instructions.options)
     targets = dict(instructions.targets)

@@ -1,4 +1,4 @@
-"""A person who loads known bytes with other options wants them read in that way, which takes a re-parse."""
+"""Tells a person who loads a known file with other options that it takes a re-parse."""
 
 import codecs
 import shlex
@@ -50,11 +50,11 @@ def _shown(value: Any) -> str:
 
 def _styles(db: Connection, tenant: Tenant, delivery: int, instructions: Instructions) -> dict[str, set[Any]]:
     """For each choice about numbers and times, how the columns that it bears on were read."""
-    from intakt.parse.standing import read_standing  # imports polars, which a plain duplicate never needs
+    from intakt.parse.contributions import Contributions  # imports polars, which a plain duplicate never needs
 
-    standing = read_standing(db, tenant, instructions.datasets).contributions
+    standing = Contributions(db, tenant, instructions.datasets).with_deliveries([delivery])
     styles: dict[str, set[Any]] = {name: set() for name in Style.__struct_fields__}
-    for plan in (plan for each in standing if delivery in each.readings for plan in each.plans.values()):
+    for plan in (plan for each in standing for plan in each.plans.values()):
         for column, route in plan.routes.items():
             type_ = base_type(plan.dataset.types[column])
             for name in ["decimal"] if type_ in NUMBERS else styles.keys() - {"decimal"} if type_ in MOMENTS else ():

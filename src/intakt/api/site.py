@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from intakt.api.config import DEFAULT_PATH, Config, read_config
+from intakt import environment
 from intakt.archive.location import store_at
 from intakt.archive.store import DiskStore, Store
+from intakt.config.file import DEFAULT_PATH, Config, read_config
 from intakt.db.connection import Database
 from intakt.db.failures import translate_errors
 from intakt.db.statements import Connection
@@ -20,11 +21,11 @@ class Site:
     def __init__(
         self, home: AnyPath | None, database_url: str | None, archive_url: str | None, config: AnyPath | None
     ) -> None:
-        self.home = Path(home or os.environ.get("INTAKT_HOME") or ".intakt").expanduser().resolve()
-        database_url = database_url or os.environ.get("INTAKT_DATABASE_URL") or None
+        self.home = Path(home or environment.get("INTAKT_HOME") or ".intakt").expanduser().resolve()
+        database_url = database_url or environment.get("INTAKT_DATABASE_URL")
         self.database = Database(self.home, database_url, lambda: self.store)
-        self.archive_url = archive_url or os.environ.get("INTAKT_ARCHIVE_URL")
-        self._config = config or os.environ.get("INTAKT_CONFIG")
+        self.archive_url = archive_url or environment.get("INTAKT_ARCHIVE_URL")
+        self._config = config or environment.get("INTAKT_CONFIG")
 
     @cached_property
     def store(self) -> Store:

@@ -1,13 +1,17 @@
-"""One tenant's raw files, compressed and named by the SHA-256 of their plain content."""
+"""One tenant's raw files, compressed and named by the SHA-256 of their plain content.
+
+A file is stored whole as `SHA256.zst`. One that an archived file is the beginning of, such as a log that grew, is
+stored as `SHA256.tail`: a line with the hash and size of that earlier file, and then the rest, compressed.
+"""
 
 import hashlib
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 from urllib.parse import unquote
 
 from intakt.archive.store import Store
@@ -18,7 +22,17 @@ from intakt.zstd import CompressionParameter, ZstdCompressor, ZstdError, ZstdFil
 COMPRESSION_LEVEL = 1  # level 3 takes twice as long for 2% less on CSV
 COMPRESSION_THREADS = min(2, CompressionParameter.nb_workers.bounds()[1])
 AREAS = RAW, JOURNAL, STAGING = "raw", "journal", "staging"
+RAW_SUFFIXES = WHOLE, TAIL = "zst", "tail"
 SET_ASIDE = ".swept"  # ends the key of a file that a sweep is about to delete
+MOST_PIECES = 64  # reading a file opens no more objects than this, and each of them twice
+_TAIL_LINE = re.compile(rb"after ([0-9a-f]{64}) ([0-9]+)\n")
+
+
+class Base(NamedTuple):
+    """An archived file that another begins with."""
+
+    sha256: str
+    size: int
 
 
 @dataclass(frozen=True)
@@ -32,29 +46,90 @@ class Archive:
             raise ValueError(f"{area} is not among the archive's areas, so an erasure would miss it")
         return "/".join([area, _folder_name(self.tenant), *parts])
 
-    def raw_key(self, sha256: str, suffix: str = "zst") -> str:
+    def raw_key(self, sha256: str, suffix: str = WHOLE) -> str:
         return self.key(RAW, sha256[:2], f"{sha256}.{suffix}")
 
+    def has(self, sha256: str) -> bool:
+        """Whether all of its pieces are there. A sweep may take them unless a delivery refers to the file."""
+        if not self.store.exists(self.raw_key(sha256, TAIL)):
+            return self.store.exists(self.raw_key(sha256))
+        return self._intact_bases(sha256) is not None
+
     def keep(self, sha256: str, content: Iterable[bytes]) -> None:
-        """Store the content unless it is known. It must hash to `sha256`."""
+        """Store the content whole, unless it is. It must hash to `sha256`."""
         if not self.store.exists(self.raw_key(sha256)):
             self.store.put(self.raw_key(sha256), _compressed(content, sha256))
 
+    def keep_grown(self, sha256: str, content: Iterable[bytes], size: int, base: Base) -> None:
+        """Store only what the content adds to `base`. A delivery must refer to that, or a sweep could take it."""
+        bases = self._intact_bases(base.sha256, rehash=True)
+        if bases is None or not (start := _start_of_tail([*bases, base], size)):
+            self.keep(sha256, content)
+        else:
+            line = f"after {start.sha256} {start.size}\n".encode()
+            self.store.put(self.raw_key(sha256, TAIL), chain([line], _compressed(content, sha256, start.size)))
+
     def open(self, sha256: str) -> IO[bytes]:
         """The plain content. Reading it to the end checks it against its hash."""
-        key = self.raw_key(sha256)
-        for place in chain([key], self._set_aside(sha256), [key]):  # a sweep may be putting it back
-            with suppress(FileNotFoundError):
-                return io.BufferedReader(_Checked(self.store.open(place), key, sha256), MIB)
-        raise IntaktError(f"the archive lacks {key}. Check INTAKT_ARCHIVE_URL, or restore the file from a backup.")
+        chunks = self._checked_chunks(sha256)
+        next(chunks)  # so that a missing file fails here
+        return io.BufferedReader(_ChunkReader(chunks), MIB)
 
     def hashes(self) -> set[str]:
         """Those of the raw files that are stored."""
-        return {hash_in(key) for key in self.store.keys(self.key(RAW)) if unswept(key).endswith(".zst")}
+        return {hash_in(key) for key in self.store.keys(self.key(RAW)) if is_raw_file(unswept(key))}
+
+    def _checked_chunks(self, sha256: str) -> Generator[bytes, None, None]:
+        digest = hashlib.sha256()
+        key, last, base = self._open_piece(sha256)
+        with last:
+            earlier = [*self._bases(base.sha256), base] if base else []
+            yield b""
+            for each in earlier:
+                earlier_key, packed, _ = self._open_piece(each.sha256)
+                with packed:
+                    yield from _unpacked(packed, earlier_key, digest, each.sha256)
+            yield from _unpacked(last, key, digest, sha256)
+
+    def _bases(self, sha256: str) -> list[Base]:
+        """The files whose pieces come before this one's own, shortest first."""
+        found: list[Base] = []
+        while True:
+            key, packed, base = self._open_piece(found[0].sha256 if found else sha256)
+            packed.close()
+            if base is None:
+                return found
+            if found and base.size >= found[0].size:
+                raise _damaged(key)
+            found.insert(0, base)
+
+    def _intact_bases(self, sha256: str, *, rehash: bool = False) -> list[Base] | None:
+        try:
+            for _ in self._checked_chunks(sha256) if rehash else ():
+                pass
+            return self._bases(sha256)
+        except IntaktError as error:
+            if error.retryable:
+                raise
+            return None
+
+    def _open_piece(self, sha256: str) -> tuple[str, IO[bytes], Base | None]:
+        """Its key, its compressed bytes, and what they follow."""
+        keys = [self.raw_key(sha256, suffix) for suffix in RAW_SUFFIXES]
+        for key in chain(keys, self._set_aside(sha256), keys):  # a sweep may be putting it back
+            with suppress(FileNotFoundError):
+                packed = self.store.open(key)
+                if not unswept(key).endswith(TAIL):
+                    return key, packed, None
+                if line := _TAIL_LINE.fullmatch(packed.readline(100)):
+                    return key, packed, Base(line[1].decode(), int(line[2]))
+                packed.close()
+                raise _damaged(key)
+        raise IntaktError(f"the archive lacks {keys[0]}. Check INTAKT_ARCHIVE_URL, or restore the file from a backup.")
 
     def _set_aside(self, sha256: str) -> Iterator[str]:
         for key in self.store.keys(self.key(RAW, sha256[:2])):
-            if key != unswept(key) == self.raw_key(sha256):
+            if key != unswept(key) and hash_in(key) == sha256 and is_raw_file(unswept(key)):
                 yield key
 
 
@@ -72,16 +147,34 @@ def hash_in(key: str) -> str:
     return key.rpartition("/")[2].partition(".")[0]
 
 
-def _folder_name(tenant: str) -> str:
-    """Capitals are escaped too: some file systems would put `Farm` and `farm` in one folder."""
-    return re.sub(r"[^a-z0-9_-]", lambda found: "".join(f"%{byte:02X}" for byte in found[0].encode()), tenant)
+def is_raw_file(key: str) -> bool:
+    """As opposed to a skip list beside one."""
+    return key.rpartition("/")[2].partition(".")[2] in RAW_SUFFIXES
 
 
 def chunks_of(stream: IO[bytes]) -> Iterator[bytes]:
     return iter(lambda: stream.read(MIB), b"")
 
 
-def _compressed(content: Iterable[bytes], sha256: str) -> Iterator[bytes]:
+def _folder_name(tenant: str) -> str:
+    """Capitals are escaped too: some file systems would put `Farm` and `farm` in one folder."""
+    return re.sub(r"[^a-z0-9_-]", lambda found: "".join(f"%{byte:02X}" for byte in found[0].encode()), tenant)
+
+
+def _start_of_tail(bases: list[Base], size: int) -> Base | None:
+    """When there are too many pieces, the small ones at the end are stored again as one. None stands for all of them.
+
+    A piece stays until 16 times its size has come after it, so each byte is stored only a few times.
+    """
+    if len(bases) < MOST_PIECES:
+        return bases[-1]
+    for before, piece in zip([None, *bases], bases, strict=False):
+        if 16 * (piece.size - (before.size if before else 0)) <= size - piece.size:
+            return before
+    return bases[MOST_PIECES // 2]
+
+
+def _compressed(content: Iterable[bytes], sha256: str, skipped: int = 0) -> Iterator[bytes]:
     chunks = iter(content)
     first = next(chunks, b"")
     options: dict[int, int] = {
@@ -91,39 +184,53 @@ def _compressed(content: Iterable[bytes], sha256: str) -> Iterator[bytes]:
     digest, compressor = hashlib.sha256(), ZstdCompressor(options=options)
     for chunk in chain([first], chunks):
         digest.update(chunk)
-        yield compressor.compress(chunk)
+        yield compressor.compress(memoryview(chunk)[skipped:])
+        skipped = max(skipped - len(chunk), 0)
     if digest.hexdigest() != sha256:
         raise InputError("it changed while it was being read. Load it again once it is complete.")
     yield compressor.flush()
 
 
-class _Checked(io.RawIOBase):
-    def __init__(self, packed: IO[bytes], key: str, sha256: str) -> None:
-        self._packed, self._plain = packed, ZstdFile(packed)
-        self._key, self._sha256 = key, sha256
-        self._digest = hashlib.sha256()
+def _unpacked(packed: IO[bytes], key: str, digest: "hashlib._Hash", sha256: str) -> Iterator[bytes]:
+    """`digest` has taken in the pieces before this one."""
+    try:
+        with ZstdFile(packed) as plain:
+            while chunk := plain.read(MIB):
+                digest.update(chunk)
+                yield chunk
+    except (ZstdError, EOFError):
+        raise _damaged(key) from None
+    if digest.hexdigest() != sha256:
+        raise _damaged(key)
+
+
+def _damaged(key: str) -> IntaktError:
+    return IntaktError(
+        f"the archived file {key} does not match its hash. "
+        "Restore it from a backup, or delete it and load the original again."
+    )
+
+
+class _ChunkReader(io.RawIOBase):
+    def __init__(self, chunks: Generator[bytes, None, None]) -> None:
+        self._chunks, self._left = chunks, memoryview(b"")
+        self._failure: Exception | None = None
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
+        if self._failure:  # or a second read would take the generator's end for the file's
+            raise self._failure
         try:
-            chunk = self._plain.read(len(buffer))
-        except (ZstdError, EOFError):
-            raise self._damaged() from None
-        self._digest.update(chunk)
-        if not chunk and self._digest.hexdigest() != self._sha256:
-            raise self._damaged()
-        buffer[: len(chunk)] = chunk
-        return len(chunk)
+            self._left = self._left or memoryview(next(self._chunks, b""))
+        except Exception as error:
+            self._failure = error
+            raise
+        count = min(len(buffer), len(self._left))
+        buffer[:count], self._left = self._left[:count], self._left[count:]
+        return count
 
     def close(self) -> None:
-        self._plain.close()
-        self._packed.close()
+        self._chunks.close()
         super().close()
-
-    def _damaged(self) -> IntaktError:
-        return IntaktError(
-            f"the archived file {self._key} does not match its hash. "
-            "Restore it from a backup, or delete it and load the original again."
-        )

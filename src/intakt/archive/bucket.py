@@ -1,7 +1,6 @@
 """A store in an S3-compatible or Google Cloud Storage bucket."""
 
 import io
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +13,7 @@ from obstore import sign
 from obstore.exceptions import BaseError
 from obstore.store import GCSStore, S3Store
 
+from intakt import environment
 from intakt.archive.store import Entry, Store
 from intakt.errors import UnavailableError, UsageError
 from intakt.limits import MIB
@@ -115,7 +115,7 @@ class BucketStore(Store):
     @cached_property
     def _signer(self) -> S3Store | GCSStore:
         """The host is signed too, and clients may know the store by another name than the server does."""
-        public = os.environ.get("INTAKT_UPLOAD_ENDPOINT_URL")
+        public = environment.get("INTAKT_UPLOAD_ENDPOINT_URL")
         if public and isinstance(self._client, S3Store):
             return _s3(self._name, self._access._replace(endpoint=public))
         return self._client
@@ -172,10 +172,10 @@ class _Ranges(io.RawIOBase):
 
 def _s3(name: str, access: Access) -> S3Store:
     # obstore itself would ask the metadata service regardless.
-    has_credentials = access.keys or any(map(os.getenv, AWS_CREDENTIALS))
-    if os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() == "true" and not has_credentials:
+    has_credentials = access.keys or any(map(environment.named, AWS_CREDENTIALS))
+    if (environment.get("AWS_EC2_METADATA_DISABLED") or "").lower() == "true" and not has_credentials:
         raise UsageError(f"there are no credentials for s3://{name}. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.")
-    endpoint = access.endpoint or os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL", "")
+    endpoint = access.endpoint or environment.get("AWS_ENDPOINT_URL_S3") or (environment.get("AWS_ENDPOINT_URL") or "")
     options: ClientConfig = {**TIMEOUTS, "allow_http": endpoint.startswith("http://")}
     # The second name wins over the first, so the environment's would win over ours.
     config: Any = dict.fromkeys(["aws_endpoint", "aws_endpoint_url_s3"], endpoint) if access.endpoint else {}

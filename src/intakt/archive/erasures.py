@@ -5,7 +5,7 @@ from datetime import datetime
 
 import msgspec
 
-from intakt.archive.journal_files import Entry
+from intakt.archive.journal_files import StoredEntry
 from intakt.archive.store import Store
 
 ERASURES = "erasures"
@@ -25,7 +25,7 @@ class ErasureRecord(msgspec.Struct, frozen=True):
     finished_at: datetime | None
     """While it is None, some of the tenant's objects may be left, and none of them is to be used."""
 
-    def covers(self, entry: Entry) -> bool:
+    def covers(self, entry: StoredEntry) -> bool:
         """A tenant's name can be used again once its erasure has finished."""
         return self.tenant == entry.tenant and (self.finished_at is None or entry.recorded_at <= self.finished_at)
 

@@ -15,7 +15,7 @@ from intakt.archive.store import Store
 from intakt.errors import IntaktError
 
 
-class Entry(Struct, frozen=True):
+class StoredEntry(Struct, frozen=True):
     id: int
     tenant: str
     kind: str
@@ -53,10 +53,10 @@ def journal_files(store: Store) -> Iterator[JournalFile]:
             yield JournalFile(key, tenant_of(key), instance, first, last, count)
 
 
-def entries_in(store: Store, file: JournalFile) -> list[Entry]:
+def entries_in(store: Store, file: JournalFile) -> list[StoredEntry]:
     with store.open(file.key) as lines:
         try:
-            return [msgspec.convert(json.loads(line), Entry) for line in lines]
+            return [msgspec.convert(json.loads(line), StoredEntry) for line in lines]
         except (ValueError, msgspec.ValidationError):
             raise IntaktError(f"the journal file {file.key} is damaged. Restore it from a backup.") from None
 

@@ -47,7 +47,7 @@ def _gcs_rules(bucket: Bucket) -> list[Rule]:
     return [
         {
             "action": {"type": "SetStorageClass", "storageClass": "ARCHIVE"},
-            "condition": {"age": COLD_AFTER_DAYS, **raw, "matchesSuffix": [".zst"]},
+            "condition": {"age": COLD_AFTER_DAYS, **raw, "matchesSuffix": [".zst", ".tail"]},
         },
         {"action": {"type": "AbortIncompleteMultipartUpload"}, "condition": {"age": UNFINISHED_DAYS, **raw}},
     ]

@@ -24,7 +24,7 @@ left join lateral (
     select id, state from intakt_ledger.jobs
     where feed_id = f.id and (state in ('queued', 'running') or (state in ('held', 'dead') and not attended))
       and kind = 'parse' and id is distinct from %(job)s
-      and exists (select from json_each(instructions -> 'targets') where value ->> 'dataset' = %(dataset)s)
+      and exists (select from json_each(intakt_ledger.document(instructions_id) -> 'targets') where value ->> 'dataset' = %(dataset)s)
     order by id limit 1
 ) j on true
 left join intakt_ledger.deliveries d on d.id = (select min(delivery_id) from intakt_ledger.job_deliveries where job_id = j.id)

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from intakt.batches.rules import Hold, Rules
 from intakt.batches.state import BatchState
-from intakt.batches.store import BatchStore, all_books
+from intakt.batches.store import BatchStore, all_store
 from intakt.db.statements import Connection
 from intakt.schema.batching import SECOND
 
@@ -27,47 +27,47 @@ class BatchHealth:
 
 
 def batch_health(db: Connection) -> list[BatchHealth]:
-    return [_health(books) for books in all_books(db, only_open=False)]
+    return [_health(store) for store in all_store(db, only_open=False)]
 
 
-def _health(books: BatchStore) -> BatchHealth:
-    states = sorted(books.open.values(), key=lambda state: state.opened_at)
-    rules = Rules(books)
-    stalled = next((state for state in states if _is_stalled(books, rules, state)), None)
+def _health(store: BatchStore) -> BatchHealth:
+    states = sorted(store.open.values(), key=lambda state: state.opened_at)
+    rules = Rules(store)
+    stalled = next((state for state in states if _is_stalled(store, rules, state)), None)
     return BatchHealth(
-        dataset=books.table.name,
-        tenant=books.tenant.name,
-        closed=books.run("count_closed").fetchall()[0][0],
+        dataset=store.table.name,
+        tenant=store.tenant.name,
+        closed=store.run("count_closed").fetchall()[0][0],
         open=len(states),
         oldest_open=states[0].batch if states else None,
-        oldest_open_seconds=(books.now - states[0].opened_at).total_seconds() if states else None,
-        stalled=None if stalled is None else _complaint(books, rules, stalled),
+        oldest_open_seconds=(store.now - states[0].opened_at).total_seconds() if states else None,
+        stalled=None if stalled is None else _complaint(store, rules, stalled),
     )
 
 
-def _is_stalled(books: BatchStore, rules: Rules, state: BatchState) -> bool:
+def _is_stalled(store: BatchStore, rules: Rules, state: BatchState) -> bool:
     """It has had no record for twice the wait, or goes on filling far longer than any batch before it."""
-    spec = books.spec
+    spec = store.spec
     if rules.is_current(state, GRACE):
         return False
-    usual = max(books.slowest or 0, spec.batch_close_timeout_sec)
+    usual = max(store.slowest or 0, spec.batch_close_timeout_sec)
     patience = 2 * (rules.wait or timedelta(seconds=usual)) + timedelta(seconds=spec.batch_reorder_window_sec) + GRACE
-    if books.now - state.last_record_at > patience:
+    if store.now - state.last_record_at > patience:
         return True
     lifetime = USUAL_LIFETIMES * timedelta(seconds=max(usual, spec.batch_interval / SECOND))
-    return books.now - state.opened_at > (lifetime if books.slowest or spec.batch_interval else FIRST_LIFETIME)
+    return store.now - state.opened_at > (lifetime if store.slowest or spec.batch_interval else FIRST_LIFETIME)
 
 
-def _complaint(books: BatchStore, rules: Rules, state: BatchState) -> str:
-    age = timedelta(seconds=round((books.now - state.opened_at).total_seconds()))
-    name = books.table.name + f" (tenant {books.tenant.name})" * books.table.shared
-    return f"batch {state.batch!r} of {name} has been open for {age}: {cause(books, rules, state)}"
+def _complaint(store: BatchStore, rules: Rules, state: BatchState) -> str:
+    age = timedelta(seconds=round((store.now - state.opened_at).total_seconds()))
+    name = store.table.name + f" (tenant {store.tenant.name})" * store.table.shared
+    return f"batch {state.batch!r} of {name} has been open for {age}: {cause(store, rules, state)}"
 
 
-def cause(books: BatchStore, rules: Rules, state: BatchState) -> str:
+def cause(store: BatchStore, rules: Rules, state: BatchState) -> str:
     """What keeps the batch open, and the next step."""
     hold = rules.hold(state)
-    by_hand = f"close it with `intakt batches {books.table.name} --close`"
+    by_hand = f"close it with `intakt batches {store.table.name} --close`"
     if hold is None:
         return "it is due, and no `intakt run` has closed it. Start one, or run `intakt run --once`."
     if hold.cause == "queue":
@@ -85,7 +85,7 @@ def cause(books: BatchStore, rules: Rules, state: BatchState) -> str:
         )
     if rules.is_far_ahead(state):
         return f"its time lies far in the future. Check the sender's clock, and {by_hand}."
-    if books.spec.batch_close_timeout_mode == "off":
+    if store.spec.batch_close_timeout_mode == "off":
         return f"no later batch has begun, and `batch_close_timeout_mode` is off. Check the sender, or {by_hand}."
     return (
         f"no later batch has begun, and the timeout has not passed. If none ever does, check the sender, or {by_hand}."

@@ -18,8 +18,8 @@ NTH = "_nth"  # counts the records of one position
 
 
 class Probe:
-    def __init__(self, books: BatchStore, feed: str, write_id: int) -> None:
-        self._books, self._table, self._feed, self._write_id = books, books.table, feed, write_id
+    def __init__(self, store: BatchStore, feed: str, write_id: int) -> None:
+        self._store, self._table, self._feed, self._write_id = store, store.table, feed, write_id
         self._stated: Counter[bytes] = Counter()
 
     def compare(self, records: pl.DataFrame, closed: pl.Series, delivery: Delivery) -> tuple[pl.Series, pl.Series]:
@@ -39,7 +39,7 @@ class Probe:
         dataset, closed = self._table.dataset, pl.col("_closed")
         if dataset.spec.mode == "append":
             return pl.lit(delivery.series != delivery.id)
-        if not dataset.key or not self._books.has_closed:
+        if not dataset.key or not self._store.has_closed:
             return closed
         # A record whose key holds its batch field cannot lie in another batch than it names.
         return closed | pl.col(DELETED) if dataset.spec.batch_id_field in dataset.key else pl.lit(True)
@@ -48,7 +48,7 @@ class Probe:
         types = self._table.dataset.types
         rows = encode.escaped(rows, types).with_columns(
             pl.lit(encode.escape(self._feed)).alias(FEED),
-            _tenant=pl.lit(encode.escape(self._books.tenant.name)),
+            _tenant=pl.lit(encode.escape(self._store.tenant.name)),
             _hash=encode.record_hash(types),
             _series=delivery.series,
             _position=POSITION,
@@ -67,7 +67,7 @@ class Probe:
         return list(dict.fromkeys([*self._table.identity, "_hash"]))
 
     def _look_up(self, rows: pl.DataFrame) -> pl.DataFrame:
-        db, table, probe = self._books.db, self._table, sql.Identifier("pg_temp", "_batch_probe")
+        db, table, probe = self._store.db, self._table, sql.Identifier("pg_temp", "_batch_probe")
         SQL.run(db, "create", probe=probe, columns=names(self._columns), current=table.current)
         with Sender(db) as sender:
             sender.send(probe, rows)
@@ -80,7 +80,7 @@ class Probe:
             current=table.current,
             same_identity=all_of(sql.SQL("c.{0} = p.{0}").format(sql.Identifier(name)) for name in table.identity),
             live=sql.SQL("not c._retired" if table.retires else "true"),
-            unclosed=table.unclosed("c", self._books.tenant, self._write_id),
+            unclosed=table.unclosed("c", self._store.tenant, self._write_id),
         ).fetchall()
         SQL.run(db, "drop", probe=probe)
         return pl.DataFrame(found, schema={"row": pl.UInt32, "same": pl.Boolean}, orient="row")

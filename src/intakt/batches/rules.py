@@ -25,25 +25,25 @@ class Hold(NamedTuple):
 
 
 class Rules:
-    def __init__(self, books: BatchStore, besides_job: int | None = None) -> None:
-        self._books, self._spec = books, books.spec
-        self.backlogs = backlogs(books.db, books.tenant, books.table.name, besides_job)
+    def __init__(self, store: BatchStore, besides_job: int | None = None) -> None:
+        self._store, self._spec = store, store.spec
+        self.backlogs = backlogs(store.db, store.tenant, store.table.name, besides_job)
         self._window = timedelta(seconds=self._spec.batch_reorder_window_sec)
 
     @cached_property
     def wait(self) -> timedelta | None:
         """How long silence lasts before it closes a batch."""
-        mode, slowest = self._spec.batch_close_timeout_mode, self._books.slowest
+        mode, slowest = self._spec.batch_close_timeout_mode, self._store.slowest
         if mode == "dynamic" and slowest:
             return timedelta(seconds=max(slowest, SHORTEST_DYNAMIC_WAIT))
         return None if mode == "off" else timedelta(seconds=self._spec.batch_close_timeout_sec)
 
     def due(self) -> list[BatchState]:
-        return [state for state in self._books.open.values() if self.hold(state) is None]
+        return [state for state in self._store.open.values() if self.hold(state) is None]
 
     def close_due(self, write_id: int) -> None:
         for state in self.due():
-            self._books.close(
+            self._store.close(
                 state, write_id, "successor" if self._is_followed(state) else "timeout", self._span(state)
             )
 
@@ -52,23 +52,23 @@ class Rules:
         hold = next(holds, None)
         if hold or self._is_followed(state):
             return hold
-        is_over = self.wait is not None and self._books.now >= state.last_record_at + self.wait
+        is_over = self.wait is not None and self._store.now >= state.last_record_at + self.wait
         return None if is_over and not self._may_yet_fill(state) else Hold("no_successor")
 
     def is_alone(self, feed: str, partition: str) -> bool:
         """Whether no other lane can have a say."""
-        lanes = {(lane.feed, lane.partition) for lane in self._books.lanes.values()}
+        lanes = {(lane.feed, lane.partition) for lane in self._store.lanes.values()}
         lanes |= {(each.feed, name) for each in self.backlogs.values() for name in each.waiting}
         return lanes <= {(feed, partition)} and self.backlogs.keys() <= {feed}
 
     def is_current(self, state: BatchState, grace: timedelta = timedelta()) -> bool:
         """Whether Intakt's clock stands within the batch's window."""
-        if state.start is None or microseconds(self._books.now) < state.start:
+        if state.start is None or microseconds(self._store.now) < state.start:
             return False
-        return microseconds(self._books.now - grace) < state.start + self._spec.batch_interval
+        return microseconds(self._store.now - grace) < state.start + self._spec.batch_interval
 
     def is_far_ahead(self, state: BatchState) -> bool:
-        return state.start is not None and state.start > microseconds(self._books.now + FAR_AHEAD)
+        return state.start is not None and state.start > microseconds(self._store.now + FAR_AHEAD)
 
     def _may_yet_fill(self, state: BatchState) -> bool:
         # A backlog is read quickly, and teaches the dynamic timeout nothing about a window that is live.
@@ -98,7 +98,7 @@ class Rules:
             yield from (_waiting(each, partition) for partition in sorted(each.waiting - heard))
             if each.is_standing and not heard and (each.seen_at is None or each.seen_at < state.opened_at):
                 yield Hold("unreached", each.feed)
-        for lane in self._books.lanes.values():
+        for lane in self._store.lanes.values():
             if state.passed_at and lane.name in state.passed_by:
                 if self._window and not self._has_left_window(lane, state, state.passed_at + self._window):
                     yield self._hold_of(lane, "window")
@@ -109,7 +109,7 @@ class Rules:
         each = self.backlogs.get(lane.feed)
         if each and each.has_more(lane.partition):
             return _waiting(each, lane.partition)
-        is_unreached = each and (each.seen_at is None or self._books.now - each.seen_at > timedelta(minutes=1))
+        is_unreached = each and (each.seen_at is None or self._store.now - each.seen_at > timedelta(minutes=1))
         return Hold("unreached" if is_unreached else otherwise, lane.feed, lane.partition)
 
     def _has_left_window(self, lane: Lane, state: BatchState, ends: datetime) -> bool:
@@ -128,7 +128,7 @@ class Rules:
         """Whether all that the lane had by that moment is written."""
         each = self.backlogs.get(lane.feed)
         if each is None:
-            return self._books.now >= moment
+            return self._store.now >= moment
         return not each.has_more(lane.partition) and each.seen_at is not None and each.seen_at >= moment
 
     def _is_on_its_way(self, lane: Lane, state: BatchState) -> bool:
@@ -139,7 +139,7 @@ class Rules:
     @cached_property
     def _heard(self) -> dict[str, set[str]]:
         heard = defaultdict(set)
-        for lane in self._books.lanes.values():
+        for lane in self._store.lanes.values():
             heard[lane.feed].add(lane.partition)
         return heard
 
@@ -147,10 +147,10 @@ class Rules:
     def _ahead(self) -> dict[str, set[str]]:
         """For each lane, the batch that it is filling and those that others have shown to follow."""
         successors = defaultdict(list)
-        for state in self._books.open.values():
+        for state in self._store.open.values():
             for earlier in state.after:
                 successors[earlier].append(state.batch)
-        return {name: reachable(lane.batch, successors) for name, lane in self._books.lanes.items()}
+        return {name: reachable(lane.batch, successors) for name, lane in self._store.lanes.items()}
 
 
 def reachable(start: str | None, neighbours: Mapping[str, list[str]]) -> set[str]:

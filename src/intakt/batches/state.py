@@ -1,4 +1,4 @@
-"""What the books and the journal say about batches. The columns of migration 0005 explain the fields."""
+"""A batch and a lane, as their tables and the journal keep them. `db/schema.sql` explains the fields."""
 
 from datetime import datetime
 from typing import Literal

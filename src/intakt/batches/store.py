@@ -95,7 +95,7 @@ def put(db: Connection, table: Table, tenant: Tenant, update: Update) -> None:
             SQL.run(db, f"put_{part}", dataset=table.id, tenant=tenant.id, rows=msgspec.json.encode(rows).decode())
 
 
-def all_books(db: Connection, *, only_open: bool) -> Iterable[BatchStore]:
+def all_store(db: Connection, *, only_open: bool) -> Iterable[BatchStore]:
     """Those of each dataset and tenant that has batches."""
     for name, *tenant in SQL.run(db, "with_open" if only_open else "with_any").fetchall():
         if table := catalog.find_table(db, name, must_stand=False):

@@ -2,12 +2,12 @@
 
 import argparse
 import logging
-import os
 from contextlib import suppress
 from importlib.util import find_spec
 
+from intakt import environment
 from intakt.api.client import Intakt
-from intakt.api.operating import check_range
+from intakt.api.jobs import check_range
 from intakt.cli.command import Commands, add_command, count
 from intakt.cli.output import say
 from intakt.errors import missing_extra
@@ -25,12 +25,11 @@ def demo(_: Intakt, arguments: argparse.Namespace) -> None:
     import webbrowser
 
     check_range("days", arguments.days, 2, 365)
-    if not all(map(find_spec, ("fastapi", "httpx", "uvicorn", "shapely", "scipy", "pyproj"))):
+    if not all(map(find_spec, ("fastapi", "uvicorn", "shapely", "scipy", "pyproj"))):
         raise missing_extra("the demo", "server,roads")
     from intakt.demo.show import show
 
-    for name in [name for name in os.environ if name.startswith("INTAKT_") and name != "INTAKT_DEBUG"]:
-        del os.environ[name]
+    environment.forget_settings()
     logging.getLogger("intakt").addHandler(logging.NullHandler())  # its problems are for the console to show
 
     def ready(link: str) -> None:

@@ -6,13 +6,10 @@ from datetime import timedelta
 from typing import get_args
 
 from intakt.api.client import Intakt
-from intakt.cli.command import Commands, add_command, count
-from intakt.cli.confirm import confirm
+from intakt.api.types import GRACE, ErasureReport, ExportFormat
+from intakt.cli.command import Commands, add_command, confirm, count
 from intakt.cli.output import cell, inert, print_json, say
 from intakt.cli.read import AT
-from intakt.lifecycle.erasure import ErasureReport
-from intakt.lifecycle.export import ExportFormat
-from intakt.lifecycle.sweep import GRACE
 
 LONGEST_GRACE_DAYS = 36_500
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from intakt.api.client import Intakt
+from intakt.api.types import STATES, DeliveryInfo, JobInfo, RunInfo
 from intakt.cli.command import Commands, add_command, count
 from intakt.cli.options import pair
 from intakt.cli.output import cell, inert, print_json, print_table, skip_line
 from intakt.errors import UsageError
-from intakt.queue.listing import STATES, DeliveryInfo, JobInfo, RunInfo
 
 ACTIONS = ("list", "explain", "retry", "force", "give-up")
 

@@ -8,8 +8,7 @@ from intakt.api.client import Intakt
 from intakt.api.report import LoadError, LoadReport
 from intakt.cli.command import Commands, add_command
 from intakt.cli.options import add_reading_options, reading_options
-from intakt.cli.output import as_json, inert, say, skip_line, tell
-from intakt.cli.progress import ProgressLine
+from intakt.cli.output import ProgressLine, as_json, inert, say, skip_line, tell
 from intakt.errors import IntaktError, UsageError
 from intakt.schema.names import storable
 

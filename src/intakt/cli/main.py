@@ -6,10 +6,11 @@ import os
 import sys
 from collections.abc import Sequence
 
+from intakt import environment
 from intakt.api.client import Intakt
+from intakt.api.types import translate_errors
 from intakt.cli import batches, database, demo, export, load, operate, pipeline, read, replay, run, schema, serve, trace
 from intakt.cli.output import say
-from intakt.db.failures import translate_errors
 from intakt.errors import IntaktError, UnexpectedError, UsageError
 from intakt.release import VERSION
 
@@ -43,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         _flush_or_discard()
         return 0
     except Exception as error:
-        if os.environ.get("INTAKT_DEBUG"):
+        if environment.get("INTAKT_DEBUG"):
             raise
         _flush_or_discard()
         say(f"intakt: {error if isinstance(error, IntaktError) else UnexpectedError(error)}")

@@ -8,11 +8,11 @@ import time
 from threading import Event
 
 from intakt.api.client import Intakt
-from intakt.api.operating import GRACE_SECONDS, LEASE_SECONDS, POLL_SECONDS
+from intakt.api.jobs import GRACE_SECONDS, LEASE_SECONDS, POLL_SECONDS
+from intakt.api.types import DEFAULT_RETRIES
 from intakt.cli import jobs
 from intakt.cli.command import Commands, add_command, count
 from intakt.cli.output import say
-from intakt.queue.retries import DEFAULT_RETRIES
 
 UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)

@@ -1,25 +1,21 @@
 """Prints JSON Lines for programs, and tables for people."""
 
-import dataclasses
-import math
 import os
 import re
 import sys
+import time
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from decimal import Decimal
 from itertools import chain, islice
 from typing import Any, TextIO
 
-import msgspec
-
-from intakt.ledger.revisions import Difference
-from intakt.queue.outcome import SkipCount
+from intakt.api.types import Difference, SkipCount
+from intakt.exact_json import to_json
 
 ALIGNED_ROWS = 1000
 WIDEST_ALIGNED = 60
 _WINNERS = {"older_version": "a newer version", "restated": "a later delivery"}
-_ENCODER = msgspec.json.Encoder(enc_hook=str)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
@@ -43,26 +39,13 @@ def inert(text: str) -> str:
 
 def as_json(value: Any) -> str:
     # Some readers of JSON Lines take these for line ends.
-    text = _ENCODER.encode(_exact(value)).decode()
+    text = to_json(value, others_as_text=True).decode()
     return text.replace("\x85", "\\u0085").replace("\u2028", "\\u2028").replace("\u2029", "\\u2029")
 
 
 def print_json(objects: Iterable[Any]) -> None:
     for item in objects:
         print(as_json(item))
-
-
-def _exact(value: Any) -> Any:
-    """Numbers keep every digit; those that JSON lacks become strings."""
-    if isinstance(value, Decimal):
-        return msgspec.Raw(format(value, "f").encode()) if value.is_finite() else str(value)
-    if isinstance(value, float) and not math.isfinite(value):
-        return str(Decimal(value))
-    if dataclasses.is_dataclass(value):
-        value = vars(value)
-    if isinstance(value, dict):
-        return {key: _exact(item) for key, item in value.items()}
-    return [_exact(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 def cell(value: Any) -> str:
@@ -119,3 +102,27 @@ def print_table(rows: Iterable[Mapping[str, Any]], when_empty: str) -> None:
     print(line(map(inert, names)), line("-" * width for width in widths), sep="\n")
     for row in chain(first, rows):
         print(line(cell(row[name]) for name in names))
+
+
+QUIET_SECONDS = 0.5
+BAR = 24
+
+
+class ProgressLine:
+    def __init__(self) -> None:
+        self._started = time.monotonic()
+        self._enabled, self._shown = sys.stderr.isatty(), False
+
+    def __call__(self, stage: str, done: int, total: int | None) -> None:
+        if self._enabled and time.monotonic() - self._started > QUIET_SECONDS:
+            share = f"[{'#' * (BAR * done // total):<{BAR}}] {done:,} of {total:,}" if total else f"{done:,}"
+            unit = "jobs" if stage == "replaying" else "rows"
+            # A line that wraps could not be written over.
+            line = f"{stage} {share} {unit}"[: (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1]
+            print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
+            self._shown = True
+
+    def clear(self) -> None:
+        if self._shown:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+        self._shown = False

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from intakt.api.client import Intakt
-from intakt.api.pipelining import RUNS, SECRET
+from intakt.api.pipeline_runs import RUNS, SECRET
 from intakt.cli.command import Commands, add_command, count
 from intakt.cli.load import COUNTS, SKIP_LINES
 from intakt.cli.output import inert, print_json, print_table, say, skip_line
 
 if TYPE_CHECKING:
-    from intakt.runtime.pipelines.report import PipelineRun
+    from intakt.api.types import PipelineRun
 
 
 def register(commands: Commands) -> None:
@@ -38,7 +38,7 @@ def register(commands: Commands) -> None:
 
 def run(intakt: Intakt, arguments: argparse.Namespace) -> int:
     """Run a pipeline once."""
-    from intakt.runtime.pipelines.report import PipelineError
+    from intakt.api.types import PipelineError
 
     failure = None
     try:

@@ -4,15 +4,14 @@ import argparse
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from intakt.api.amending import ReplayError, ReplayReport
+from intakt.api.amendments import ReplayError, ReplayReport
 from intakt.api.client import Intakt
 from intakt.cli.command import Commands, add_command, count
 from intakt.cli.options import add_reading_options, reading_options
-from intakt.cli.output import as_json, difference_line, inert, pairs, print_json, say, skip_line
-from intakt.cli.progress import ProgressLine
+from intakt.cli.output import ProgressLine, as_json, difference_line, inert, pairs, print_json, say, skip_line
 
 if TYPE_CHECKING:
-    from intakt.replay.verify import Problem
+    from intakt.api.types import Problem
 
 SHOWN = 20
 

@@ -10,15 +10,14 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from intakt.api.client import Intakt
-from intakt.api.running import HOST, NO_FEEDS, WORKERS
+from intakt.api.feeds import HOST, NO_FEEDS, WORKERS
 from intakt.cli.command import Commands, add_command, count
 from intakt.cli.operate import stop_on_signal
 from intakt.cli.output import as_json, cell, inert, print_json, say, tell
-from intakt.sources.secrets import scrubbed
+from intakt.secret_values import scrubbed
 
 if TYPE_CHECKING:
-    from intakt.runtime.health.status import BatchStatus, FeedStatus
-    from intakt.runtime.service import TaskStatus
+    from intakt.api.types import BatchStatus, FeedStatus, TaskStatus
 
 
 def register(commands: Commands) -> None:

@@ -5,9 +5,8 @@ from collections.abc import Callable
 from functools import partial
 
 from intakt.api.client import Intakt
-from intakt.api.reshaping import Schema, TeardownReport
-from intakt.cli.command import Commands, add_command
-from intakt.cli.confirm import confirm
+from intakt.api.schemas import Schema, TeardownReport
+from intakt.cli.command import Commands, add_command, confirm
 from intakt.cli.output import print_json, print_table, say, skip_line
 from intakt.errors import UsageError
 

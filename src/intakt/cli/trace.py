@@ -5,10 +5,10 @@ from pathlib import PurePath
 
 from intakt.api.client import Intakt
 from intakt.api.provenance import Provenance
+from intakt.api.types import Revision
 from intakt.cli.command import Commands, add_command
 from intakt.cli.output import cell, inert, pairs, print_json, print_table
 from intakt.cli.read import AT
-from intakt.ledger.revisions import Revision
 
 
 def register(commands: Commands) -> None:

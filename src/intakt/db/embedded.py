@@ -22,6 +22,7 @@ import psycopg
 from psycopg import pq
 from psycopg.conninfo import make_conninfo
 
+from intakt import environment
 from intakt.db.statements import Connection
 from intakt.errors import UnavailableError, UsageError
 
@@ -150,7 +151,7 @@ def _patiently() -> Iterator[None]:
 
 
 def _start_keeper(cluster: Cluster, alive: int) -> None:
-    idle = os.environ.get("INTAKT_IDLE_SECONDS") or str(DEFAULT_IDLE_SECONDS)
+    idle = environment.get("INTAKT_IDLE_SECONDS") or str(DEFAULT_IDLE_SECONDS)
     if not idle.isdecimal():
         raise UsageError("INTAKT_IDLE_SECONDS must be a whole number of seconds; 0 keeps the server up.")
     cluster.server_pid.unlink(missing_ok=True)

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 import psycopg
 from psycopg import errors
 
-from intakt.errors import InputError, IntaktError, SchemaError, UnavailableError
+from intakt.db.statements import Connection
+from intakt.errors import InputError, IntaktError, LeaseLostError, SchemaError, UnavailableError
 
 GUARDED = "23I00"  # raised by the triggers that guard datasets
 
@@ -52,3 +53,8 @@ def _from_database(error: psycopg.Error) -> IntaktError:
     if isinstance(error, psycopg.OperationalError | psycopg.InterfaceError):
         return UnavailableError(f"the database stopped the work: {cause}. Try again; repeating is harmless.")
     return IntaktError(" ".join(filter(None, [f"PostgreSQL refused: {cause}.", error.diag.message_hint])))
+
+
+def is_passing(db: Connection, error: BaseException) -> bool:
+    """Whether it is an outage or a lost lease, and so no fault of the work that met it."""
+    return db.closed or isinstance(error, LeaseLostError) or (isinstance(error, IntaktError) and error.retryable)

@@ -1,6 +1,7 @@
 """Runs the named statements of a `.sql` file."""
 
 import re
+from collections import deque
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ class Connection(psycopg.Connection[Any]):
     """Gives the archive that this session writes beside. A command that only reads never asks."""
     is_paired = False
     """Whether this session has found that the database and that archive match."""
+    journal_copies: deque[float] | None = None
+    """When it last copied the journal, if it has taken on that duty."""
 
 
 class Statements:

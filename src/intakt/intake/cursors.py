@@ -6,6 +6,7 @@ from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError
 from intakt.intake.feeds import Feed
 from intakt.ledger import journal
+from intakt.ledger.entries import CursorsEntry
 
 SQL = Statements(__file__)
 
@@ -29,7 +30,7 @@ def move(db: Connection, feed: Feed, moves: Mapping[str, tuple[str | None, str |
         raise FencedError("another process has read further, so this one starts again from there.")
     if changed := {name: after for name, (before, after) in moves.items() if after != before}:
         put(db, feed, changed)
-        journal.record(db, feed.tenant, "cursors", {"feed": feed.first_name, "cursors": changed})
+        journal.record(db, feed.tenant, CursorsEntry(feed=feed.first_name, cursors=changed))
 
 
 def put(db: Connection, feed: Feed, cursors: Mapping[str, str | None]) -> None:

@@ -1,8 +1,8 @@
-"""Records what a feed hands in, and makes a job of what is not a duplicate (gates 1 and 2)."""
+"""Records what a feed hands in, and makes a job of what is not a duplicate."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import psycopg
@@ -18,7 +18,8 @@ from intakt.intake.incoming import Offer
 from intakt.intake.instructions import Doubt, Instructions
 from intakt.intake.prefixes import seam
 from intakt.intake.recognition import Recognition
-from intakt.ledger import derived, edits, journal
+from intakt.ledger import edits, journal
+from intakt.ledger.entries import DeliveryEntry, JobEntry, RequestEntry, RunStamp
 from intakt.schema.partition_folders import in_other_partitions
 from intakt.schema.spec import FEED
 
@@ -77,8 +78,8 @@ def receive(
                 duplicates[id_] = place.original
             else:
                 doubts.append(place.doubt)
-        body = {"feed": feed.first_name, "run": SQL.value(db, "run_entry", run=run), "deliveries": entries}
-        journal.record(db, feed.tenant, "delivery", body)
+        stamp = RunStamp(*SQL.run(db, "run", run=run).fetchall()[0])
+        journal.record(db, feed.tenant, DeliveryEntry(feed=feed.first_name, run=stamp, deliveries=entries))
         fresh = [id_ for id_ in deliveries if id_ not in duplicates]
         # Beside a file that is surely new, one in doubt was surely meant.
         instructions = replace(instructions, doubt=doubts[0] if doubts and all(doubts) else None)
@@ -98,7 +99,7 @@ def is_taken(db: Connection, feed: Feed, place: str) -> bool:
 def scope_of(db: Connection, feed: Feed, instructions: Instructions) -> list[int]:
     """The ids of the feeds whose files this one's may repeat: all of its tenant's, unless it is kept apart."""
     is_in_key = any(FEED in (target.spec.key or ()) for target in instructions.targets.values())
-    if is_in_key or edits.is_own(feed.name) or instructions.adapter == derived.PIPELINES:
+    if is_in_key or edits.is_own(feed.name) or instructions.is_pipeline:
         return [feed.id]
     return list(SQL.value(db, "open_feeds", tenant=feed.tenant.id, own=edits.PREFIX))
 
@@ -106,13 +107,12 @@ def scope_of(db: Connection, feed: Feed, instructions: Instructions) -> list[int
 def add_job(
     db: Connection, feed: Feed, kind: str, deliveries: list[int], instructions: Instructions, *, attended: bool
 ) -> int:
-    facts = {"kind": kind, "instructions": msgspec.to_builtins(instructions), "attended": attended}
+    facts: dict[str, Any] = {"kind": kind, "instructions": msgspec.to_builtins(instructions), "attended": attended}
     try:
         with db.transaction():
             lock_feed(db, feed)
             job: int = SQL.value(db, "add_job", feed=feed.id, deliveries=deliveries, **facts)
-            request = {"job": job, "feed": feed.first_name, "deliveries": deliveries, **facts}
-            journal.record(db, feed.tenant, "request", request)
+            journal.record(db, feed.tenant, RequestEntry(job=job, feed=feed.first_name, deliveries=deliveries, **facts))
     except psycopg.errors.UniqueViolation:
         raise IntaktError("a job for that delivery is still unfinished. See `intakt jobs`, then try again.") from None
     return job
@@ -126,6 +126,11 @@ def stand_in(db: Connection, delivery: int, earlier: int) -> None:
 def note_written(db: Connection, deliveries: list[int], instructions: Instructions) -> None:
     """A retry or a re-parse may have read another part of the bytes than was first asked for."""
     SQL.run(db, "reselect", deliveries=deliveries, selection=instructions.selection)
+
+
+def note_amended(db: Connection, reread: list[int], withdrawn: list[int], datasets: list[str]) -> None:
+    """Their skips in these datasets no longer stand."""
+    SQL.run(db, "amend", reread=reread, withdrawn=withdrawn, datasets=datasets)
 
 
 def count_skips_once(db: Connection, deliveries: list[int]) -> None:
@@ -180,8 +185,7 @@ class _Intake:
         for job, sha256, size in SQL.run(db, "stopped_namesakes", feed=feed.id, name=offer.name).fetchall():
             if seam(self._archive, Offer(offer.name, sha256, size), offer):
                 SQL.run(db, "cancel_for_longer", job=job)
-                state = {"state": "cancelled", "delivery_state": "withdrawn", "error": None}
-                journal.record(db, feed.tenant, "job", {"job": job, **state})
+                journal.record(db, feed.tenant, JobEntry(job=job, state="cancelled", delivery_state="withdrawn"))
 
     def _parts_of_snapshot(self) -> list[_Place]:
         """A part is never left out: either all of them repeat one earlier snapshot, or all are written."""
@@ -198,7 +202,7 @@ class _Intake:
 
     def _set_for_adapter(self) -> list[_Place] | None:
         """An adapter that reads its files as a set needs the known ones again, beside a new one."""
-        if not registry.create("adapter", self._instructions.adapter).together:
+        if not (self._instructions.is_pipeline or registry.create("adapter", self._instructions.adapter).together):
             return None
         places = [self._alone(offer) for offer in self._offers]
         return places if all(place.original for place in places) else [p._replace(original=None) for p in places]

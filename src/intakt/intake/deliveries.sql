@@ -13,7 +13,7 @@ select array(select id from intakt_ledger.feeds where tenant_id = %(tenant)s and
 
 -- name: same_place
 select id, name from intakt_ledger.deliveries
-where feed_id = %(feed)s and place = %(place)s and state in ('pending', 'written');
+where feed_id = %(feed)s and md5(place)::uuid = md5(%(place)s)::uuid and place is not null and state in ('pending', 'written');
 
 -- name: snapshots
 -- The deliveries of the latest job, which may be none, and then of each job that had these bytes.
@@ -62,13 +62,13 @@ insert into intakt_ledger.deliveries as d (
 )
 returning id, json_strip_nulls(to_json(d));
 
--- name: run_entry
-select json_build_object('id', id, 'kind', kind, 'started_at', started_at) from intakt_ledger.runs where id = %(run)s;
+-- name: run
+select id, kind, started_at from intakt_ledger.runs where id = %(run)s;
 
 -- name: add_job
 with job as (
-    insert into intakt_ledger.jobs (feed_id, kind, instructions, attended)
-    values (%(feed)s, %(kind)s, %(instructions)s, %(attended)s)
+    insert into intakt_ledger.jobs (feed_id, kind, instructions_id, attended)
+    values (%(feed)s, %(kind)s, intakt_ledger.store_feed_document(%(feed)s, %(instructions)s), %(attended)s)
     returning id
 )
 insert into intakt_ledger.job_deliveries (job_id, delivery_id)
@@ -98,3 +98,10 @@ with members as (
 )
 update intakt_ledger.skip_counts s set replaced = coalesce(m.replaced, false) from members m
 where s.delivery_id = m.id and s.replaced <> coalesce(m.replaced, false);
+
+-- name: amend
+with retired as (
+    update intakt_ledger.skip_counts set standing = false
+    where delivery_id = any(%(reread)s::bigint[] || %(withdrawn)s::bigint[]) and dataset = any(%(datasets)s::text[]) and standing
+)
+update intakt_ledger.deliveries set state = 'withdrawn' where id = any(%(withdrawn)s::bigint[]);

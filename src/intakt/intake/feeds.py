@@ -9,6 +9,7 @@ import psycopg
 from intakt.db.statements import Connection, Statements
 from intakt.ledger import journal
 from intakt.ledger.catalog import Table, Tenant
+from intakt.ledger.entries import FeedEntry
 
 SQL = Statements(__file__)
 
@@ -55,16 +56,16 @@ def configured_feed(db: Connection, tenant: Tenant, name: str, fingerprints: Map
         taken = {each for row in known for each in row[1:3]}
         unused = next(each for n in range(len(taken) + 1) if (each := f"{name} ({n + 1})" if n else name) not in taken)
         first_name = renamed[-1][2] if renamed else own[2] if own else unused
-        naming = {"feed": first_name, "name": name, "fingerprint": wanted}
-        journal.record(db, tenant, "feed", naming)
+        naming = FeedEntry(feed=first_name, name=name, fingerprint=wanted)
+        journal.record(db, tenant, naming)
         return put_name(db, tenant, naming)
 
 
-def put_name(db: Connection, tenant: Tenant, naming: Mapping[str, str]) -> Feed:
+def put_name(db: Connection, tenant: Tenant, naming: FeedEntry) -> Feed:
     """Carry out a journal entry. A feed that has had the name so far takes the other's in exchange."""
-    feed = journalled_feed(db, tenant, naming["feed"])
-    displaced = SQL.value(db, "free_name", tenant=tenant.id, feed=feed.id, name=naming["name"])
-    SQL.run(db, "rename", feed=feed.id, name=naming["name"], fingerprint=naming["fingerprint"])
+    feed = journalled_feed(db, tenant, naming.feed)
+    displaced = SQL.value(db, "free_name", tenant=tenant.id, feed=feed.id, name=naming.name)
+    SQL.run(db, "rename", feed=feed.id, name=naming.name, fingerprint=naming.fingerprint)
     if displaced:
         SQL.run(db, "rename", feed=displaced, name=feed.name, fingerprint=None)
     return feed_by_id(db, feed.id)

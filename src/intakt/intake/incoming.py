@@ -1,17 +1,17 @@
 """Takes bytes into the archive, unpacked if they came compressed."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import IO, Literal
 
 from intakt import limits
-from intakt.archive.archive import Archive
+from intakt.archive.archive import Archive, Base
 from intakt.background import Background
 from intakt.compression import compression_of, plain_chunks
-from intakt.schema.names import storable
 
 CHUNK_BYTES = 8 * limits.MIB  # after each, the thread must wait for its turn in the interpreter
+SMALLEST_BASE = 256  # below it, the line that names the earlier file saves nothing
 Origin = Literal["by_hand", "listed", "sent", "member"]
 
 
@@ -37,27 +37,36 @@ class Offer:
     """The encoding that its source stated."""
 
 
-def take_in(
-    file: IO[bytes],
-    name: str,
-    archive: Archive,
-    max_unpacked_bytes: int | None = None,
-    meanwhile: Callable[[], object] = lambda: None,
-) -> Offer:
-    """Hash a seekable file, and store it if it is new, with `meanwhile` on a second thread."""
-    limit = limits.unpacked_limit(file.seek(0, 2), max_unpacked_bytes)
-    digest, size = hashlib.sha256(), 0
-    for chunk in _plain_chunks(file, limit):
-        digest.update(chunk)
-        size += len(chunk)
-    with Background() as beside:
+class Incoming:
+    """A seekable file, hashed. `earlier` are delivered files that it may begin with."""
 
-        def content() -> Iterator[bytes]:
-            beside.start(meanwhile)
-            yield from _first_bytes(_plain_chunks(file, limit), size)
+    def __init__(self, file: IO[bytes], max_unpacked_bytes: int | None, earlier: Collection[Base]) -> None:
+        self._file, self._limit = file, limits.unpacked_limit(file.seek(0, 2), max_unpacked_bytes)
+        self._base: Base | None = None
+        self.size, digest = 0, hashlib.sha256()
+        ends = sorted({each.size for each in earlier if each.size})
+        for whole in _plain_chunks(file, self._limit):
+            chunk = memoryview(whole)
+            while ends and (cut := ends[0] - self.size) < len(chunk):
+                digest.update(chunk[:cut])
+                chunk, self.size = chunk[cut:], ends.pop(0)
+                if (start := Base(digest.hexdigest(), self.size)) in earlier:
+                    self._base = start
+            digest.update(chunk)
+            self.size += len(chunk)
+        self.sha256 = digest.hexdigest()
 
-        archive.keep(digest.hexdigest(), content())
-    return Offer(storable(name), digest.hexdigest(), size)
+    def keep_in(self, archive: Archive, meanwhile: Callable[[], object]) -> None:
+        with Background() as beside:
+
+            def content() -> Iterator[bytes]:
+                beside.start(meanwhile)
+                yield from _first_bytes(_plain_chunks(self._file, self._limit), self.size)
+
+            if self._base and self._base.size >= SMALLEST_BASE:
+                archive.keep_grown(self.sha256, content(), self.size, self._base)
+            else:
+                archive.keep(self.sha256, content())
 
 
 def _plain_chunks(file: IO[bytes], limit: int) -> Iterator[bytes]:

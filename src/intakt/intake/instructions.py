@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from intakt.formats.segment.columns import message_columns
 from intakt.formats.segment.file import SUFFIX as SEGMENT_SUFFIX
+from intakt.ledger.derived import PIPELINES
 from intakt.schema.options import Options
 from intakt.schema.spec import DatasetSpec, Mode
 
@@ -43,6 +44,11 @@ class Instructions(Struct, kw_only=True, frozen=True, omit_defaults=True):
         """The mode that decides when known bytes are parsed again."""
         modes = {target.mode for target in self.targets.values()}
         return "snapshot" if "snapshot" in modes else "upsert" if "upsert" in modes else "append"
+
+    @property
+    def is_pipeline(self) -> bool:
+        """A pipeline's steps take the place of an adapter."""
+        return self.adapter == PIPELINES
 
     @property
     def datasets(self) -> list[str]:

@@ -9,15 +9,15 @@ with usable as not materialized (
         (select distinct on (name, state) * from usable where feed_id = feed and sha256 = %(sha256)s
          order by name, state, id desc)
         union all
-        (select * from usable where feed_id = feed and name = %(name)s order by id desc limit 3)
+        (select * from usable where feed_id = feed and hashtext(name) = hashtext(%(name)s) and name = %(name)s order by id desc limit 3)
         union all
-        (select * from usable where feed_id = feed and name = %(name)s and state in ('written', 'pending')
+        (select * from usable where feed_id = feed and hashtext(name) = hashtext(%(name)s) and name = %(name)s and state in ('written', 'pending')
          order by id desc limit 1)
         union all
-        (select * from usable where feed_id = feed and name = %(former_name)s order by id desc limit 3)
+        (select * from usable where feed_id = feed and hashtext(name) = hashtext(%(former_name)s) and name = %(former_name)s order by id desc limit 3)
         union all
         (select * from usable
-         where feed_id = feed and md5(intakt_ledger.base_name(name)) = md5(intakt_ledger.base_name(%(name)s))
+         where feed_id = feed and hashtext(intakt_ledger.base_name(name)) = hashtext(intakt_ledger.base_name(%(name)s))
          order by id desc limit 40)
         union all
         (select * from usable
@@ -32,7 +32,8 @@ select d.id, d.feed_id, d.name, d.sha256, d.size, d.state, coalesce(d.duplicate_
        ),
        not exists (
            select from intakt_ledger.deliveries r
-           where r.feed_id = d.feed_id and r.name = d.name and r.id > d.id and r.state in ('pending', 'written')
+           where r.feed_id = d.feed_id and r.place is null and hashtext(r.name) = hashtext(d.name) and r.name = d.name
+             and r.id > d.id and r.state in ('pending', 'written')
        )
 from intakt_ledger.deliveries d
 where d.id = any(array(select id from found union select duplicate_of from found))
@@ -41,7 +42,7 @@ order by d.id desc;
 -- name: job_of
 -- The targets of its latest parse or re-parse, how many deliveries its job had, and the last ones that came after it.
 select (
-    select j.instructions -> 'targets' from intakt_ledger.job_deliveries l join intakt_ledger.jobs j on j.id = l.job_id
+    select intakt_ledger.document(j.instructions_id) -> 'targets' from intakt_ledger.job_deliveries l join intakt_ledger.jobs j on j.id = l.job_id
     where l.delivery_id = %(delivery)s and (j.kind = 'parse' or (j.kind = 'reparse' and j.state = 'done'))
     order by j.id desc limit 1
 ), (

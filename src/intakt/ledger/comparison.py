@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from intakt.archive.archive import RAW, Archive
 from intakt.archive.erasures import ErasureRecord, erasure_records
-from intakt.archive.journal_files import Entry, JournalFile, entries_in, journal_files
+from intakt.archive.journal_files import JournalFile, StoredEntry, entries_in, journal_files
 from intakt.archive.marks import newest_marks
 from intakt.archive.store import Store
 from intakt.db.statements import Connection, Statements
@@ -45,7 +45,7 @@ class Comparison:
         self._db, self._store = db, store
         self.instance, self.ancestors, self._left_behind = SQL.run(db, "lineage").fetchall()[0]
         self.lineage = {self.instance, *self.ancestors}
-        self.unknown: list[Entry] = []
+        self.unknown: list[StoredEntry] = []
         """After `mismatches`: the archive's entries that the database lacks."""
         self.uncovered: list[int] = []
         """After `mismatches`: the ids of entries that were copied, and that the archive lacks."""

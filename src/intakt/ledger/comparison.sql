@@ -12,17 +12,24 @@ from intakt_ledger.instance;
 
 -- name: copied_entries
 select t.name, array_agg(e.id order by e.id)
-from intakt_ledger.journal e join intakt_ledger.tenants t on t.id = e.tenant_id where e.copied group by t.name;
+from intakt_ledger.journal_stamps(0, 9223372036854775807) e join intakt_ledger.tenants t on t.id = e.tenant_id where e.copied group by t.name;
 
 -- name: still_copied
-select array(select id from intakt_ledger.journal where id = any(%(ids)s::bigint[]) and copied order by id);
+select array(
+    select id from intakt_ledger.journal_stamps((select min(i) from unnest(%(ids)s::bigint[]) i), (select max(i) from unnest(%(ids)s::bigint[]) i))
+    where id in (select unnest(%(ids)s::bigint[])) and copied order by id
+);
 
 -- name: stamps
-select id, recorded_at from intakt_ledger.journal where id = any(%(ids)s::bigint[]);
+select id, recorded_at 
+from intakt_ledger.journal_stamps((select min(i) from unnest(%(ids)s::bigint[]) i), (select max(i) from unnest(%(ids)s::bigint[]) i));
 
 -- name: has_any
 -- A drill's link to its parent does not count, since catching up drops it.
-select exists (select from intakt_ledger.journal where id = any(%(entries)s::bigint[]) and (copied or kind <> 'rebuild'))
+select exists (
+    select from intakt_ledger.journal_stamps((select min(i) from unnest(%(entries)s::bigint[]) i), (select max(i) from unnest(%(entries)s::bigint[]) i))
+    where id in (select unnest(%(entries)s::bigint[])) and (copied or not is_link)
+)
     or exists (select from intakt_ledger.deliveries where id = any(%(deliveries)s::bigint[]))
     or exists (select from intakt_ledger.writes where number = any(%(numbers)s::bigint[]));
 

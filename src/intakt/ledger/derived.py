@@ -1,4 +1,4 @@
-"""The duty to bring a tenant's steps up to date: a job, queued inside the write that makes it due."""
+"""Queues a job for a tenant's steps, inside the write that puts them out of date."""
 
 from collections.abc import Iterable
 

@@ -13,8 +13,8 @@ with feed as (
 ), standing as (
     select id from revived union all select id from waiting
 ), added as (
-    insert into intakt_ledger.jobs (feed_id, kind, instructions, attended)
-    select id, 'step', '{{"targets": {{}}}}', false from feed where not exists (select from standing) returning id
+    insert into intakt_ledger.jobs (feed_id, kind, instructions_id, attended)
+    select id, 'step', intakt_ledger.store_feed_document(id, '{{"targets": {{}}}}'), false from feed where not exists (select from standing) returning id
 )
 select min(id) from (select id from standing union all select id from added) jobs;
 

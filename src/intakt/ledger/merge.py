@@ -1,4 +1,4 @@
-"""Gate 4: compares staged rows with the stored records, and writes only the difference."""
+"""Compares staged rows with the stored records, and writes only the difference."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -10,11 +10,11 @@ from psycopg import sql
 
 from intakt.db.statements import Connection, Statements, all_of, names
 from intakt.errors import FORCE, FastPathAborted, HeldError
-from intakt.ledger import arrays, edits, partitions, tables, versions
+from intakt.ledger import arrays, edits, keys, partitions, tables, versions
 from intakt.ledger.catalog import ScratchTable, Table, Tenant
 from intakt.ledger.counts import Counts
 from intakt.ledger.scope import Scope
-from intakt.ledger.scratch import CONTESTED, GONE, KEPT, LOSERS, OMITTED, STAGE, UNMATCHED, Scratch
+from intakt.ledger.scratch import CONTESTED, GONE, KEPT, LOSERS, OMITTED, STAGE, TOUCHED, UNMATCHED, Scratch
 from intakt.schema.spec import FEED
 
 SQL = Statements(__file__)
@@ -30,8 +30,10 @@ class Merge:
         self.growth = self.hash_sum = self.put_right = 0
         self.removes = scope.snapshot or scope.replaced is not None
         self.scratch = Scratch(db, table)
+        self.is_filtered = False
+        """Whether rows that equal a stored record were left out, and the hashes that no row had are in `UNMATCHED`."""
         self.parts: pl.DataFrame | None = None
-        """Values of some columns, with `_delivery` and `_position`. Stored records with them are staged, or go."""
+        """Values of some columns that name groups of records. A stored record in one is removed unless it is staged."""
         self.repeated: int | None = None
         """How many stored records the write states without staging them: all but the omitted."""
 
@@ -117,10 +119,10 @@ class Merge:
         self._run("analyze_whole", table=self.scratch[CONTESTED])
         self._run("stage_contested", STAGE, CONTESTED, stored_columns=columns)
 
-    def run(self, *, sifted: bool, is_new: bool) -> None:
+    def run(self, *, is_new: bool) -> None:
         counts, dataset = self._counts, self._table.dataset
         self._run("analyze", STAGE)
-        if sifted or self.repeated is not None:
+        if self.is_filtered or self.repeated is not None:
             self._run("trust_the_cache")
         if self.repeated is not None:
             self._check_repeated()
@@ -135,7 +137,7 @@ class Merge:
         if self.parts is not None:
             self._find_absent(self.in_parts(), [], outright=True)
         if self.removes and not is_new:
-            self._find_absent(self._table.current, self._spoken_for(sifted), outright=False)
+            self._find_absent(self._table.current, self._spoken_for(), outright=False)
         if dataset.spec.version:
             version = sql.Identifier(dataset.spec.version)
             counts.superseded += self._run("drop_older", STAGE, LOSERS, version=version).rowcount
@@ -152,8 +154,8 @@ class Merge:
                 self.removed_versions.keep(self._piece("absent", GONE))
         self._write(same=sql.SQL("c._hash = s._hash"))
 
-    def restate(self, replayed: Table, reread: list[int]) -> None:
-        """Make the tenant's records those of a replay."""
+    def restate(self, replayed: Table, reread: list[int], part: keys.Keys | list[int] | None, stored: int) -> None:
+        """Make the tenant's records, or that part of them, those of a replay."""
         table = self._table
         # A record keeps its key as first spelled, and 1.5 is the same key as 1.50.
         values = [*(name for name in table.dataset.types if name not in table.identity), "_hash"]
@@ -172,13 +174,29 @@ class Merge:
             c_values=names(values, "c"),
             s_values=names(values, "s"),
         ).rowcount
-        self._run("find_not_replayed", GONE, replayed=replayed.current)
-        self._counts.read = self._run("count_replayed", replayed=replayed.current).fetchall()[0][0]
-        self._counts.unchanged = self._counts.read - staged
+        touched = self._touched(replayed, part)
+        self._run("find_not_replayed", GONE, replayed=replayed.current, candidates=touched or table.current)
         self._run("analyze", STAGE)
         self._write(same=sql.SQL("false"))
+        whole = (
+            stored + self.growth if touched else self._run("count_replayed", replayed=replayed.current).fetchall()[0][0]
+        )
+        self._counts.read, self._counts.unchanged = whole, whole - staged
         if table.dataset.spec.version:
-            versions.take_over(self._db, table, replayed, self._tenant)
+            versions.take_over(
+                self._db, table, replayed, self._tenant, self.scratch[TOUCHED] if touched else None, self._scope.feed
+            )
+
+    def _touched(self, replayed: Table, part: keys.Keys | list[int] | None) -> sql.Composable | None:
+        """The stored records that a replay of this part speaks for."""
+        if part is None:
+            return None
+        if isinstance(part, list):
+            return self._piece("in_series", series=sql.Literal(part))
+        key = keys.key_columns(self._table)
+        pieces = {"key": names(key), "c_key": names(key, "c"), "k_key": names(key, "k")}
+        self._run("add_replayed_keys", TOUCHED, replayed=replayed.current, replayed_history=replayed.history, **pieces)
+        return self._piece("with_touched_keys", TOUCHED, **pieces)
 
     def _write(self, same: sql.Composable) -> None:
         partitions.create_months(self._db, self._table, self.scratch[STAGE])
@@ -239,11 +257,11 @@ class Merge:
         if self._run("any_under_cut_row", STAGE, **loses).rowcount:
             columns = [name for name in self._table.columns if name not in (*self._table.identity, "_write_id")]
             pieces = {"values": names(columns), "f_values": names(columns, "f"), "same_cf": self._same("c", "f")}
-            with replaced.without_cut_rows(self._table, replaced.cut_rows) as uncut:
+            with replaced.without_cut_rows(self._table, self._keys_of(self._piece("under_cut_rows", STAGE))) as uncut:
                 self._run("stage_uncut", STAGE, uncut=uncut.current, **pieces, **loses)
 
-    def _spoken_for(self, sifted: bool) -> list[sql.Composed]:
-        conditions = [self._analyzed("unmatched", UNMATCHED)] if sifted else []
+    def _spoken_for(self) -> list[sql.Composed]:
+        conditions = [self._analyzed("unmatched", UNMATCHED)] if self.is_filtered else []
         if self.repeated is not None:
             conditions.append(self._piece("omitted", OMITTED))
         if not self._scope.snapshot:
@@ -283,9 +301,12 @@ class Merge:
         self._counts.removed += removed
         self.hash_sum -= int(hash_sum)
         if replaced and falls_back and self._run("any_unstated", GONE).rowcount:
-            with replaced.without(self._table, replaced.deliveries) as remaining:
+            with replaced.without(self._table, self._keys_of(self.scratch[GONE])) as remaining:
                 self.hash_sum += int(self._run("fall_back", GONE, remaining=remaining.current).fetchall()[0][0])
         self.growth -= self._run("retire" if self._table.retires else "delete", GONE).rowcount
+
+    def _keys_of(self, relation: sql.Composable) -> keys.Keys | None:
+        return keys.keys_in(self._db, self._table, relation)
 
     def _count_gone(self) -> int:
         return self._run("count_gone", GONE).fetchall()[0][0] if GONE in self.scratch else 0

@@ -161,6 +161,9 @@ insert into {losers} select _delivery, _position, 'restated', text from dropped;
 select from {stage} s join {current} c on {same_cs}
 where {mine} and {live} and {from_cut_row} and ({restated} or {older_than_c}) limit 1;
 
+-- name: under_cut_rows
+(select c.* from {stage} s join {current} c on {same_cs} where {mine} and {live} and {from_cut_row});
+
 -- name: stage_uncut
 with uncut as (select * from {uncut} c where {live}), removed as (
     update {stage} s set _deleted = true from {current} c
@@ -197,9 +200,22 @@ from (select * from {replayed} c where {live}) s left join {current} c on {same_
 where (c._delivery, c._position) is distinct from (s._delivery, s._position)
    or (s._delivery = any({reread}::bigint[]) and row({c_values})::text <> row({s_values})::text);
 
+-- name: add_replayed_keys
+insert into {touched} select {key} from {replayed} union select {key} from {replayed_history};
+
+-- name: with_touched_keys
+-- The offset keeps the planner to the primary key.
+(
+    select c.* from (select distinct {key} from {touched}) k,
+    lateral (select * from {current} c where ({c_key}) = ({k_key}) and {mine} offset 0) c
+);
+
+-- name: in_series
+(select c.* from unnest({series}::bigint[]) s (id), lateral (select * from {current} c where _series = s.id and {mine} offset 0) c);
+
 -- name: find_not_replayed
 insert into {gone}
-select {c_identity}, false from {current} c
+select {c_identity}, false from {candidates} c
 where {mine} and {live} and not exists (select from (select * from {replayed} c where {live}) s where {same_cs});
 
 -- name: count_replayed

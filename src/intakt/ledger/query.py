@@ -15,7 +15,7 @@ from psycopg.types.string import TextLoader
 
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, UsageError
-from intakt.ledger.shadow import Shadows, tokens_of
+from intakt.ledger.as_of import Shadows, tokens_of
 from intakt.schema.names import field_names, storable
 
 SQL = Statements(__file__)

@@ -12,8 +12,7 @@ from intakt.errors import SchemaError
 from intakt.ledger import catalog, guard, tables
 from intakt.ledger.catalog import Table
 from intakt.ledger.readers import grant_to_readers
-from intakt.schema.dataset import Dataset
-from intakt.schema.renaming import renamed_dataset
+from intakt.schema.dataset import Dataset, renamed_dataset
 from intakt.schema.spec import FEED
 from intakt.schema.types import column_type
 

@@ -81,7 +81,7 @@ update intakt_ledger.deliveries d set state = 'withdrawn', selection = ''
 from intakt_ledger.job_deliveries l join intakt_ledger.jobs j on j.id = l.job_id and j.kind = 'parse'
 where l.delivery_id = d.id and d.feed_id in (select feed_id from feeds) and d.state in ('written', 'withdrawn')
   and not exists (
-      select from json_each(j.instructions -> 'targets') target
+      select from json_each(intakt_ledger.document(j.instructions_id) -> 'targets') target
       join intakt_ledger.datasets other on other.name = target.value ->> 'dataset' and other.id <> %(id)s
   );
 

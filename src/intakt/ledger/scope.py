@@ -1,13 +1,14 @@
 """Which stored records a change speaks for, so that one it leaves out is gone."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from intakt.ledger.catalog import Table
+from intakt.ledger.keys import Keys
 
-Without = Callable[[Table, list[int]], AbstractContextManager[Table]]
-WithoutCutRows = Callable[[Table, Mapping[int, int]], AbstractContextManager[Table]]
+Replay = Callable[[Table, Keys | None], AbstractContextManager[Table]]
+"""Gives the dataset as it would otherwise be, at least in the records with these keys."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,9 +21,9 @@ class Replaced:
     """For each file that grew, the position before which it only repeats itself, and so undoes nothing later."""
     cut_rows: dict[int, int]
     """For each replaced delivery that ended in the middle of a row, the position of that row."""
-    without: Without
+    without: Replay
     """Gives the dataset as it would be without these deliveries. A record that only they stated falls back to it."""
-    without_cut_rows: WithoutCutRows
+    without_cut_rows: Replay
     """Gives the dataset as it would be without these rows."""
 
     @property

@@ -6,10 +6,11 @@ from psycopg import sql
 
 from intakt.db.statements import Connection, Statements, names
 from intakt.ledger.catalog import Table
+from intakt.ledger.keys import key_columns
 
 SQL = Statements(__file__)
 STAGE, KEPT, GONE, LOSERS = "stage", "kept", "gone", "losers"
-UNMATCHED, CONTESTED, OMITTED = "unmatched", "contested", "omitted"
+UNMATCHED, CONTESTED, OMITTED, TOUCHED = "unmatched", "contested", "omitted", "touched"
 
 
 class Scratch:
@@ -32,5 +33,5 @@ class Scratch:
         made = sql.Identifier("pg_temp", f"_{name}_{abs(table.id)}_{zlib.crc32(shape.encode()):08x}")
         statement = "empty" if SQL.value(db, "exists", name=made.as_string()) else name
         parts = {"current": table.current, "columns": names(table.columns), "identity": names(table.identity)}
-        SQL.run(db, statement, table=made, **parts)
+        SQL.run(db, statement, table=made, key=names(key_columns(table)), **parts)
         return made

@@ -15,6 +15,9 @@ create temp table {table} on commit drop as select {identity} from {current} wit
 -- name: omitted
 create temp table {table} on commit drop as select {identity} from {current} with no data;
 
+-- name: touched
+create temp table {table} on commit drop as select {key} from {current} with no data;
+
 -- name: gone
 -- A record that is `_deleted` goes outright. Another may fall back to an earlier delivery.
 create temp table {table} on commit drop as select {identity}, false as _deleted from {current} with no data;

@@ -4,6 +4,7 @@ from psycopg import sql
 
 from intakt.db.statements import Connection, Statements, names
 from intakt.ledger.catalog import ScratchTable, Table, Tenant
+from intakt.schema.spec import FEED
 
 SQL = Statements(__file__)
 LEDGER = sql.Identifier("intakt_ledger", "removed_versions")
@@ -34,9 +35,18 @@ class RemovedVersions:
         SQL.run(self._db, "keep", rows=rows, **self._pieces)
 
 
-def take_over(db: Connection, table: Table, replayed: Table, tenant: Tenant) -> None:
-    """Make the dataset's those of its replay."""
-    SQL.run(db, "take_over", replayed=_place(db, replayed, tenant)["removed"], **_place(db, table, tenant))
+def take_over(
+    db: Connection, table: Table, replayed: Table, tenant: Tenant, touched: sql.Identifier | None, feed: str | None
+) -> None:
+    """Make the dataset's those of its replay: all, or those with the keys in `touched`."""
+    place, among = _place(db, table, tenant), sql.SQL("true").format()
+    if touched:
+        own = {"_tenant": tenant.name, FEED: feed}
+        key = (
+            sql.SQL("{}::text").format(own[name]) if name in own else sql.Identifier(name) for name in table.identity
+        )
+        among = SQL.compose("among", key=sql.SQL(", ").join(key), touched=touched)
+    SQL.run(db, "take_over", replayed=_place(db, replayed, tenant)["removed"], among=among, **place)
 
 
 def _place(db: Connection, table: Table, tenant: Tenant) -> dict[str, sql.Composable]:

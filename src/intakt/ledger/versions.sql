@@ -18,5 +18,8 @@ where s.{version} is not null
 on conflict (dataset_id, tenant_id, key) do update set column_number = excluded.column_number, version = excluded.version;
 
 -- name: take_over
-delete from {removed} where dataset_id = {dataset} and tenant_id = {tenant};
+delete from {removed} where dataset_id = {dataset} and tenant_id = {tenant} and {among};
 insert into {removed} select * from {replayed};
+
+-- name: among
+key = any(array(select jsonb_build_array({key}) from {touched}));

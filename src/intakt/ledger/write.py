@@ -6,19 +6,19 @@ last, from a counter that stays locked until the commit. So a read at a number t
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from datetime import datetime
-from typing import Any
+from functools import partial
 
 import psycopg
-from msgspec import Struct
+from msgspec.structs import replace
 from psycopg.types.json import Json
 
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, SchemaError
-from intakt.ledger import catalog, derived, edits, guard, journal, occupancy, pairing, tables
+from intakt.ledger import catalog, derived, edits, guard, journal, pairing, tables, tenant_lock
 from intakt.ledger.catalog import Table, Tenant
 from intakt.ledger.change import Change
 from intakt.ledger.counts import Counts
+from intakt.ledger.entries import DatasetChange, WriteEntry, WriteStamp
 from intakt.ledger.scope import Scope
 from intakt.ledger.sender import Sender
 from intakt.schema.dataset import Dataset
@@ -33,12 +33,8 @@ def fixed_shape(dataset: Dataset, stored: Dataset | None) -> Dataset:
     return dataset
 
 
-class Recorded(Struct, frozen=True):
-    """A write of the journal that a rebuild makes again."""
-
-    id: int
-    number: int | None
-    committed_at: datetime | None
+def recorded_shapes(entry: WriteEntry) -> dict[str, Shape]:
+    return {name: partial(fixed_shape, change.definition) for name, change in entry.datasets.items()}
 
 
 class Write:
@@ -48,7 +44,7 @@ class Write:
         sender: Sender,
         tenant: Tenant,
         shapes: Mapping[str, Shape],
-        recorded: Recorded | None,
+        recorded: WriteStamp | None,
         step: str | None,
     ) -> None:
         self._db, self._sender, self._tenant, self._recorded = db, sender, tenant, recorded
@@ -56,7 +52,7 @@ class Write:
         self._created: set[str] = set()
         self._reshaped: set[str] = set()
         self._changes: dict[str, Change] = {}
-        self.sealed = False
+        self.sealed = self.is_preview = False
         self.number: int | None = None
         self.changed_batches = False
         """Opening or closing a batch takes a number, though no record changes."""
@@ -116,18 +112,23 @@ class Write:
     def _changed(self) -> set[str]:
         return self._reshaped | {name for name, c in self.counts.items() if c.new or c.changed or c.removed}
 
-    def seal(self, kind: str, origin: dict[str, Any], account: dict[str, Any], *, numbered: bool = True) -> int | None:
-        """Number the write if it changed anything, and put it in the journal with `account`.
+    def seal(self, entry: WriteEntry, *, numbered: bool = True) -> int | None:
+        """Number the write if it changed anything, and put its entry in the journal.
 
         Other writers wait from here until the commit, so do nothing slow afterwards. A rehearsal takes no number.
         """
         if unapplied := [name for name in self.tables if name not in self._changes or not self._changes[name].applied]:
             raise IntaktError(f"the write claimed {', '.join(unapplied)} and applied no change to it.")
         number = committed_at = None
-        kind = "app_edit" if self._is_edit else kind
+        kind, origin = "app_edit" if self._is_edit else entry.write.kind, entry.write.origin
         if self.changes_anything and numbered:
             # A step's job goes on to the steps that follow, and a rebuild has their writes in its journal.
-            if self._changed and not (self._step or self._recorded) and derived.possible_steps(self._changed):
+            if (
+                self._changed
+                and self._step in (None, derived.PIPELINES)
+                and not self._recorded
+                and derived.possible_steps(self._changed)
+            ):
                 derived.queue_steps(self._db, self._tenant)
             changes = [
                 {"dataset_id": change.table.id, "records": change.records_after, **vars(change.counts)}
@@ -144,16 +145,11 @@ class Write:
                 tenant=self._tenant.id,
                 changes=Json(changes),
             ).fetchall()[0]
-        entry = {
-            "write": {"id": self.id, "number": number, "committed_at": committed_at, "kind": kind, "origin": origin},
-            "datasets": {name: self._describe(change) for name, change in self._changes.items()},
-        }
-        journal.record(self._db, self._tenant, "write", {**account, **entry}, self.tables)
-        self.sealed, self.number = True, number
+        stamp = WriteStamp(id=self.id, number=number, committed_at=committed_at, kind=kind, origin=origin)
+        described = {name: DatasetChange(c.table.dataset, c.counts, c.digest) for name, c in self._changes.items()}
+        journal.record(self._db, self._tenant, replace(entry, write=stamp, datasets=described), self.tables)
+        self.sealed, self.is_preview, self.number = True, not numbered, number
         return number
-
-    def _describe(self, change: Change) -> dict[str, Any]:
-        return {"definition": change.table.dataset, "counts": vars(change.counts), "digest": change.digest}
 
     def _claim_as_they_are(self, shapes: Mapping[str, Shape]) -> dict[str, Table] | None:
         """Most writes reshape nothing, and take all their locks in one statement."""
@@ -223,13 +219,13 @@ def writing(
     db: Connection,
     tenant: Tenant,
     shapes: Mapping[str, Shape],
-    recorded: Recorded | None = None,
+    recorded: WriteStamp | None = None,
     *,
     step: str | None = None,
 ) -> Iterator[Write]:
     """A transaction in which these datasets can change. It commits only if the write was sealed."""
     with db.transaction(), Sender(db) as sender:
-        occupancy.enter_write(db, tenant)
+        tenant_lock.enter_write(db, tenant)
         guard.admit(db)
         write = Write(db, sender, tenant, shapes, recorded, step)
         yield write

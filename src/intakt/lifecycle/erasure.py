@@ -17,7 +17,7 @@ from intakt.archive.erasures import ErasureRecord, keep_record
 from intakt.archive.store import Store
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, SchemaError
-from intakt.ledger import catalog, guard, occupancy, pairing
+from intakt.ledger import catalog, guard, pairing, tenant_lock
 from intakt.ledger.catalog import Table, Tenant
 from intakt.ledger.comparison import Comparison
 from intakt.lifecycle.ownership import TENANTS, Ownership
@@ -77,10 +77,10 @@ class Erasure:
         with db.transaction():
             tenant = catalog.tenant_named(db, self._name)
             request = SQL.value(db, "request", name=tenant.name, ancestors=Comparison(db, self._store).ancestors)
-        with suppress(errors.LockNotAvailable), occupancy.alone(db, tenant.name, wait_seconds=1):
+        with suppress(errors.LockNotAvailable), tenant_lock.alone(db, tenant.name, wait_seconds=1):
             return self._erase(tenant, request)
         on_wait()
-        with occupancy.alone(db, tenant.name):
+        with tenant_lock.alone(db, tenant.name):
             return self._erase(tenant, request)
 
     def repeat_in_database(self) -> None:

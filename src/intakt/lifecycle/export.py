@@ -16,7 +16,7 @@ from intakt.errors import IntaktError, SchemaError, UsageError
 from intakt.ledger import catalog, query
 from intakt.ledger.query import At
 from intakt.lifecycle.destination import Destination, ExportedFile
-from intakt.lifecycle.selection import Selection
+from intakt.lifecycle.selection import ExportSelection
 from intakt.lifecycle.text_files import csv_chunks, jsonl_chunks
 
 SQL = Statements(__file__)
@@ -77,14 +77,14 @@ class Export:
                 raise
         return manifest
 
-    def _selection(self, db: Connection) -> Selection:
+    def _selection(self, db: Connection) -> ExportSelection:
         table, write = catalog.existing_table(db, self.dataset), query.write_number(db, self.at)
         since = None if self.since is None else query.write_number(db, self.since)
         if since is not None and since > write:
             raise UsageError(f"--since is write {since}, which comes after write {write}. Swap the two.")
         if self.tenant is not None and not SQL.value(db, "has_written", dataset=table.id, tenant=self.tenant):
             raise SchemaError(f"the tenant {self.tenant} has written nothing to {table.name}. Check its name.")
-        return Selection(table, write, since, self.tenant)
+        return ExportSelection(table, write, since, self.tenant)
 
     def _empty_store(self, db: Connection) -> Store:
         location, store = locate(self.to, "--to"), store_at(self.to, "--to", private=False)
@@ -99,7 +99,7 @@ class Export:
             )
         return store
 
-    def _write(self, db: Connection, selection: Selection, destination: Destination) -> Manifest:
+    def _write(self, db: Connection, selection: ExportSelection, destination: Destination) -> Manifest:
         table = selection.table
         as_text: list[str] = []
         if self.format == "parquet":
@@ -130,7 +130,7 @@ class Export:
             files=destination.files,
         )
 
-    def _partition_columns(self, selection: Selection) -> list[str]:
+    def _partition_columns(self, selection: ExportSelection) -> list[str]:
         table = selection.table
         if self.partition_by is None:
             return ["_tenant"] * table.shared + ([table.dataset.month] if table.dataset.month else [])

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from intakt.archive.archive import JOURNAL, RAW, Archive, chunks_of, hash_in, tenant_of
+from intakt.archive.archive import JOURNAL, RAW, Archive, chunks_of, hash_in, is_raw_file, tenant_of
 from intakt.archive.erasures import ERASURES, erasure_records, keep_record
 from intakt.archive.journal_files import entries_in, journal_files, mentioned_hashes
 from intakt.archive.marks import newest_marks
 from intakt.archive.store import Store
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, MismatchError, UsageError
-from intakt.ledger import journal, occupancy, pairing
+from intakt.ledger import journal, journal_packs, pairing, tenant_lock
 from intakt.ledger.comparison import Comparison
 from intakt.lifecycle.sweep import unreferenced
 
@@ -36,6 +36,7 @@ class Join:
 
     def run(self, others: Sequence[Store]) -> JoinReport:
         self._refuse_foreign()
+        journal_packs.unpack_all(self._db)
         for other in others:
             self._take_from(other)
         self._finish_erasures()
@@ -73,7 +74,7 @@ class Join:
         self._report.moved += len(keys)
 
     def _copy(self, other: Store, key: str) -> None:
-        if key.endswith(".zst"):  # unpacked and packed again, so that it is checked before its original goes
+        if is_raw_file(key):  # unpacked and packed again, so that it is checked before its original goes
             tenant, sha256 = _named(key)
             with Archive(other, tenant).open(sha256) as plain:
                 Archive(self._store, tenant).keep(sha256, chunks_of(plain))
@@ -88,7 +89,7 @@ class Join:
         """An erasure that was run on one part of a split archive has left the tenant's files in the other."""
         recorded = {record.id for record in erasure_records(self._store) if record.finished_at}
         for erasure in filter(lambda each: each.finished_at, self._comparison.erasures().values()):
-            with occupancy.alone(self._db, erasure.tenant):
+            with tenant_lock.alone(self._db, erasure.tenant):
                 files = [file for file in journal_files(self._store) if file.tenant == erasure.tenant]
                 erased = [file for file in files if all(map(erasure.covers, entries_in(self._store, file)))]
                 needed = mentioned_hashes(self._store, [file for file in files if file not in erased])

@@ -19,7 +19,7 @@ from intakt.archive.archive import chunks_of
 from intakt.db.statements import Connection, Statements
 from intakt.errors import UsageError
 from intakt.lifecycle.destination import Destination
-from intakt.lifecycle.selection import Chunks, Selection, copied
+from intakt.lifecycle.selection import Chunks, ExportSelection, copied
 from intakt.limits import MIB
 from intakt.schema.types import MOMENTS
 
@@ -31,7 +31,9 @@ _PARTITION = "_partition"
 
 
 class ParquetFiles:
-    def __init__(self, db: Connection, selection: Selection, schema: pa.Schema, partition_by: Sequence[str]) -> None:
+    def __init__(
+        self, db: Connection, selection: ExportSelection, schema: pa.Schema, partition_by: Sequence[str]
+    ) -> None:
         self._db, self._selection, self._schema = db, selection, schema
         by_month = {name: selection.types[name] in MOMENTS for name in partition_by}
         # Not the column's own name, which BigQuery refuses, and no leading _, which makes Spark skip the folder.

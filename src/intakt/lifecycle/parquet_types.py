@@ -4,7 +4,7 @@ import pyarrow as pa
 from psycopg import sql
 
 from intakt.db.statements import Connection, Statements
-from intakt.lifecycle.selection import Selection
+from intakt.lifecycle.selection import ExportSelection
 from intakt.schema.types import base_type
 
 SQL = Statements(__file__)
@@ -25,7 +25,7 @@ TYPES = {
 _MEASURES = {"numeric": "scale", "date": "moment", "timestamp": "moment", "timestamptz": "moment", "time": "time"}
 
 
-def parquet_schema(db: Connection, selection: Selection) -> tuple[pa.Schema, list[str]]:
+def parquet_schema(db: Connection, selection: ExportSelection) -> tuple[pa.Schema, list[str]]:
     """Also return the columns that go as text because of a value in them."""
     types = {name: base_type(type_) for name, type_ in selection.types.items()}
     measures = {

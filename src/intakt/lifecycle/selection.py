@@ -19,7 +19,7 @@ Chunks = Generator[tuple[bytes, int], None, None]
 
 
 @dataclass(frozen=True)
-class Selection:
+class ExportSelection:
     table: Table
     write: int
     since: int | None

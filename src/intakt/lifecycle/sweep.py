@@ -10,18 +10,18 @@ from uuid import uuid4
 import psycopg
 from psycopg.errors import LockNotAvailable
 
-from intakt.archive.archive import RAW, SET_ASIDE, hash_in, tenant_of, unswept
+from intakt.archive.archive import RAW, SET_ASIDE, hash_in, is_raw_file, tenant_of, unswept
 from intakt.archive.journal_files import journal_files, mentioned_hashes
 from intakt.archive.store import Entry, Store
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError
-from intakt.ledger import occupancy, pairing
+from intakt.ledger import pairing, tenant_lock
 
 SQL = Statements(__file__)
 GRACE = timedelta(days=7)
 FILES_AT_ONCE = 1000
 WAIT_SECONDS = 2  # the tenant's new loads queue behind a waiting sweep
-_SWEEPABLE = re.compile(rf"{RAW}/[^/]+/[0-9a-f]{{2}}/[0-9a-f]{{64}}\.(zst|[^/]+\.skips\.jsonl)")
+_SWEEPABLE = re.compile(rf"{RAW}/[^/]+/[0-9a-f]{{2}}/[0-9a-f]{{64}}\.(zst|tail|[^/]+\.skips\.jsonl)")
 
 
 @dataclass
@@ -65,14 +65,14 @@ class Sweep:
             return
         # A rebuild needs each raw file that the archive's journal names, whatever the database knows of it.
         needed = mentioned_hashes(self._store, [file for file in journal_files(self._store) if file.tenant == tenant])
-        orphans = [key for key in orphans if not key.endswith(".zst") or (tenant, hash_in(key)) not in needed]
+        orphans = [key for key in orphans if not is_raw_file(key) or (tenant, hash_in(key)) not in needed]
         if (until := SQL.value(self._db, "unpaired_until")) is not None:
-            self._report.spared += [key for key in orphans if key.endswith(".zst") and old[key].modified < until]
+            self._report.spared += [key for key in orphans if is_raw_file(key) and old[key].modified < until]
             orphans = [key for key in orphans if key not in self._report.spared]
         for start in range(0, len(orphans), FILES_AT_ONCE):
             try:
                 # A load that finds its bytes stored does not store them again, so even an old orphan may be in use.
-                with occupancy.alone(self._db, tenant, wait_seconds=WAIT_SECONDS):
+                with tenant_lock.alone(self._db, tenant, wait_seconds=WAIT_SECONDS):
                     doomed = unreferenced(self._db, orphans[start : start + FILES_AT_ONCE])
                     if not self._dry_run:
                         self._delete(doomed)
@@ -112,7 +112,7 @@ def unreferenced(db: Connection, keys: Iterable[str]) -> list[str]:
     orphans = []
     for tenant, own in groupby(keys, key=tenant_of):
         while some := list(islice(own, FILES_AT_ONCE)):
-            names = [key.rpartition("/")[2].removesuffix(".zst") for key in some]
+            names = [hash_in(key) if is_raw_file(key) else None for key in some]
             referenced = {key for (key,) in SQL.run(db, "referenced", tenant=tenant, keys=some, names=names)}
             orphans += [key for key in some if key not in referenced]
     return orphans

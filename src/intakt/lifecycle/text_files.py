@@ -6,7 +6,7 @@ from contextlib import closing
 from psycopg import sql
 
 from intakt.db.statements import Connection, Statements, names
-from intakt.lifecycle.selection import Chunks, Selection, copied
+from intakt.lifecycle.selection import Chunks, ExportSelection, copied
 
 SQL = Statements(__file__)
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
@@ -21,7 +21,7 @@ NOT_KEPT_AS_TEXT = "|".join(
 )
 
 
-def csv_chunks(db: Connection, selection: Selection, *, verbatim: bool) -> Chunks:
+def csv_chunks(db: Connection, selection: ExportSelection, *, verbatim: bool) -> Chunks:
     def text(value: sql.Composable) -> sql.Composable:
         return value if verbatim else SQL.compose("marked_as_text", value=value, pattern=sql.Literal(NOT_KEPT_AS_TEXT))
 
@@ -36,7 +36,7 @@ def csv_chunks(db: Connection, selection: Selection, *, verbatim: bool) -> Chunk
     yield from copied(db, SQL.compose("as_csv", query=query))
 
 
-def jsonl_chunks(db: Connection, selection: Selection) -> Chunks:
+def jsonl_chunks(db: Connection, selection: ExportSelection) -> Chunks:
     query = selection.query([SQL.compose("json_object", columns=names(selection.types, "r"))])
     with closing(copied(db, SQL.compose("as_lines", query=query))) as chunks:
         for chunk, rows in chunks:

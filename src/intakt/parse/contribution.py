@@ -1,11 +1,14 @@
 """What one job's deliveries said, as the journal keeps it: enough to say it again and decide nothing anew."""
 
-from typing import Any
+from typing import Any, Self
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from intakt.batches.state import Assignment
 from intakt.intake.instructions import Instructions
+from intakt.ledger.entries import WriteEntry
+from intakt.parse.old_readings import completed
 from intakt.schema.options import Options
 from intakt.schema.plan import Plan
 
@@ -31,3 +34,23 @@ class Contribution(Struct, kw_only=True, frozen=True):
     """For each option that a re-parse gave and that the feed remembers, the id of that write."""
     keeps_removed_versions: bool = False
     """False in format 10, where a removed record left no version behind."""
+
+    def is_snapshot_of(self, dataset: str) -> bool:
+        return any(each.dataset == dataset and each.mode == "snapshot" for each in self.instructions.targets.values())
+
+    def as_planned(self) -> Instructions:
+        """Derived columns come from the declaration in each plan, which a rename has kept up to date."""
+        targets = {
+            name: replace(target, spec=plan.dataset.spec) if (plan := self.plans.get(target.dataset)) else target
+            for name, target in self.instructions.targets.items()
+        }
+        return replace(self.instructions, targets=targets)
+
+
+class ParseEntry(WriteEntry, kw_only=True, frozen=True):
+    PRODUCER = "parse"
+    contribution: Contribution
+
+    def upgraded(self) -> Self:
+        older = self.contribution
+        return replace(self, contribution=replace(older, readings=completed(older.readings, self.write.id)))

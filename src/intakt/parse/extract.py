@@ -1,6 +1,7 @@
 """The first pass of a job: bytes through format and adapter, with every value surveyed. It touches no dataset."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
@@ -11,12 +12,14 @@ from intakt import registry
 from intakt.adapters.base import Adapter, Records
 from intakt.archive.archive import Archive
 from intakt.background import Background
+from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError
 from intakt.formats.base import Content
 from intakt.formats.choose import choose_format
 from intakt.formats.partitions import with_partition_fields
 from intakt.intake.instructions import Instructions, Target
 from intakt.parse.coverage import Coverage
+from intakt.parse.old_readings import with_extra_rows
 from intakt.queue.jobs import Delivery
 from intakt.queue.progress import Progress, silent
 from intakt.schema.batch import DELETED, Batch
@@ -26,6 +29,8 @@ from intakt.schema.profile import DatasetProfile
 from intakt.schema.proofs import Proofs
 from intakt.schema.reading import Reading
 from intakt.spool import Spool
+
+SQL = Statements(__file__)
 
 
 @dataclass
@@ -182,3 +187,34 @@ class Extract:
 
     def _adapter_bug(self, what: str) -> IntaktError:
         return IntaktError(f"the adapter {self._instructions.adapter} {what}. Mend the adapter, then load again.")
+
+
+def extracted(
+    db: Connection,
+    archive: Archive,
+    instructions: Instructions,
+    readings: Mapping[int, Options],
+    progress: Progress = silent,
+    *,
+    surveyed: bool,
+) -> Extract:
+    extract = Extract(archive, instructions, progress, surveyed=surveyed)
+    deliveries = [(each, with_extra_rows(archive, each, readings[each.id])) for each in deliveries_by_id(db, readings)]
+    for delivery, options in deliveries:
+        with blaming(delivery):
+            extract.read(delivery, options, deliveries)
+    return extract
+
+
+@contextmanager
+def blaming(delivery: Delivery) -> Iterator[None]:
+    """A replay reads many deliveries, so an error must say which one."""
+    try:
+        yield
+    except IntaktError as error:
+        error.args = (f"{delivery.name} (delivery {delivery.id}): {error}",)
+        raise
+
+
+def deliveries_by_id(db: Connection, ids: Collection[int]) -> list[Delivery]:
+    return [Delivery(*row) for row in SQL.run(db, "deliveries", ids=list(ids))]

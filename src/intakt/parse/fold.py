@@ -1,248 +1,163 @@
-"""Plays contributions in order into scratch tables, through the same ledger code that wrote the real ones."""
+"""Replays contributions into scratch tables: all of them, or those that decide some records."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace as replace_attributes
 from functools import partial
-from itertools import dropwhile
 from uuid import uuid4
 
 from msgspec.structs import replace
-from psycopg import sql
 
 from intakt.archive.archive import Archive
-from intakt.batches.gate import RecordedGate
 from intakt.batches.state import Assignment
-from intakt.db.statements import Connection, Statements, names
-from intakt.errors import IntaktError
-from intakt.intake.instructions import Instructions
-from intakt.ledger import tables
+from intakt.db.statements import Connection, Statements
 from intakt.ledger.catalog import ScratchTable, Table, Tenant
 from intakt.ledger.change import Change
-from intakt.ledger.scope import Replaced, Scope, Without, WithoutCutRows
-from intakt.ledger.sender import Sender
+from intakt.ledger.keys import Keys
+from intakt.ledger.producer import Destination, Replayable, replay
+from intakt.ledger.scope import Replaced, Scope
+from intakt.parse.batch_gate import RecordedGate
 from intakt.parse.contribution import Contribution
-from intakt.parse.extract import Extract
-from intakt.parse.old_readings import with_extra_rows
+from intakt.parse.contributions import Contributions
+from intakt.parse.extract import extracted
 from intakt.parse.record_writer import RecordWriter
-from intakt.parse.standing import Standing
-from intakt.queue.jobs import Delivery
-from intakt.queue.progress import Progress, silent
-from intakt.schema.options import Options
+from intakt.parse.statements import StatedKeys
 
 SQL = Statements(__file__)
-
-Fallbacks = dict[tuple[str, tuple[int, ...], tuple[int, ...]], Table]
-"""What replaced deliveries' records fall back to: by dataset, the deliveries played before, and those being played."""
+Played = Callable[[Contribution, RecordWriter, Mapping[str, Change], Replaced | None], None]
 
 
 class Fold:
+    """One tenant's replays. Use it inside one transaction."""
+
+    def __init__(self, db: Connection, archive: Archive, tenant: Tenant) -> None:
+        self.db, self.archive, self.tenant = db, archive, tenant
+        self.outdated: set[int] = set()
+        """Deliveries that were written by another version of their adapter than the one that replayed them."""
+        self.deliveries, self.has_old_readings = 0, False
+        self._kept: dict[object, Table] = {}
+
+    def replay(
+        self,
+        tables: Mapping[str, Table],
+        contributions: Iterable[Contribution],
+        keys: Keys | None = None,
+        played: Played | None = None,
+    ) -> AbstractContextManager[dict[str, ScratchTable]]:
+        def producers() -> Iterator[Replayable]:
+            for each in contributions:
+                self.deliveries += len(each.readings)
+                self.has_old_readings |= any(options.extra_rows_listed_by for options in each.readings.values())
+                yield _Recorded(self, each, frozenset(), {}, played)
+
+        return replay(self.db, self.tenant, tables, producers(), keys)
+
+    def replaced_by(
+        self, deliveries: Collection[int], write_id: int, feed: str, left_out: frozenset[int] = frozenset()
+    ) -> Replaced | None:
+        """What these deliveries stand in for, in the write with this id."""
+        if not (rows := SQL.run(self.db, "lineage", ids=list(deliveries)).fetchall()):
+            return None
+        earlier = frozenset(id_ for _, series, _, _ in rows for id_ in series)
+        cut_rows = {cut: position for _, _, position, cut in rows if cut and position is not None}
+        return Replaced(
+            by_delivery={id_: series for id_, series, _, _ in rows},
+            restated_below={id_: position for id_, _, position, _ in rows if position is not None},
+            cut_rows=cut_rows,
+            without=partial(self._otherwise, write_id, feed, left_out | earlier, None),
+            without_cut_rows=partial(self._otherwise, write_id, feed, left_out, cut_rows),
+        )
+
+    @contextmanager
+    def _otherwise(
+        self,
+        before: int,
+        feed: str,
+        left_out: frozenset[int],
+        cut_rows: Mapping[int, int] | None,
+        table: Table,
+        keys: Keys | None,
+    ) -> Iterator[Table]:
+        """The dataset before a write, without some deliveries, or with no row that a file had only in part.
+
+        Only a replay can tell, since a delivery that stated a record's values again left no trace in the table.
+        The answer is kept, or each cut file would double the work of replaying those before it.
+        """
+        db, standing = self.db, Contributions(self.db, self.tenant, [table.name])
+        gone = [each for each in standing.with_deliveries(left_out) if each.write_id < before]
+        relevant = frozenset(id_ for each in gone for id_ in each.readings) & left_out
+        case = table.name, before, relevant, cut_rows is None, keys and tuple(keys.hashes)
+        if case not in self._kept:
+            if keys is None or any(not left_out.issuperset(each.readings) for each in gone):
+                chosen = list(standing.before(before))
+            else:
+                cut = [each.write_id for each in standing.with_deliveries(cut_rows or ())]
+                deciding = StatedKeys(db, self.tenant, table, feed).deciding
+                chosen = list(standing.with_write_ids(deciding(keys, before, {g.write_id for g in gone}, (), cut)))
+            chosen = [
+                replace(each, readings={id_: each.readings[id_] for id_ in each.readings if id_ not in left_out})
+                for each in chosen
+            ]
+            omitted = {} if cut_rows is None else {**self._cut_rows(chosen), **cut_rows}
+            producers = (_Recorded(self, each, left_out, omitted, None) for each in chosen if each.readings)
+            with replay(db, self.tenant, {table.name: table}, producers, keys) as scratch:
+                kept = self._kept[case] = replace_attributes(scratch[table.name], table_name=f"_kept_{uuid4().hex}")
+                SQL.run(db, "keep", kept=kept.current, replayed=scratch[table.name].current)
+        yield self._kept[case]
+
+    def _cut_rows(self, contributions: list[Contribution]) -> dict[int, int]:
+        """By delivery, the position of a row that it had only in part, as a longer self among these has shown."""
+        rows = SQL.run(self.db, "lineage", ids=[id_ for each in contributions for id_ in each.readings])
+        return {cut: position for _, _, position, cut in rows if cut and position is not None}
+
+
+class _Recorded(Replayable):
+    """A contribution, read by its own plans."""
+
     def __init__(
         self,
-        db: Connection,
-        archive: Archive,
-        tenant: Tenant,
-        scratch: Mapping[str, ScratchTable],
-        known: Fallbacks,
+        fold: Fold,
+        contribution: Contribution,
+        left_out: frozenset[int],
         cut_rows: Mapping[int, int],
+        played: Played | None,
     ) -> None:
-        """`cut_rows` has, by delivery, the position of a last row to leave out."""
-        self._db, self._archive, self._tenant, self.tables = db, archive, tenant, scratch
-        self._records = dict.fromkeys(scratch, 0)
-        self._played: list[Contribution] = []
-        self._known, self._cut_rows = known, cut_rows
-        self.outdated: list[int] = []
-        """Deliveries that were written by another version of their adapter than the one that replayed them."""
+        self._fold, self._contribution, self.write_id = fold, contribution, contribution.write_id
+        self._left_out, self._cut_rows, self._played = left_out, cut_rows, played
 
-    def play(self, contribution: Contribution) -> RecordWriter:
-        db, archive = self._db, self._archive
-        extract = extracted(db, archive, as_planned(contribution), contribution.readings, surveyed=False)
+    def as_written(self, table: ScratchTable) -> ScratchTable:
+        spec = replace(table.dataset.spec, version=self._contribution.plans[table.name].dataset.spec.version)
+        return replace_attributes(table, dataset=replace(table.dataset, spec=spec))
+
+    def fill(self, destination: Destination) -> None:
+        fold, contribution = self._fold, self._contribution
+        extract = extracted(fold.db, fold.archive, contribution.as_planned(), contribution.readings, surveyed=False)
         if extract.adapter.version != contribution.adapter_version:
-            self.outdated += contribution.readings
-        uncut = partial(_without_cut_rows, db, archive, self._tenant, lambda _: self._played)
-        replaced = _replaced(db, contribution.readings, partial(self._fallbacks, contribution), uncut)
-        writer = RecordWriter(extract, contribution.plans)
-        with Sender(db) as sender:
-            for name, plan in contribution.plans.items():
-                stream, table = extract.stream_for(name), self.tables[name]
-                snapshot = stream.target.mode == "snapshot"
-                spec = replace(table.dataset.spec, version=plan.dataset.spec.version)
-                change = Change(
-                    db,
-                    sender,
-                    replace_attributes(table, dataset=replace(table.dataset, spec=spec)),
-                    self._tenant,
-                    contribution.write_id,
-                    Scope(
-                        snapshot=snapshot,
-                        replaced=None if snapshot else replaced,
-                        feed=contribution.feed,
-                        keeps_removed_versions=contribution.keeps_removed_versions,
-                    ),
-                    expected_rows=stream.rows,
-                    stored=self._records[name],
-                    is_new=False,
-                )
-                assignment = contribution.batches.get(name, Assignment())
-                writer.add_to(change, RecordedGate(assignment) if spec.batched else None, self._cut_rows)
-                writer.apply(change)
-                self._records[name] = change.records_after
-        self._played.append(contribution)
-        return writer
-
-    @contextmanager
-    def _fallbacks(self, playing: Contribution, table: Table, deliveries: list[int]) -> Iterator[Table]:
-        """The answer is kept, or each cut file would double the work of replaying those before it."""
-        case = table.name, tuple(id_ for each in self._played for id_ in each.readings), tuple(playing.readings)
-        if case not in self._known:
-            kept = replace_attributes(table, table_name=f"_fallbacks_{uuid4().hex}")
-            parts = {"kept": kept.current, "current": table.current, "identity": names(table.identity)}
-            with self._remaining(table, deliveries) as remaining:
-                SQL.run(self._db, "keep_fallbacks", remaining=remaining, deliveries=sql.Literal(deliveries), **parts)
-            self._known[case] = kept
-        yield self._known[case]
-
-    @contextmanager
-    def _remaining(self, table: Table, deliveries: list[int]) -> Iterator[sql.Composable]:
-        """Where nothing else has been played since the first of these deliveries, the history has the answer."""
-        played, replaced = self._played, set(deliveries)
-        since = list(dropwhile(lambda each: replaced.isdisjoint(each.readings), played))
-        if since and all(replaced.issuperset(each.readings) for each in since):
-            parts = {"current": table.current, "history": table.history, "columns": names(table.columns)}
-            yield SQL.compose("before_write", write_id=sql.Literal(since[0].write_id), **parts)
-        else:
-            with _without(self._db, self._archive, self._tenant, lambda _: played, table, deliveries, self._known) as t:
-                yield t.current
-
-
-@contextmanager
-def folded(
-    db: Connection,
-    archive: Archive,
-    tenant: Tenant,
-    real: Mapping[str, Table],
-    contributions: list[Contribution],
-    each: Callable[[Contribution, RecordWriter], None] | None = None,
-    progress: Progress = silent,
-    known: Fallbacks | None = None,
-    cut_rows: Mapping[int, int] | None = None,
-) -> Iterator[Fold]:
-    """The datasets as their contributions make them. Use it inside a transaction."""
-    stand_ins = {name: tables.create_scratch(db, table) for name, table in real.items()}
-    fold = Fold(db, archive, tenant, stand_ins, {} if known is None else known, cut_rows or {})
-    for done, contribution in enumerate(contributions, start=1):
-        writer = fold.play(contribution)
-        if each:
-            each(contribution, writer)
-        progress("replaying", done, len(contributions))
-    for scratch in fold.tables.values():
-        SQL.run(db, "analyze", table=scratch.current)
-    yield fold
-    for scratch in fold.tables.values():
-        tables.drop_scratch(db, scratch)
-
-
-def replaced_by(
-    db: Connection,
-    archive: Archive,
-    tenant: Tenant,
-    deliveries: Collection[int],
-    earlier: Callable[[str], list[Contribution]],
-) -> Replaced | None:
-    """What these deliveries stand in for. `earlier` gives the contributions to a dataset that came before them."""
-    replay = db, archive, tenant, earlier
-    return _replaced(db, deliveries, partial(_without, *replay), partial(_without_cut_rows, *replay))
-
-
-def _replaced(db: Connection, deliveries: Collection[int], without: Without, uncut: WithoutCutRows) -> Replaced | None:
-    rows = SQL.run(db, "lineage", ids=list(deliveries)).fetchall()
-    if not rows:
-        return None
-    return Replaced(
-        by_delivery={id_: series for id_, series, _, _ in rows},
-        restated_below={id_: position for id_, _, position, _ in rows if position is not None},
-        cut_rows={cut: position for _, _, position, cut in rows if cut and position is not None},
-        without=without,
-        without_cut_rows=uncut,
-    )
-
-
-@contextmanager
-def _without_cut_rows(
-    db: Connection,
-    archive: Archive,
-    tenant: Tenant,
-    earlier: Callable[[str], list[Contribution]],
-    table: Table,
-    latest: Mapping[int, int],
-) -> Iterator[Table]:
-    """The dataset as it would be if no file that has grown since had been read in the middle of a row."""
-    standing = Standing([table.name])
-    standing.add(earlier(table.name))
-    ids = [id_ for each in standing.contributions for id_ in each.readings]
-    cut_rows = {
-        cut: position for _, _, position, cut in SQL.run(db, "lineage", ids=ids) if cut and position is not None
-    }
-    with folded(
-        db, archive, tenant, {table.name: table}, standing.contributions, cut_rows=cut_rows | {**latest}
-    ) as fold:
-        yield fold.tables[table.name]
-
-
-@contextmanager
-def _without(
-    db: Connection,
-    archive: Archive,
-    tenant: Tenant,
-    earlier: Callable[[str], list[Contribution]],
-    table: Table,
-    deliveries: list[int],
-    known: Fallbacks | None = None,
-) -> Iterator[Table]:
-    """Only a replay can tell: a delivery that stated a record's values again left no trace in the table."""
-    standing = Standing([table.name])
-    standing.add(earlier(table.name))
-    standing.amend([], set(deliveries))
-    with folded(db, archive, tenant, {table.name: table}, standing.contributions, known=known) as fold:
-        yield fold.tables[table.name]
-
-
-def extracted(
-    db: Connection,
-    archive: Archive,
-    instructions: Instructions,
-    readings: Mapping[int, Options],
-    progress: Progress = silent,
-    *,
-    surveyed: bool,
-) -> Extract:
-    extract = Extract(archive, instructions, progress, surveyed=surveyed)
-    deliveries = [(each, with_extra_rows(archive, each, readings[each.id])) for each in deliveries_by_id(db, readings)]
-    for delivery, options in deliveries:
-        with blaming(delivery):
-            extract.read(delivery, options, deliveries)
-    return extract
-
-
-@contextmanager
-def blaming(delivery: Delivery) -> Iterator[None]:
-    """A replay reads many deliveries, so an error must say which one."""
-    try:
-        yield
-    except IntaktError as error:
-        error.args = (f"{delivery.name} (delivery {delivery.id}): {error}",)
-        raise
-
-
-def deliveries_by_id(db: Connection, ids: Collection[int]) -> list[Delivery]:
-    return [Delivery(*row) for row in SQL.run(db, "deliveries", ids=list(ids))]
-
-
-def as_planned(contribution: Contribution) -> Instructions:
-    """Derived columns come from the declaration in each plan, which a rename has kept up to date."""
-    plans, instructions = contribution.plans, contribution.instructions
-    targets = {
-        name: replace(target, spec=plans[target.dataset].dataset.spec) if target.dataset in plans else target
-        for name, target in instructions.targets.items()
-    }
-    return replace(instructions, targets=targets)
+            fold.outdated.update(contribution.readings)
+        is_series = any(parsed.delivery.series != parsed.delivery.id for parsed in extract.parsed)
+        replaced = (
+            fold.replaced_by(contribution.readings, self.write_id, contribution.feed, self._left_out)
+            if is_series
+            else None
+        )
+        writer, changes = RecordWriter(extract, contribution.plans), {}
+        for name in [name for name in contribution.plans if name in destination.tables]:
+            is_snapshot = contribution.is_snapshot_of(name)
+            scope = Scope(
+                snapshot=is_snapshot,
+                replaced=None if is_snapshot else replaced,
+                feed=contribution.feed,
+                keeps_removed_versions=contribution.keeps_removed_versions,
+            )
+            change = changes[name] = destination.change(name, scope, extract.stream_for(name).rows)
+            if self._played:
+                change.note_statements()
+            gate = (
+                RecordedGate(contribution.batches.get(name, Assignment()))
+                if change.table.dataset.spec.batched
+                else None
+            )
+            writer.add_to(change, gate, self._cut_rows)
+            writer.apply(change)
+        if self._played:
+            self._played(contribution, writer, changes, replaced)

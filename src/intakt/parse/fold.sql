@@ -1,6 +1,3 @@
--- name: deliveries
-select id, name, sha256, size, coalesce(series, id), charset from intakt_ledger.deliveries where id = any(%(ids)s) order by id;
-
 -- name: lineage
 -- For each delivery that replaces another: the earlier ones of its series, and where its new rows start if it grew.
 -- They start after its longest shorter self that stands, so one that was withdrawn is passed over.
@@ -22,13 +19,5 @@ join intakt_ledger.deliveries e on e.id < d.id and (
 left join growth g on g.id = d.id and g.replaces = e.id
 where d.id = any(%(ids)s) group by d.id;
 
--- name: keep_fallbacks
-create temp table {kept} on commit drop as
-select r.* from {remaining} r join {current} c using ({identity}) where c._delivery = any({deliveries}::bigint[]);
-
--- name: before_write
-(select {columns} from {current} where _write_id < {write_id}
- union all select {columns} from {history} where _write_id < {write_id} and _until_id >= {write_id});
-
--- name: analyze
-analyze {table};
+-- name: keep
+create temp table {kept} on commit drop as select * from {replayed};

@@ -1,16 +1,17 @@
 """What a feed remembers is a fold over its standing deliveries, so it follows re-parses and withdrawals."""
 
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
 
 import msgspec
 
 from intakt.db.statements import Connection, Statements
-from intakt.intake import feeds
 from intakt.intake.feeds import Feed
 from intakt.ledger.catalog import Tenant
 from intakt.parse.contribution import Contribution
-from intakt.parse.standing import read_standing
-from intakt.schema.memory import Memory, given_in
+from intakt.parse.contributions import LAST, Evidence
+from intakt.schema.memory import Memory
 
 SQL = Statements(__file__)
 
@@ -18,14 +19,15 @@ SQL = Statements(__file__)
 def recall(db: Connection, feed: Feed) -> Memory:
     if (stored := SQL.value(db, "stored", feed=feed.id)) is not None:
         return msgspec.convert(stored, Memory)
-    standing = read_standing(db, feed.tenant, feeds.datasets_of(db, feed.id)).contributions
-    *_, (_, memory) = _walk([each for each in standing if each.feed == feed.first_name])
-    return memory
+    return History(db, feed.tenant, feed.first_name).before([LAST])[LAST]
 
 
 def learn(db: Connection, feed: Feed, contribution: Contribution) -> None:
-    """Call it in the contribution's write, before that is sealed."""
-    SQL.run(db, "store", feed=feed.id, memory=msgspec.to_builtins(_after(recall(db, feed), contribution)))
+    """Call it in the contribution's write, before that is stored."""
+    memory = recall(db, feed)
+    for plan in contribution.plans.values():
+        memory = _after(memory, Evidence.of(contribution, plan), 1)
+    SQL.run(db, "store", feed=feed.id, memory=msgspec.to_builtins(memory))
 
 
 def forget(db: Connection, tenant: Tenant, datasets: Iterable[str]) -> None:
@@ -33,31 +35,54 @@ def forget(db: Connection, tenant: Tenant, datasets: Iterable[str]) -> None:
     SQL.run(db, "forget", tenant=tenant.id, datasets=list(datasets))
 
 
-def before_each(contributions: list[Contribution]) -> dict[int, Memory]:
-    """By job, what its feed would remember when it came if these had been all of the deliveries."""
-    by_feed = ([each for each in contributions if each.feed == feed] for feed in {each.feed for each in contributions})
-    return {each.job: memory for own in by_feed for each, memory in _walk(own) if each}
+class History:
+    """The evidence of one feed's contributions, in their order. Few of them differ."""
+
+    def __init__(self, db: Connection, tenant: Tenant, feed: str) -> None:
+        self.write_ids: list[int]
+        self.write_ids, self._ids, distinct = SQL.run(db, "evidence", tenant=tenant.id, feed=feed).fetchall()[0]
+        self._evidence: dict[object, Evidence] = {id_: msgspec.convert(body, Evidence) for id_, body in distinct}
+
+    def amend(self, write_id: int, evidence: list[Evidence]) -> None:
+        """Put other evidence in a contribution's place, or none."""
+        start, end = bisect_left(self.write_ids, write_id), bisect_left(self.write_ids, write_id + 1)
+        ids = [(write_id, number) for number in range(len(evidence))]
+        self._evidence |= dict(zip(ids, evidence, strict=True))
+        self.write_ids[start:end], self._ids[start:end] = [write_id] * len(ids), ids
+
+    @property
+    def has_rival_choices(self) -> bool:
+        """Whether any option has had two values, before or after an amendment. If not, no delivery was misled."""
+        choices = defaultdict(set)
+        for each in self._evidence.values():
+            for option, choice in (*each.given.items(), *each.conventions.items()):
+                choices[option].add(choice)
+            for option, counts in each.proofs.items():
+                choices[option].update(counts)
+        return any(len(found) > 1 for found in choices.values())
+
+    def before(self, write_ids: Collection[int]) -> dict[int, Memory]:
+        """What the feed would remember at each of these writes.
+
+        An option that a re-parse gave counts in its delivery's place, and again as the latest word when it was given.
+        """
+        regiven = defaultdict[int, dict[str, object]](dict)
+        for each in map(self._evidence.__getitem__, set(self._ids)):
+            for option, write_id in each.regiven.items():
+                regiven[write_id][option] = each.given[option]
+        memory, start, found = Memory(), 0, {}
+        for stop in sorted({*write_ids, *regiven}):
+            end = bisect_left(self.write_ids, stop)
+            counts = Counter(reversed(self._ids[start:end]))
+            for id_ in reversed(counts):  # in the order in which each was last met
+                memory = _after(memory, self._evidence[id_], counts[id_])
+            found[stop], start = memory, end
+            memory = memory.told(regiven.get(stop, {}))
+        return found
 
 
-def _walk(contributions: list[Contribution]) -> Iterator[tuple[Contribution | None, Memory]]:
-    """Each contribution of one feed with the memory before it, and then the memory after the last.
-
-    An option that a re-parse gave counts in its delivery's place, and again as the latest word when it was given.
-    """
-    events = [(each.write_id, "", each) for each in contributions]
-    events += [(write_id, option, each) for each in contributions for option, write_id in each.regiven.items()]
-    memory = Memory()
-    for _, option, each in sorted(events, key=lambda event: event[:2]):
-        if option:
-            memory = memory.told({option: getattr(each.instructions.options, option)})
-        else:
-            yield each, memory
-            memory = _after(memory, each)
-    yield None, memory
-
-
-def _after(memory: Memory, contribution: Contribution) -> Memory:
-    memory = memory.told(given_in(contribution.instructions.options))
-    for plan in contribution.plans.values():
-        memory = memory.having_seen(plan.proofs).at_least(plan.conventions)
-    return memory
+def _after(memory: Memory, evidence: Evidence, times: int) -> Memory:
+    proofs = {
+        option: {each: count * times for each, count in counts.items()} for option, counts in evidence.proofs.items()
+    }
+    return memory.told(evidence.given).having_seen(proofs).at_least(evidence.conventions)

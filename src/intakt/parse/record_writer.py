@@ -10,11 +10,11 @@ import polars as pl
 
 from intakt.archive.archive import Archive
 from intakt.background import Background
-from intakt.batches.gate import Gate
 from intakt.db.statements import Connection
 from intakt.errors import IntaktError, SchemaError
 from intakt.ledger.change import Change
 from intakt.ledger.probe import PLACE
+from intakt.parse.batch_gate import Gate
 from intakt.parse.extract import Extract
 from intakt.parse.skip_list import SkipLog
 from intakt.queue import jobs
@@ -107,6 +107,13 @@ class RecordWriter:
             options = msgspec.to_builtins(parsed.reading.options)
             jobs.record_reading(db, parsed.delivery, options, parsed.last_position, ends_in_skip=parsed.ends_in_skip)
             self._logs[parsed.delivery.id].store(db, archive, job, write_id)
+
+    def take_skips_of(self, other: "RecordWriter") -> None:
+        """Where another wrote the same deliveries to other datasets. A delivery has one list of skips."""
+        if other is not self:
+            self._plans = {**self._plans, **other._plans}
+            for delivery, skips in self._logs.items():
+                skips.extend(other._logs[delivery])
 
     def notices(self) -> list[str]:
         read = [notice for parsed in self._extract.parsed for notice in parsed.reading.notices]

@@ -7,9 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
-from typing import Any
 
-import msgspec
 import polars as pl
 
 from intakt.archive.archive import Archive
@@ -21,14 +19,14 @@ from intakt.formats.base import Content
 from intakt.formats.choose import DELIMITED, choose_format
 from intakt.formats.delimited.changes import Changes, Earlier
 from intakt.intake.instructions import Target
+from intakt.ledger import journal
 from intakt.ledger.change import Change
-from intakt.ledger.counts import Counts
+from intakt.ledger.producer import Destination, commit
 from intakt.ledger.scope import Scope
-from intakt.ledger.write import Write
 from intakt.limits import MIB
-from intakt.parse.contribution import Contribution
+from intakt.parse.contribution import ParseEntry
 from intakt.parse.extract import Extract
-from intakt.parse.producer import Publication
+from intakt.parse.producer import Parse
 from intakt.queue.jobs import Delivery, Job
 from intakt.queue.outcome import Outcome
 from intakt.queue.progress import Progress
@@ -60,15 +58,15 @@ def previous_export(db: Connection, archive: Archive, job: Job) -> Export | None
     (delivery,), (target,) = job.deliveries, job.instructions.targets.values()
     if delivery.size < FEWEST_BYTES or not target.spec.key or partition_values(delivery.name) or delivery.charset:
         return None
-    entry, body = _last_entry(db, job)
-    if "contribution" not in body:
+    entry = journal.last_id_about(db, job.feed.tenant, target.dataset)
+    if not (last := next(journal.entries_about(db, job.feed.tenant, [target.dataset], ParseEntry, first=entry), None)):
         return None
-    previous = msgspec.convert(body["contribution"], Contribution, str_keys=True)
+    previous = last.contribution
     (id_, options), *others = previous.readings.items()
     if others or (previous.release, previous.feed) != (VERSION, job.feed.first_name) or options.format not in DELIMITED:
         return None
-    counts = Counts(**body["datasets"][target.dataset]["counts"])
-    written = 0 if body["write"]["number"] is None else counts.new + counts.changed  # a rebuild may have undone them
+    counts = last.datasets[target.dataset].counts
+    written = 0 if last.write.number is None else counts.new + counts.changed  # a rebuild may have undone them
     if not 0 < counts.read == counts.unchanged + written or counts.skipped_values:
         return None
     row = SQL.run(db, "delivery", id=id_, oldest=OLDEST, tenant=job.feed.tenant.id, dataset=target.dataset).fetchone()
@@ -96,7 +94,9 @@ def publish_changes(
     try:
         with translate_errors():
             extract = _ChangesExtract(archive, job, progress, Changes(previous.file))
-            return _ChangesPublication(db, archive, job, extract, progress, previous).publish(numbered=numbered)
+            return commit(
+                db, job.feed.tenant, _ChangesParse(db, archive, job, extract, progress, previous), numbered=numbered
+            )
     except IntaktError as error:
         if isinstance(error, LeaseLostError) or db.closed:
             raise
@@ -118,30 +118,27 @@ class _ChangesExtract(Extract):
         return self.changes.read(content, reading)
 
 
-class _ChangesPublication(Publication):
+class _ChangesParse(Parse):
     def __init__(
         self, db: Connection, archive: Archive, job: Job, extract: _ChangesExtract, progress: Progress, previous: Export
     ) -> None:
         super().__init__(db, archive, job, extract, progress)
-        self._changes, self._previous = extract.changes, previous
+        self._lines, self._previous = extract.changes, previous
 
-    def _start(self, write: Write, target: Target, scope: Scope) -> Change:
+    def _start(self, write: Destination, target: Target, scope: Scope) -> Change:
         is_planned_alike = self._plans[target.dataset].casts_like(self._previous.plan)
-        if not is_planned_alike or _last_entry(self._db, self._job)[0] != self._previous.entry:  # now under the lock
+        if (
+            not is_planned_alike
+            or journal.last_id_about(self._db, self._job.feed.tenant, target.dataset) != self._previous.entry
+        ):  # now under the lock
             raise FastPathAborted
         change = super()._start(write, target, scope)
-        change.repeat(self._changes.repeated, self._omitted_keys(target))
+        change.repeat(self._lines.repeated, self._omitted_keys(target))
         return change
 
     def _omitted_keys(self, target: Target) -> Iterator[pl.DataFrame]:
         plan = self._previous.plan
         aside = Reading(self._job.deliveries[0].name, self._previous.file.options)
-        for batch in self._changes.omitted():
+        for batch in self._lines.omitted():
             whole, deleted = with_derived_fields(batch, target.spec, aside), pl.repeat(False, len(batch), eager=True)
             yield Conformer(plan).conform(whole, deleted, aside).records.select(plan.dataset.key_columns)
-
-
-def _last_entry(db: Connection, job: Job) -> tuple[int, dict[str, Any]]:
-    """The id and body of the latest in the journal about the job's dataset."""
-    found = SQL.run(db, "last_entry", tenant=job.feed.tenant.id, datasets=job.instructions.datasets).fetchone()
-    return found or (0, {})

@@ -1,7 +1,3 @@
--- name: last_entry
-select id, body from intakt_ledger.journal where tenant_id = %(tenant)s and datasets && %(datasets)s::text[]
-order by id desc limit 1;
-
 -- name: delivery
 -- With the number of records that the tenant has in the dataset.
 select name, sha256, size, last_position, (

@@ -41,6 +41,13 @@ class SkipLog:
                 known = self._counts.get(group)
                 self._counts[group] = replace(known, count=known.count + found.count) if known else found
 
+    def extend(self, other: "SkipLog") -> None:
+        """With the skips of other datasets."""
+        with other._detail:
+            other._detail.seek(0)
+            self._detail.writelines(chunks_of(other._detail))
+        self._counts |= other._counts
+
     def store(self, db: Connection, archive: Archive, job: int, write_id: int) -> None:
         with self._detail:
             if not self._counts:

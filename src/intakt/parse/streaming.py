@@ -14,8 +14,9 @@ from intakt.db.statements import Connection
 from intakt.errors import FastPathAborted, InputError, SchemaError
 from intakt.intake.instructions import DEFAULT_ADAPTER
 from intakt.ledger import probe
+from intakt.ledger.producer import commit
 from intakt.parse.extract import Extract, Stream
-from intakt.parse.producer import Publication
+from intakt.parse.producer import Parse
 from intakt.queue.jobs import Job
 from intakt.queue.outcome import Outcome
 from intakt.queue.progress import Progress
@@ -30,7 +31,7 @@ def can_stream(job: Job) -> bool:
     return job.instructions.adapter == DEFAULT_ADAPTER and len(job.deliveries) == 1 and not is_batched
 
 
-class StreamedPublication(Publication):
+class StreamedParse(Parse):
     """Takes an extract that has read nothing yet."""
 
     def __init__(self, db: Connection, archive: Archive, job: Job, extract: Extract, progress: Progress) -> None:
@@ -39,15 +40,15 @@ class StreamedPublication(Publication):
         self._stored: Dataset | None = None
         self._is_confirmed = False
 
-    def publish(self, *, numbered: bool) -> Outcome:
+    def run(self, *, numbered: bool) -> Outcome:
         (delivery,) = self._job.deliveries
         with closing(self._extract.stepwise(delivery, self._job.instructions.options)) as steps:
             if not any(self._stream.rows > OPENING_ROWS for _ in steps):
-                return super().publish(numbered=numbered)
+                return commit(self._db, self._job.feed.tenant, self, numbered=numbered)
             self._stream.expect(delivery.size)
             self._stream.more = self._checked(steps)
             try:
-                return super().publish(numbered=numbered)
+                return commit(self._db, self._job.feed.tenant, self, numbered=numbered)
             except (InputError, SchemaError, psycopg.DatabaseError) as error:
                 # The whole delivery may settle what its opening leaves in doubt, or have a fault that comes first.
                 if self._is_confirmed or isinstance(error, psycopg.OperationalError):

@@ -8,6 +8,7 @@ from datetime import timedelta
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace as replace_fields
 from psycopg.errors import InsufficientPrivilege, UniqueViolation
 
 from intakt.db.statements import Connection, Statements
@@ -16,10 +17,12 @@ from intakt.intake import feeds
 from intakt.intake.feeds import Feed
 from intakt.intake.instructions import Instructions
 from intakt.ledger import journal, pairing
+from intakt.ledger.entries import JobEntry
 from intakt.queue.outcome import Outcome
 from intakt.queue.retries import DEFAULT_RETRIES, Retries
 
 SQL = Statements(__file__)
+USUAL_ROWS = 100
 INTERRUPTED = Outcome(status="failed", error="the command was interrupted, and wrote nothing. Run it again.")
 VANISHED = "its worker ended or lost the database. If that repeats, check the worker's memory limit."
 EXPIRED = "its worker stopped renewing the lease. If the worker was only slow, raise --lease."
@@ -144,7 +147,7 @@ def _fail(
         _end(db, feed, id_, attempt, outcome, None)
         return
     wait = retries.wait_after(failures + 1) if retries else None
-    SQL.run(db, "set_back", job=id_, wait=wait, error=outcome.error, outcome=msgspec.to_builtins(outcome))
+    SQL.run(db, "set_back", job=id_, wait=wait, error=outcome.error, outcome=outcome.as_stored())
     if wait is None:
         note(db, id_, "dead", f"{failures + 1} attempts failed." if retries else "another attempt cannot mend this.")
         journal_state(db, feed, id_)
@@ -154,10 +157,19 @@ def _end(db: Connection, feed: Feed, id_: int, attempt: int, outcome: Outcome, w
     done = outcome.status in ("written", "unchanged")
     states = {"job_state": "done" if done else outcome.status, "delivery_state": "written" if done else outcome.status}
     facts = {"job": id_, "attempt": attempt, "write_id": write_id, "error": outcome.error}
-    if not SQL.value(db, "end", outcome=msgspec.to_builtins(outcome), **facts, **states):
+    # One that has only counts is most often the same as many others, but for its write's number.
+    is_usual = done and len(outcome.datasets) == 1 and not (outcome.skips or outcome.notices or outcome.reading)
+    is_usual &= outcome.rows <= USUAL_ROWS and (outcome.write is None) == (write_id is None)
+    stored: dict[str, object] = {"outcome": None, "usual_outcome": None}
+    stored["usual_outcome" if is_usual else "outcome"] = (
+        replace_fields(outcome, write=None) if is_usual else outcome
+    ).as_stored()
+    if not SQL.value(db, "end", **stored, **facts, **states):
         raise _lease_lost(id_)
     if not done:  # a write makes its own entry
-        journal.record(db, feed.tenant, outcome.status, {"job": id_, "error": outcome.error})
+        journal.record(
+            db, feed.tenant, JobEntry(job=id_, state=outcome.status, delivery_state=outcome.status, error=outcome.error)
+        )
 
 
 def _lease_lost(id_: int) -> LeaseLostError:
@@ -172,7 +184,7 @@ def note(db: Connection, id_: int, event: str, detail: str | None = None, actor:
 def journal_state(db: Connection, feed: Feed, id_: int) -> None:
     """Put the job's present state in the journal, from which a rebuild restores it."""
     if state := SQL.value(db, "state", job=id_):
-        journal.record(db, feed.tenant, "job", state)
+        journal.record(db, feed.tenant, JobEntry(**state))
 
 
 def cancel_held_before(db: Connection, job: Job) -> list[int]:
@@ -198,8 +210,8 @@ def end_as_duplicate(db: Connection, job: Job, original: int, answers: dict[str,
     with db.transaction():
         end(db, job, outcome)
         mark_duplicates(db, job.id, original, answers)
-        state = SQL.value(db, "state", job=job.id) | {"duplicate_of": original, "answers": answers}
-        journal.record(db, job.feed.tenant, "job", state)
+        state = SQL.value(db, "state", job=job.id)
+        journal.record(db, job.feed.tenant, JobEntry(**state, duplicate_of=original, answers=answers))
     return outcome
 
 

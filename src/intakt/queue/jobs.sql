@@ -17,7 +17,7 @@ set state = 'running', attempt = attempt + 1, due_at = null, worker = %(worker)s
     holder_pid = pg_backend_pid(),
     holder_started_at = (select backend_start from pg_stat_get_activity(pg_backend_pid()))
 where id = (select id from free)
-returning id, attempt, kind, instructions, attended;
+returning id, attempt, kind, intakt_ledger.document(instructions_id), attended;
 
 -- name: deliveries
 select d.id, d.name, d.sha256, d.size, coalesce(d.series, d.id), d.charset
@@ -87,7 +87,8 @@ where id = %(job)s;
 with job as (
     update intakt_ledger.jobs
     set state = %(job_state)s, lease_until = null, finished_at = clock_timestamp(),
-        write_id = %(write_id)s, error = %(error)s, outcome = %(outcome)s
+        holder_pid = null, holder_started_at = null, write_id = %(write_id)s, error = %(error)s, outcome = %(outcome)s,
+        outcome_id = intakt_ledger.store_feed_document(feed_id, %(usual_outcome)s)
     where id = %(job)s and attempt = %(attempt)s and (state = 'running' or (attended and state = 'queued'))
     returning id, kind
 ), released as (
@@ -110,8 +111,8 @@ select json_build_object(
         select min(d.state) from intakt_ledger.job_deliveries l join intakt_ledger.deliveries d on d.id = l.delivery_id
         where l.job_id = j.id and j.kind = 'parse'
     ),
-    'force', coalesce((j.instructions ->> 'force')::boolean, false), 'error', j.error,
-    'options', j.instructions -> 'options', 'targets', j.instructions -> 'targets'
+    'force', coalesce((intakt_ledger.document(j.instructions_id) ->> 'force')::boolean, false), 'error', j.error,
+    'options', intakt_ledger.document(j.instructions_id) -> 'options', 'targets', intakt_ledger.document(j.instructions_id) -> 'targets'
 )
 from intakt_ledger.jobs j where j.id = %(job)s and j.kind <> 'step';
 
@@ -131,7 +132,7 @@ with job as (
 select id from job;
 
 -- name: record_reading
-update intakt_ledger.deliveries set options = %(options)s, last_position = %(last_position)s, ends_in_skip = %(ends_in_skip)s
+update intakt_ledger.deliveries set options_id = intakt_ledger.store_feed_document(feed_id, %(options)s), last_position = %(last_position)s, ends_in_skip = %(ends_in_skip)s
 where id = %(delivery)s;
 
 -- name: record_answers

@@ -1,7 +1,7 @@
 -- name: jobs
 -- Those that wait for a person come first, then the newest.
 with chosen as (
-    select j.*, t.name as tenant, f.name as feed,
+    select j.*, j as stored, t.name as tenant, f.name as feed,
            j.state in ('queued', 'running') or (j.state in ('held', 'dead') and not j.attended) as in_line
     from intakt_ledger.jobs j
     join intakt_ledger.feeds f on f.id = j.feed_id join intakt_ledger.tenants t on t.id = f.tenant_id
@@ -10,8 +10,8 @@ with chosen as (
     order by j.state in ('held', 'dead') desc, j.id desc limit %(limit)s
 )
 select j.id as job, j.kind, j.state, j.tenant, j.feed, j.attended, j.attempt as attempts, j.worker,
-       coalesce((j.instructions ->> 'force')::boolean, false) as forced,
-       j.created_at, j.finished_at, j.due_at as next_attempt_at, j.error, j.outcome,
+       coalesce((intakt_ledger.document(j.instructions_id) ->> 'force')::boolean, false) as forced,
+       j.created_at, j.finished_at, j.due_at as next_attempt_at, j.error, intakt_ledger.outcome_of(j.stored) as outcome,
        (
            select min(id) from intakt_ledger.jobs
            where j.in_line and feed_id = j.feed_id and id < j.id

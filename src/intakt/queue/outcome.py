@@ -1,7 +1,8 @@
 """How a job ended."""
 
-from typing import Literal
+from typing import Any, Literal
 
+import msgspec
 from msgspec import Struct, field
 
 from intakt.ledger.counts import Counts
@@ -30,6 +31,11 @@ class Outcome(Struct, kw_only=True, omit_defaults=True):
     reading: list[str] = field(default_factory=list)
     """How a dataset's first delivery, or one in a dry run, was read."""
     error: str | None = None
+
+    def as_stored(self) -> dict[str, Any]:
+        """Without the counts that are zero, since each job keeps one."""
+        counts = {name: {part: n for part, n in vars(each).items() if n} for name, each in self.datasets.items()}
+        return dict(msgspec.to_builtins(self)) | ({"datasets": counts} if counts else {})
 
     @property
     def skipped(self) -> str:

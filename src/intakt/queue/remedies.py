@@ -3,7 +3,6 @@
 import re
 
 from intakt.errors import RETRY, HeldError, IntaktError
-from intakt.ledger.derived import PIPELINES
 from intakt.queue.jobs import Job
 from intakt.schema.options import Options
 
@@ -23,6 +22,6 @@ def message_for(job: Job, error: IntaktError) -> str:
 def _action(job: Job, how: str) -> str:
     if not job.attended:
         return f"run `intakt jobs retry {job.id} --option {how}`" if "=" in how else f"run `intakt jobs {how} {job.id}`"
-    again = "run the pipeline again" if job.instructions.adapter == PIPELINES else "load it again"
+    again = "run the pipeline again" if job.instructions.is_pipeline else "load it again"
     option, _, value = how.partition("=")
     return again if how == RETRY else f"{again} with --{option.replace('_', '-')} {value}".rstrip()

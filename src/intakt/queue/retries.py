@@ -1,8 +1,9 @@
 """How often and how soon a job is tried again."""
 
-import random
 from dataclasses import dataclass
 from datetime import timedelta
+
+from intakt.backoff import Backoff
 
 LONGEST_WAIT_SECONDS = 300
 
@@ -17,9 +18,7 @@ class Retries:
         """None once the attempts are used up."""
         if failures >= self.max_attempts:
             return None
-        seconds = min(self.backoff * 2 ** min(failures - 1, 30), max(self.backoff, LONGEST_WAIT_SECONDS))
-        # Jobs that failed in one outage should not all come back in one moment.
-        return timedelta(seconds=seconds * random.uniform(0.75, 1))
+        return timedelta(seconds=Backoff(self.backoff, max(self.backoff, LONGEST_WAIT_SECONDS)).seconds(failures))
 
 
 DEFAULT_RETRIES = Retries()

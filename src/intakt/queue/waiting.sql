@@ -7,6 +7,6 @@ where d.id = any(%(deliveries)s);
 
 -- name: promised_spec
 select target.value -> 'spec'
-from intakt_ledger.jobs j, json_each(j.instructions -> 'targets') target
+from intakt_ledger.jobs j, json_each(intakt_ledger.document(j.instructions_id) -> 'targets') target
 where j.state in ('queued', 'running', 'held', 'dead') and not j.attended and target.value ->> 'dataset' = %(dataset)s
 order by j.id limit 1;

@@ -1,29 +1,37 @@
 """Finds the deliveries of an earlier release that today's readers would read otherwise."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from intakt.archive.archive import Archive
 from intakt.db.statements import Connection
 from intakt.errors import InputError, SchemaError
-from intakt.parse import memory
 from intakt.parse.contribution import Contribution
-from intakt.parse.extract import Extract
-from intakt.parse.fold import as_planned, deliveries_by_id, extracted
+from intakt.parse.contributions import Contributions
+from intakt.parse.extract import Extract, deliveries_by_id, extracted
+from intakt.parse.fold import Fold
+from intakt.parse.memory import History
 from intakt.parse.summary import sample_values
 from intakt.schema.dataset import Dataset
 from intakt.schema.memory import Memory
 from intakt.schema.plan import Planner
 
 
-def read_otherwise(db: Connection, archive: Archive, dataset: str, standing: list[Contribution]) -> Iterator[str]:
+def read_otherwise(fold: Fold, dataset: str, standing: Contributions) -> Iterator[str]:
     """For each, what would differ and the command that mends it."""
-    remembered, before = memory.before_each(standing), None
+    db, archive, before = fold.db, fold.archive, None
+
+    @cache
+    def remembered(feed: str) -> dict[int, Memory]:
+        history = History(db, fold.tenant, feed)
+        return history.before(history.write_ids)
+
     for each in standing:
         if any(options.extra_rows_listed_by for options in each.readings.values()):
             first = deliveries_by_id(db, each.readings)[0]
             reparse = f"intakt reparse --delivery {first.id}"
             try:
-                advice = list(_differences(db, archive, dataset, each, remembered[each.job], before))
+                advice = list(_differences(db, archive, dataset, each, remembered(each.feed)[each.write_id], before))
             except (InputError, SchemaError) as error:
                 cause = str(error).removeprefix(f"{first.name} (delivery {first.id}): ")
                 advice = [(f"it would be asked about: {cause.removesuffix('.')}", f"{reparse} --option NAME=VALUE")]
@@ -36,7 +44,7 @@ def read_otherwise(db: Connection, archive: Archive, dataset: str, standing: lis
 def _differences(
     db: Connection, archive: Archive, dataset: str, older: Contribution, remembered: Memory, before: Dataset | None
 ) -> Iterator[tuple[str, str | None]]:
-    instructions, plan = as_planned(older), older.plans[dataset]
+    instructions, plan = older.as_planned(), older.plans[dataset]
     then = extracted(db, archive, instructions, older.readings, surveyed=False)
     now = extracted(db, archive, instructions, dict.fromkeys(older.readings, instructions.options), surveyed=True)
     stream = now.stream_for(dataset)

@@ -1,214 +1,147 @@
-"""Changes what written deliveries count for, replays, and writes the net difference as one write."""
+"""Withdraws or re-parses deliveries: replays what that can touch, and writes the net difference as one write."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterable, Mapping
 from functools import partial
+from typing import Self
 
 from msgspec.structs import replace
 
 from intakt.archive.archive import Archive
 from intakt.batches.closing import adopt
-from intakt.db.statements import Connection, Statements
-from intakt.errors import SchemaError
-from intakt.intake.deliveries import count_skips_once, note_written
-from intakt.intake.instructions import Instructions, overlaid
-from intakt.ledger.catalog import Tenant
-from intakt.ledger.write import Recorded, Shape, Write, writing
+from intakt.db.statements import Connection
+from intakt.intake.deliveries import count_skips_once, note_amended, note_written
+from intakt.ledger.catalog import Table, Tenant
+from intakt.ledger.change import Change
+from intakt.ledger.entries import WriteEntry, WriteStamp
+from intakt.ledger.producer import Destination, Producer
+from intakt.ledger.scope import Replaced, Scope
+from intakt.ledger.write import Shape, Write, recorded_shapes
 from intakt.parse import memory
 from intakt.parse.contribution import Contribution
-from intakt.parse.fold import blaming, extracted, folded
+from intakt.parse.contributions import Contributions
+from intakt.parse.fold import Fold
+from intakt.parse.old_readings import completed
 from intakt.parse.record_writer import RecordWriter
-from intakt.parse.standing import read_standing
-from intakt.queue.jobs import Delivery
+from intakt.parse.statements import StatedKeys
+from intakt.queue import jobs
+from intakt.queue.jobs import Job
 from intakt.queue.outcome import Outcome, several
-from intakt.queue.progress import Progress, silent
-from intakt.schema.dataset import Dataset
-from intakt.schema.memory import REMEMBERED, Memory, given_in
-from intakt.schema.plan import Plan, Planner
-
-SQL = Statements(__file__)
-
-Amending = AbstractContextManager[tuple[Outcome, int | None]]
-"""Gives the outcome, and the write's id if it has a number, while the transaction is still open."""
+from intakt.queue.progress import Progress, counted, silent
+from intakt.replay.reach import Reach, Reaches
+from intakt.replay.reread import Rereading
 
 
-class Rereading:
-    """Reads written deliveries anew, under the declarations and any options in `wanted`, to make new plans.
+class AmendmentEntry(WriteEntry, kw_only=True, frozen=True):
+    PRODUCER = "amendment"
+    amended: list[Contribution]
+    withdrawn: list[int]
 
-    So it does with later deliveries that followed a choice which their feed remembered, and now would not.
-    """
+    def upgraded(self) -> Self:
+        return replace(
+            self, amended=[replace(each, readings=completed(each.readings, self.write.id)) for each in self.amended]
+        )
+
+
+class Amendment(Producer[Outcome]):
+    """A re-parse, a withdrawal, or the refill of a dataset that has a new type or key."""
 
     def __init__(
         self,
         db: Connection,
         archive: Archive,
         tenant: Tenant,
-        deliveries: Collection[int],
-        wanted: Instructions,
+        kind: str,
+        job: Job | None,
+        wanted: Rereading | AmendmentEntry,
         progress: Progress = silent,
-        *,
-        withdrawn: Collection[int] = (),
-        same_choices: bool = False,
-        new_mode: bool = False,
     ) -> None:
-        self.datasets, self.withdrawn, self._given = wanted.datasets, list(withdrawn), given_in(wanted.options)
-        self._db, self._archive, self._progress = db, archive, progress
-        self._drafts: list[tuple[Contribution, Delivery, dict[str, Planner], dict[str, Plan]]] = []
-        standing = read_standing(db, tenant, self.datasets)
-        remembered = memory.before_each(standing.contributions)
-        chosen = [each for each in standing.contributions if not each.readings.keys().isdisjoint(deliveries)]
-        self._chosen = {each.job for each in chosen}
-        standing.amend([_as_wanted(each, wanted, same_choices, new_mode) for each in chosen], withdrawn)
-        remembers = memory.before_each(standing.contributions)
-        self.followers: list[int] = []
-        for each in standing.contributions:
-            if each.job in self._chosen:
-                self._read(each, remembers[each.job])
-            elif _was_misled(each, remembered[each.job], remembers[each.job]):
-                self.followers += each.readings
-                self._read(
-                    replace(each, instructions=_redeclared(each.instructions, wanted, False)), remembers[each.job]
-                )
-
-    def _read(self, older: Contribution, remembered: Memory) -> None:
-        instructions = older.instructions
-        extract = extracted(self._db, self._archive, instructions, older.readings, self._progress, surveyed=True)
-        options = extract.parsed[0].reading.options
-        planners = {
-            target.dataset: Planner(target.dataset, target.spec, survey, options, remembered)
-            for target in instructions.targets.values()
-            if target.dataset in self.datasets and (survey := extract.stream_for(target.dataset).survey)
-        }
-        readings = {parsed.delivery.id: parsed.reading.options for parsed in extract.parsed}
-        draft = replace(older, adapter_version=extract.adapter.version, readings=readings, keeps_removed_versions=True)
-        self._drafts.append((draft, extract.parsed[0].delivery, planners, {}))
-
-    def shape(self, name: str, stored: Dataset | None) -> Dataset:
-        dataset = stored
-        for _, first, planners, plans in self._drafts:
-            if name in planners:
-                with blaming(first):
-                    plans[name] = planners[name].plan(dataset)
-                dataset = plans[name].dataset
-        return _existing(name, dataset)
-
-    def amended(self, write_id: int) -> list[Contribution]:
-        """Once every dataset has been shaped."""
-        regiven = dict.fromkeys(self._given, write_id)
-        return [
-            replace(draft, plans=plans, regiven=draft.regiven | (regiven if draft.job in self._chosen else {}))
-            for draft, _, _, plans in self._drafts
-        ]
-
-
-class Amendment:
-    def __init__(
-        self, db: Connection, archive: Archive, tenant: Tenant, kind: str, job: int | None, progress: Progress = silent
-    ) -> None:
+        """`wanted` is an entry of the journal where a rebuild makes the write again."""
         self._db, self._archive, self._tenant, self._progress = db, archive, tenant, progress
-        self._kind, self._job = kind, job
-        self._notices: list[str] = []
+        self._kind, self._job, self._wanted, self._withdrawn = kind, job, wanted, wanted.withdrawn
+        self._fold, self._outcome = Fold(db, archive, tenant), Outcome(status="unchanged")
+        self._writers: dict[int, RecordWriter] = {}
+        if isinstance(wanted, Rereading) and (followers := ", ".join(map(str, wanted.followers))):
+            self._notice(f"read anew, since they followed a choice that no longer holds: deliveries {followers}")
 
-    def amending(self, rereading: Rereading, *, numbered: bool) -> Amending:
-        shapes = {name: partial(rereading.shape, name) for name in rereading.datasets}
-        if followers := ", ".join(map(str, rereading.followers)):
-            self._notices.append(
-                f"read anew, since they followed a choice that no longer holds: deliveries {followers}"
-            )
-        return self._amending(shapes, rereading.amended, rereading.withdrawn, numbered)
+    def shapes(self) -> Mapping[str, Shape]:
+        wanted = self._wanted
+        if isinstance(wanted, AmendmentEntry):
+            return recorded_shapes(wanted)
+        return {name: partial(wanted.shape, name) for name in wanted.datasets}
 
-    def repeating(
-        self, shapes: Mapping[str, Shape], amended: list[Contribution], withdrawn: list[int], recorded: Recorded
-    ) -> Amending:
-        """Make an amendment of the journal again."""
-        return self._amending(shapes, lambda _: amended, withdrawn, True, recorded)
+    def prepare(self, write: Write) -> None:
+        db, wanted = self._db, self._wanted
+        self._amended = wanted.amended if isinstance(wanted, AmendmentEntry) else wanted.amended(write.id)
+        self._reread = [id_ for each in self._amended for id_ in each.readings]
+        self._jobs = {each.job for each in self._amended}
+        self._standing = Contributions(db, self._tenant, write.tables)
+        reaches = Reaches(self._fold, self._standing, self._amended, self._withdrawn, is_whole=self._kind == "schema")
+        note_amended(db, self._reread, self._withdrawn, list(write.tables))
+        for each in self._amended:
+            for name in each.plans.keys() & write.tables.keys():
+                self._standing.put(each, write.tables[name])
+        self._standing.withdraw(self._withdrawn, write.tables.values())
+        self._reaches = reaches.of(write.tables)
+        self._real = write.tables
 
-    @contextmanager
-    def _amending(
+    def fill(self, destination: Destination) -> None:
+        whole = {name: destination.tables[name] for name, reach in self._reaches.items() if reach is None}
+        if whole:
+            standing = Contributions(self._db, self._tenant, whole)
+            self._restate(destination, whole, None, counted(standing, "replaying", self._progress))
+        for name, reach in self._reaches.items():
+            if reach is not None:
+                needed = Contributions(self._db, self._tenant, [name]).with_write_ids(reach.write_ids)
+                self._restate(destination, {name: destination.tables[name]}, reach, needed)
+
+    def _restate(
         self,
-        shapes: Mapping[str, Shape],
-        planned: Callable[[int], list[Contribution]],
-        withdrawn: list[int],
-        numbered: bool,
-        recorded: Recorded | None = None,
-    ) -> Iterator[tuple[Outcome, int | None]]:
-        db, outcome = self._db, Outcome(status="unchanged", notices=self._notices)
-        with writing(db, self._tenant, shapes, recorded) as write:
-            amended = planned(write.id)
-            reread = [id_ for contribution in amended for id_ in contribution.readings]
-            standing = read_standing(db, self._tenant, list(shapes))
-            standing.amend(amended, set(withdrawn))
-            SQL.run(db, "retire_skips", deliveries=[*reread, *withdrawn], datasets=list(shapes))
-            SQL.run(db, "withdraw", deliveries=withdrawn)
-            keep = partial(self._keep_reading, write, {contribution.job for contribution in amended}, outcome)
-            with folded(
-                db, self._archive, self._tenant, write.tables, standing.contributions, keep, self._progress
-            ) as fold:
-                with write.changing():
-                    for name, replayed in fold.tables.items():
-                        change = write.change(name)
-                        if altered := change.restate(replayed, reread):
-                            outcome.notices.append(f"put right in {name}: {several(altered, 'altered record')}")
-                        adopt(db, write, name, self._tenant)
-                        outcome.datasets[name] = change.counts
-                if fold.outdated:
-                    outcome.notices.append(
-                        f"{len(fold.outdated):,} other deliveries were written by another version of their adapter; "
-                        "re-parse them too"
-                    )
-            count_skips_once(db, [*reread, *withdrawn])
-            memory.forget(db, self._tenant, shapes)
-            origin = {} if self._job is None else {"job": self._job}
-            outcome.write = write.seal(
-                self._kind, origin, {"amended": amended, "withdrawn": withdrawn}, numbered=numbered
-            )
-            outcome.status = "written" if write.changes_anything else "unchanged"
-            yield outcome, write.id if outcome.write else None
-
-    def _keep_reading(
-        self, write: Write, jobs: set[int], outcome: Outcome, contribution: Contribution, writer: RecordWriter
+        destination: Destination,
+        tables: Mapping[str, Table],
+        reach: Reach | None,
+        contributions: Iterable[Contribution],
     ) -> None:
-        if contribution.job not in jobs:
-            return
-        writer.store(self._db, self._archive, self._job or contribution.job, write.id)
-        note_written(self._db, list(contribution.readings), contribution.instructions)
-        outcome.skips += writer.skips()
-        outcome.notices += [notice for notice in writer.notices() if notice not in outcome.notices]
+        with self._fold.replay(tables, contributions, reach.keys if reach else None, self._note_played) as scratch:
+            for name, replayed in scratch.items():
+                change = destination.change(name, Scope(feed=reach.feed if reach else None))
+                if altered := change.restate(replayed, self._reread, reach.part if reach else None):
+                    self._notice(f"put right in {name}: {several(altered, 'altered record')}")
+                adopt(self._db, destination.tables[name], self._tenant, destination.id)
+                self._outcome.datasets[name] = change.counts
 
+    def _note_played(
+        self, contribution: Contribution, writer: RecordWriter, changes: Mapping[str, Change], replaced: Replaced | None
+    ) -> None:
+        for name, change in changes.items():
+            stated = StatedKeys(self._db, self._tenant, self._real[name], contribution.feed)
+            stated.note(contribution, change.statements, replaced, is_plain=change.is_plain)
+        if contribution.job in self._jobs:
+            self._writers.setdefault(contribution.job, writer).take_skips_of(writer)
 
-def _existing(name: str, stored: Dataset | None) -> Dataset:
-    if stored is None:
-        raise SchemaError(f"the dataset {name} has been dropped. Load its files again.")
-    return stored
+    def entry(self, write: Write) -> AmendmentEntry:
+        db, outcome = self._db, self._outcome
+        for each in self._amended:
+            if writer := self._writers.get(each.job):
+                writer.store(db, self._archive, self._job.id if self._job else each.job, write.id)
+                note_written(db, list(each.readings), each.instructions)
+                outcome.skips += writer.skips()
+                outcome.notices += [notice for notice in writer.notices() if notice not in outcome.notices]
+        if outdated := len(self._fold.outdated):
+            self._notice(
+                f"{outdated:,} other deliveries were written by another version of their adapter; re-parse them too"
+            )
+        count_skips_once(db, [*self._reread, *self._withdrawn])
+        memory.forget(db, self._tenant, write.tables)
+        stamp = WriteStamp(kind=self._kind, origin={"job": self._job.id} if self._job else {})
+        return AmendmentEntry(write=stamp, amended=self._amended, withdrawn=self._withdrawn)
 
+    def finish(self, write: Write) -> Outcome:
+        outcome = replace(
+            self._outcome, status="written" if write.changes_anything else "unchanged", write=write.number
+        )
+        if self._job:
+            jobs.end(self._db, self._job, outcome, write.id if write.number else None)
+        return outcome
 
-def _as_wanted(older: Contribution, wanted: Instructions, same_choices: bool, new_mode: bool) -> Contribution:
-    """With today's declarations, and any options that are given now."""
-    instructions = _redeclared(older.instructions, wanted, new_mode)
-    # A newer adapter may write more datasets.
-    added = {name: target for name, target in wanted.targets.items() if target.dataset not in instructions.datasets}
-    options = overlaid(instructions.options, wanted.options)
-    return replace(
-        older,
-        instructions=replace(instructions, targets=instructions.targets | added, options=options),
-        readings=older.readings if same_choices else dict.fromkeys(older.readings, options),
-    )
-
-
-def _redeclared(older: Instructions, wanted: Instructions, new_mode: bool) -> Instructions:
-    specs = {target.dataset: target.spec for target in wanted.targets.values()}
-    targets = dict(older.targets)
-    for name, target in targets.items():
-        if spec := specs.get(target.dataset):
-            targets[name] = replace(target, spec=spec, mode=spec.mode if new_mode or not spec.key else target.mode)
-    return replace(older, targets=targets)
-
-
-def _was_misled(contribution: Contribution, then: Memory, now: Memory) -> bool:
-    """Whether it was read by a choice that its feed remembered, where the feed would now remember another."""
-    styles = [route.style for plan in contribution.plans.values() for route in plan.routes.values()]
-    return any(
-        now.guide(option) not in (None, used) and any(getattr(style, option) == used for style in styles)
-        for option in REMEMBERED
-        if getattr(contribution.instructions.options, option) is None and (used := then.guide(option)) is not None
-    )
+    def _notice(self, text: str) -> None:
+        self._outcome.notices.append(text)

@@ -1,42 +1,31 @@
 """Brings an empty or restored database up to its archive, by making each write of the journal again."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
+from itertools import islice
 
 import msgspec
 
-from intakt.archive.archive import RAW, Archive, tenant_of
+from intakt.archive.archive import RAW, hash_in, is_raw_file, tenant_of
 from intakt.archive.erasures import ErasureRecord, erasure_records
-from intakt.archive.journal_files import Entry
+from intakt.archive.journal_files import StoredEntry
 from intakt.archive.store import Store
-from intakt.batches import closing
 from intakt.db.failures import translate_errors
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, MismatchError
-from intakt.intake import cursors, deliveries, feeds
-from intakt.intake.instructions import Instructions
-from intakt.ledger import catalog, journal
+from intakt.ledger import entries, journal, journal_packs
 from intakt.ledger.catalog import Tenant
 from intakt.ledger.comparison import Comparison
-from intakt.ledger.write import Recorded, fixed_shape
-from intakt.parse.contribution import Contribution
-from intakt.parse.extract import Extract
-from intakt.parse.fold import deliveries_by_id, extracted
-from intakt.parse.old_readings import completed
-from intakt.parse.producer import Publication
-from intakt.queue import jobs as queue
-from intakt.queue.jobs import Job
+from intakt.ledger.entries import DeliveryEntry, Entry, RebuildEntry, RequestEntry, WriteEntry, decode
 from intakt.queue.progress import Progress, silent
-from intakt.replay import schema_changes, steps
-from intakt.replay.amend import Amendment
+from intakt.replay.amend import AmendmentEntry
 from intakt.replay.copies import Copies
-from intakt.runtime.overdue_steps import queue_overdue
-from intakt.schema.dataset import Dataset
-from intakt.transform.pipelines import replay as pipelines
+from intakt.replay.restore import Restorer, typed
+from intakt.transform.steps.overdue import queue_overdue
 
 SQL = Statements(__file__)
+PAGE = 1000
 
 
 @dataclass(kw_only=True)
@@ -54,235 +43,177 @@ class RebuildReport:
 
 
 class Rebuild:
+    """It reads the journal several times over, and never holds it in memory."""
+
     def __init__(self, db: Connection, store: Store, erase: Callable[[str], None], progress: Progress = silent) -> None:
         """`erase` takes a tenant's rows out of the database."""
         self._db, self._store, self._erase, self._progress = db, store, erase, progress
         self._report = RebuildReport()
         self._erased: set[int] = set()
-        self._withdrawn: set[int] = set()
 
     def run(self, instance: str | None) -> RebuildReport:
         """A rebuild that was interrupted goes on where it was."""
         db = self._db
         SQL.run(db, "lock")
-        copies, comparison = Copies(self._store), Comparison(db, self._store)
-        instance = copies.choose(instance)
-        lineage = copies.lineage(instance)
-        erasures = _erasures_of(self._store, lineage)
-        entries = [entry for entry in copies.entries(instance) if not any(each.covers(entry) for each in erasures)]
-        self._start(comparison, instance, entries, erasures)
-        self._reserve_ids(entries, copies.highest_id)
-        self._withdrawn = {id_ for entry in entries for id_ in entry.body.get("withdrawn", ())}
+        self._copies, comparison = Copies(self._store), Comparison(db, self._store)
+        self._instance = self._copies.choose(instance)
+        lineage = self._copies.lineage(self._instance)
+        self._erasures = _erasures_of(self._store, lineage)
+        total, withdrawn = self._start(comparison)
         self._report.write = SQL.value(db, "latest_write")
-        through = self._catch_up(entries, copies)
-        if instance != comparison.instance:
-            left_behind = copies.highest_id if self._report.stopped else 0
-            link = {"parent": instance, "ancestors": lineage, "through": through, "left_behind": left_behind}
-            self._finish(link, renames=comparison.instance in copies)
+        through = self._catch_up(Restorer(db, self._store, withdrawn), total)
+        if self._instance != comparison.instance:
+            left_behind = self._copies.highest_id if self._report.stopped else 0
+            link = RebuildEntry(parent=self._instance, ancestors=lineage, through=through, left_behind=left_behind)
+            self._finish(link, renames=comparison.instance in self._copies)
         else:
             self._finish(None, renames=False)
         self._report.differing = SQL.value(db, "differing")
-        self._report.beyond = self._files_beyond(entries)
+        self._report.beyond = self._files_beyond()
         return self._report
 
-    def _start(
-        self, comparison: Comparison, instance: str, entries: list[Entry], erasures: list[ErasureRecord]
-    ) -> None:
-        db = self._db
-        archived = {(entry.id, entry.recorded_at) for entry in entries}
-        own = [
-            entry
-            for entry in (Entry(*row) for row in SQL.run(db, "stored_entries"))
-            if (entry.id, entry.recorded_at) not in archived and not any(each.covers(entry) for each in erasures)
-        ]
-        if own and instance != comparison.instance:
-            raise IntaktError(
-                "the database has a history that is not the archive's, and a rebuild never overwrites one. "
-                "Point INTAKT_DATABASE_URL or INTAKT_HOME at a new one, and INTAKT_ARCHIVE_URL at the archive."
-            )
-        for mismatch in comparison.mismatches(read_all=True) if own else ():
-            if mismatch.kind in ("diverged", "incomplete"):
-                raise MismatchError(str(mismatch))
+    def _entries(self) -> Iterator[tuple[StoredEntry, bool | None]]:
+        """Each with whether the database has it too. None if it has nothing under that id."""
+        found = (e for e in self._copies.entries(self._instance) if not any(each.covers(e) for each in self._erasures))
+        while page := list(islice(found, PAGE)):
+            times = dict(SQL.run(self._db, "stamps", low=page[0].id, high=page[-1].id).fetchall())
+            yield from ((each, times[each.id] == each.recorded_at if each.id in times else None) for each in page)
+
+    def _start(self, comparison: Comparison) -> tuple[int, set[int]]:
+        """Return the number of entries, and the deliveries that any of them withdraws."""
+        db, total, shared, withdrawn = self._db, 0, 0, set[int]()
+        highest, step_jobs, taken = Counter[str](), set(SQL.value(self._db, "step_jobs")), []
+        types: tuple[type[Entry], ...] = DeliveryEntry, RequestEntry, AmendmentEntry, WriteEntry
+        for stored, is_shared in self._entries():
+            total, shared = total + 1, shared + bool(is_shared)
+            match entry := decode(stored.kind, stored.body, *types):
+                case DeliveryEntry():
+                    highest |= Counter(runs=entry.run.id, deliveries=max(each["id"] for each in entry.deliveries))
+                case RequestEntry():
+                    highest |= Counter(jobs=entry.job)
+                    taken += [entry.job] * (entry.job in step_jobs)
+                case WriteEntry():
+                    highest |= Counter(writes=entry.write.id)
+                    withdrawn.update(entry.withdrawn if isinstance(entry, AmendmentEntry) else ())
+        self._check_history(comparison, shared)
         finished = {id_ for id_, each in comparison.erasures().items() if each.finished_at}
-        SQL.run(db, "start", jobs=[entry.body["job"] for entry in entries if entry.kind == "request"])
-        for erasure in erasures:
+        SQL.run(db, "start", jobs=taken)
+        for erasure in self._erasures:
             if erasure.id not in finished:
                 self._erase(erasure.tenant)
                 SQL.run(db, "put_erasure", **msgspec.structs.asdict(erasure))
             self._erased.update(erasure.writes)
+        # No later id may equal one in the archive, restored or not.
+        ids = {name: highest[name] for name in ("runs", "deliveries", "jobs", "writes")}
+        SQL.run(db, "reserve_ids", journal=self._copies.highest_id, **ids)
+        return total, withdrawn
 
-    def _catch_up(self, entries: list[Entry], copies: Copies) -> int:
+    def _check_history(self, comparison: Comparison, shared: int) -> None:
+        """`shared` is how many of the database's entries the archive has."""
+        erased = {
+            "tenants": [each.tenant for each in self._erasures],
+            "times": [each.finished_at for each in self._erasures],
+        }
+        if SQL.value(self._db, "count_entries", **erased) == shared:
+            return
+        if self._instance != comparison.instance:
+            raise IntaktError(
+                "the database has a history that is not the archive's, and a rebuild never overwrites one. "
+                "Point INTAKT_DATABASE_URL or INTAKT_HOME at a new one, and INTAKT_ARCHIVE_URL at the archive."
+            )
+        for mismatch in comparison.mismatches(read_all=True):
+            if mismatch.kind in ("diverged", "incomplete"):
+                raise MismatchError(str(mismatch))
+
+    def _catch_up(self, restorer: Restorer, total: int) -> int:
         """Repeat the entries that the database lacks. Return the id of the last that it then has."""
-        stored, through = {id_ for id_, *_ in SQL.run(self._db, "stored_entries")}, 0
-        last = max([copies.highest_id, *stored])
-        for done, entry in enumerate(entries, start=1):
-            if entry.id not in stored:
-                if copies.is_contested(entry):
-                    self._report.stopped = f"two copies of the database each made a journal entry {entry.id}"
-                if stopped := self._report.stopped or self._obstacle(entry) or self._repeat(entry, last):
-                    self._report.stopped = stopped
+        last, through = max(self._copies.highest_id, SQL.value(self._db, "last_entry")), 0
+        self._report.left_out = restorer.left_out
+        for done, (stored, is_shared) in enumerate(self._entries(), start=1):
+            if is_shared is None:
+                self._report.stopped = self._repeat(restorer, stored, last)
+                if self._report.stopped:
                     break
-                self._progress("replaying", done, len(entries))
-            through = entry.id
+                self._progress("replaying", done, total)
+            through = stored.id
+            if done % PAGE == 0:
+                self._pack()
+        self._pack()
         return through
 
-    def _reserve_ids(self, entries: list[Entry], highest_entry: int) -> None:
-        """No later id may equal one in the archive, restored or not."""
-        bodies = {kind: [e.body for e in entries if e.kind == kind] for kind in ("delivery", "request", "write")}
-        highest = {
-            "journal": [highest_entry],
-            "runs": [body["run"]["id"] for body in bodies["delivery"]],
-            "deliveries": [delivery["id"] for body in bodies["delivery"] for delivery in body["deliveries"]],
-            "jobs": [body["job"] for body in bodies["request"]],
-            "writes": [body["write"]["id"] for body in bodies["write"]],
-        }
-        SQL.run(self._db, "reserve_ids", **{name: max(ids, default=0) for name, ids in highest.items()})
+    def _pack(self) -> None:
+        for id_, _ in SQL.run(self._db, "tenants").fetchall():
+            journal_packs.pack(self._db, id_)
 
-    def _obstacle(self, entry: Entry) -> str | None:
-        body = entry.body
-        write = body["write"] if entry.kind == "write" else {}
-        if write.get("number"):
-            lost = (number for number in range(self._report.write + 1, write["number"]) if number not in self._erased)
-            if missing := next(lost, None):
-                return f"the journal entry of write {missing} never reached the archive"
-        job = write["origin"].get("job") if write else body.get("job") if entry.kind != "request" else None
-        named = body["deliveries"] if entry.kind == "request" else []
-        if entry.kind == "delivery":
-            own = {delivery["id"] for delivery in body["deliveries"]}
-            named = [d[link] for d in body["deliveries"] for link in ("duplicate_of", "replaces") if d.get(link)]
-            named = [id_ for id_ in named if id_ not in own]
-        if not SQL.value(self._db, "knows", job=job, deliveries=named):
-            return f"journal entry {entry.id} rests on one that never reached the archive"
-        return None
-
-    def _repeat(self, entry: Entry, last: int) -> str | None:
+    def _repeat(self, restorer: Restorer, stored: StoredEntry, last: int) -> str | None:
         """Return why that cannot be done, if waiting would not help."""
         db = self._db
+        if self._copies.is_contested(self._instance, stored.id):
+            return f"two copies of the database each made a journal entry {stored.id}"
         try:
+            if obstacle := self._obstacle(stored.id, entry := typed(stored)):
+                return obstacle
             with translate_errors(), db.transaction():
-                self._restore(entry, catalog.tenant_named(db, entry.tenant))
-                if entry.kind == "write" and _differs(entry.body, SQL.value(db, "repeated_write", last=last)):
-                    SQL.run(db, "note_differing", number=entry.body["write"]["number"])
+                restorer.restore(stored, entry)
+                if isinstance(entry, WriteEntry) and entry.write.number:
+                    again = decode(entry.KIND, SQL.value(db, "repeated_write", last=last), WriteEntry)
+                    if _differs(entry, again):
+                        SQL.run(db, "note_differing", number=entry.write.number)
                 # The entry itself takes the place of those that repeating it made.
-                SQL.run(db, "put_entry", last=last, **msgspec.structs.asdict(entry))
+                SQL.run(db, "put_entry", last=last, **msgspec.structs.asdict(stored))
         except IntaktError as error:
             if error.retryable:
                 raise
-            return f"journal entry {entry.id} cannot be repeated: {error}"
+            return f"journal entry {stored.id} cannot be repeated: {error}"
+        if isinstance(entry, WriteEntry):
+            self._report.write = entry.write.number or self._report.write
         return None
 
-    def _restore(self, entry: Entry, tenant: Tenant) -> None:
-        db, body = self._db, entry.body
-        if entry.kind == "delivery":
-            feed = feeds.journalled_feed(db, tenant, body["feed"])
-            SQL.run(db, "put_run", tenant=tenant.id, **body["run"])
-            for delivery in body["deliveries"]:
-                SQL.run(db, "put_delivery", delivery=delivery | {"feed_id": feed.id})
-        elif entry.kind == "request":
-            feed = feeds.journalled_feed(db, tenant, body["feed"])
-            SQL.run(db, "put_job", **body | {"feed": feed.id}, at=entry.recorded_at)
-            if body["kind"] == "parse":  # in format 10, a delivery's own entry has its selection in another form
-                deliveries.note_written(db, body["deliveries"], msgspec.convert(body["instructions"], Instructions))
-        elif entry.kind in ("held", "failed"):
-            self._set_state(entry, {**body, "state": entry.kind, "delivery_state": entry.kind, "force": False})
-        elif entry.kind == "job":
-            self._set_state(entry, body)
-        elif entry.kind == "cursors":
-            cursors.put(db, feeds.journalled_feed(db, tenant, body["feed"]), body["cursors"])
-        elif entry.kind == "feed":
-            feeds.put_name(db, tenant, body)
-        elif entry.kind == "replaces":
-            deliveries.stand_in(db, body["delivery"], body["earlier"])
-        elif entry.kind == "schema":
-            schema_changes.repeat(db, body)
-        elif entry.kind == "write":
-            self._restore_write(entry, tenant)
-        elif entry.kind != "rebuild":
-            raise IntaktError(f"this Intakt knows no entry of the kind {entry.kind!r}. Upgrade Intakt.")
+    def _obstacle(self, id_: int, entry: Entry) -> str | None:
+        job, named = None, list[int]()
+        match entry:
+            case WriteEntry():
+                lost = (n for n in range(self._report.write + 1, entry.write.number or 0) if n not in self._erased)
+                if missing := next(lost, None):
+                    return f"the journal entry of write {missing} never reached the archive"
+                job = entry.write.origin.get("job")
+            case entries.JobEntry():
+                job = entry.job
+            case RequestEntry():
+                named = entry.deliveries
+            case DeliveryEntry():
+                linked = {each.get(link) for each in entry.deliveries for link in ("duplicate_of", "replaces")}
+                named = list(filter(None, linked - {each["id"] for each in entry.deliveries}))
+        is_known = (job is None and not named) or SQL.value(self._db, "knows", job=job, deliveries=named)
+        return None if is_known else f"journal entry {id_} rests on one that never reached the archive"
 
-    def _set_state(self, entry: Entry, state: dict[str, Any]) -> None:
-        if amended := {part: state[part] for part in ("force", "options", "targets") if state.get(part)}:
-            instructions = SQL.value(self._db, "instructions", job=state["job"]) | amended
-            SQL.run(self._db, "set_instructions", job=state["job"], instructions=instructions)
-        if state.get("duplicate_of"):
-            queue.mark_duplicates(self._db, state["job"], state["duplicate_of"], state["answers"])
-        SQL.run(self._db, "set_state", at=entry.recorded_at, **state)
-
-    def _restore_write(self, entry: Entry, tenant: Tenant) -> None:
-        body, recorded = entry.body, msgspec.convert(entry.body["write"], Recorded)
-        if "closed" in body:
-            closing.repeat(self._db, tenant, body, recorded)
-        elif "step" in body:
-            lack = steps.repeat(self._db, tenant, body, recorded)
-            self._report.left_out += [lack] if lack and recorded.number else []
-        elif body.keys() & {"pipeline", "contribution", "amended"}:
-            self._repeat_job(entry, tenant, recorded)
-        else:
-            raise IntaktError(f"this Intakt knows no write of the kind {body['write']['kind']!r}. Upgrade Intakt.")
-        self._report.write = recorded.number or self._report.write
-
-    def _repeat_job(self, entry: Entry, tenant: Tenant, recorded: Recorded) -> None:
-        db, body, archive = self._db, completed(entry.body), Archive(self._store, tenant.name)
-        job = self._start_job(body["write"]["origin"].get("job"))
-        if job and "pipeline" in body:
-            _, lack = pipelines.repeat(db, archive, job, body, recorded)
-            self._report.left_out += [lack] if lack and recorded.number else []
-        elif job and "contribution" in body:
-            first = msgspec.convert(body["contribution"], Contribution, str_keys=True)
-            Publication(db, archive, job, self._extract(archive, first), silent).republish(first, recorded)
-        else:
-            shapes = {
-                name: partial(fixed_shape, msgspec.convert(described["definition"], Dataset))
-                for name, described in body["datasets"].items()
-            }
-            amended = msgspec.convert(body["amended"], list[Contribution], str_keys=True)
-            amendment = Amendment(db, archive, tenant, body["write"]["kind"], job.id if job else None)
-            with amendment.repeating(shapes, amended, body["withdrawn"], recorded) as (outcome, write_id):
-                if job:
-                    queue.end(db, job, outcome, write_id)
-        SQL.run(db, "set_finished", job=job and job.id, at=entry.recorded_at)
-
-    def _extract(self, archive: Archive, first: Contribution) -> Extract:
-        """A delivery may have been withdrawn because it cannot be read, and must not cost every later write."""
-        read = partial(extracted, self._db, archive, first.instructions, surveyed=False)
-        try:
-            return read(first.readings)
-        except IntaktError as error:
-            if error.retryable or self._withdrawn.isdisjoint(first.readings):
-                raise
-            extract = read({id_: options for id_, options in first.readings.items() if id_ not in self._withdrawn})
-            self._report.left_out.append(f"reads before its withdrawal lack {error}")
-            return extract
-
-    def _start_job(self, id_: int | None) -> Job | None:
-        if id_ is None:
-            return None
-        attempt, kind, feed, instructions, ids = SQL.run(self._db, "start_job", job=id_).fetchall()[0]
-        feed, instructions = feeds.feed_by_id(self._db, feed), msgspec.convert(instructions, Instructions)
-        return Job(id_, attempt, kind, feed, instructions, deliveries_by_id(self._db, ids))
-
-    def _finish(self, link: dict[str, Any] | None, *, renames: bool) -> None:
+    def _finish(self, link: RebuildEntry | None, *, renames: bool) -> None:
         """A database that goes on from another's journal records a link to that one."""
         db = self._db
         with db.transaction():
             if renames:
                 SQL.run(db, "take_new_id")
-            for id_, name in SQL.run(db, "tenants").fetchall() if link else ():
-                journal.record(db, Tenant(id_, name), "rebuild", link or {})
+            for id_, name in SQL.run(db, "tenants").fetchall():
+                if link:
+                    journal.record(db, Tenant(id_, name), link)
             if not self._report.stopped:
                 SQL.run(db, "pass_erased", number=max(self._erased, default=0))
             queue_overdue(db)
             SQL.run(db, "finish")
 
-    def _files_beyond(self, entries: list[Entry]) -> list[str]:
-        known = set(SQL.run(self._db, "accounted_files").fetchall())
-        names = {d["sha256"]: d["name"] for e in entries if e.kind == "delivery" for d in e.body["deliveries"]}
-        beyond = []
-        for key in self._store.keys(RAW):
-            sha256, _, suffix = key.rpartition("/")[2].partition(".")
-            if suffix == "zst" and (tenant_of(key), sha256) not in known:
-                beyond.append(f"{key} ({names[sha256]})" if sha256 in names else key)
-        return beyond
+    def _files_beyond(self) -> list[str]:
+        beyond: dict[str, str] = {}
+        keys = (key for key in self._store.keys(RAW) if is_raw_file(key))
+        while page := {(tenant_of(key), hash_in(key)): key for key in islice(keys, PAGE)}:
+            known = SQL.run(self._db, "accounted_files", hashes=[sha256 for _, sha256 in page]).fetchall()
+            beyond |= {page[each]: each[1] for each in page.keys() - set(known)}
+        names: dict[str, str] = {}
+        for stored, _ in self._entries() if beyond else ():
+            if entry := decode(stored.kind, stored.body, DeliveryEntry):
+                names |= {
+                    each["sha256"]: each["name"] for each in entry.deliveries if each["sha256"] in beyond.values()
+                }
+        return [f"{key} ({names[sha256]})" if sha256 in names else key for key, sha256 in sorted(beyond.items())]
 
 
 def _erasures_of(store: Store, lineage: list[str]) -> list[ErasureRecord]:
@@ -292,12 +223,10 @@ def _erasures_of(store: Store, lineage: list[str]) -> list[ErasureRecord]:
     return [record for record in records if record.instance in instances]
 
 
-def _differs(first: dict[str, Any], again: dict[str, Any]) -> bool:
+def _differs(first: WriteEntry, again: WriteEntry | None) -> bool:
     """Whether a write changed other records than it did the first time. Those of format 10 have only counts."""
-    if not first["write"]["number"]:
-        return False
+    now = again.datasets if again else {}
     return any(
-        described.get(part) not in (None, again["datasets"].get(name, {}).get(part))
-        for name, described in first["datasets"].items()
-        for part in ("counts", "digest")
+        name not in now or then.counts != now[name].counts or then.digest not in (None, now[name].digest)
+        for name, then in first.datasets.items()
     )

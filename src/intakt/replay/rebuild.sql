@@ -2,11 +2,6 @@
 -- The setting tells this session from all others, which may not write until it is done.
 select pg_advisory_lock(hashtextextended('intakt rebuild', 0)), set_config('intakt.rebuilding', 'on', false);
 
--- name: stored_entries
--- Without a drill's link to its parent, which is made anew at the end.
-select e.id, t.name, e.kind, e.recorded_at, e.datasets, '{{}}'::json
-from intakt_ledger.journal e join intakt_ledger.tenants t on t.id = e.tenant_id where e.copied or e.kind <> 'rebuild';
-
 -- name: start
 -- Steps' jobs are not in the journal, so one may have taken the id of a job that is.
 with unlinked as (
@@ -54,53 +49,6 @@ insert into intakt_ledger.journal (id, tenant_id, kind, recorded_at, body, datas
 select %(id)s, id, %(kind)s, %(recorded_at)s, %(body)s, %(datasets)s, true
 from intakt_ledger.tenants where name = %(tenant)s;
 
--- name: put_run
-insert into intakt_ledger.runs (id, tenant_id, kind, started_at) values (%(id)s, %(tenant)s, %(kind)s, %(started_at)s)
-on conflict (id) do update set tenant_id = excluded.tenant_id, kind = excluded.kind, started_at = excluded.started_at;
-
--- name: put_delivery
--- A duplicate takes its original's selection, whose form has changed since format 10.
-insert into intakt_ledger.deliveries
-select d.* from jsonb_populate_record(null::intakt_ledger.deliveries, %(delivery)s::jsonb || coalesce((
-    select jsonb_build_object('selection', selection) from intakt_ledger.deliveries
-    where id = (%(delivery)s::jsonb ->> 'duplicate_of')::bigint
-), '{{}}')) d;
-
--- name: put_job
-with job as (
-    insert into intakt_ledger.jobs (id, feed_id, kind, instructions, attended, created_at)
-    values (%(job)s, %(feed)s, %(kind)s, %(instructions)s, %(attended)s, %(at)s)
-    returning id
-)
-insert into intakt_ledger.job_deliveries (job_id, delivery_id)
-select job.id, delivery from job, unnest(%(deliveries)s::bigint[]) delivery;
-
--- name: instructions
-select instructions from intakt_ledger.jobs where id = %(job)s;
-
--- name: set_instructions
-update intakt_ledger.jobs set instructions = %(instructions)s where id = %(job)s;
-
--- name: set_state
-with job as (
-    update intakt_ledger.jobs
-    set state = %(state)s, error = %(error)s, lease_until = null, finished_at = case when %(state)s <> 'queued' then %(at)s end
-    where id = %(job)s returning kind
-), linked as (
-    update intakt_ledger.job_deliveries set active = %(state)s in ('queued', 'held', 'dead') where job_id = %(job)s
-    returning delivery_id
-)
-update intakt_ledger.deliveries set state = %(delivery_state)s
-where id in (select delivery_id from linked) and (select kind from job) = 'parse';
-
--- name: start_job
-update intakt_ledger.jobs set state = 'running', attempt = attempt + 1, lease_until = 'infinity' where id = %(job)s
-returning attempt, kind, feed_id, instructions,
-    array(select delivery_id from intakt_ledger.job_deliveries where job_id = %(job)s);
-
--- name: set_finished
-update intakt_ledger.jobs set finished_at = %(at)s where id = %(job)s;
-
 -- name: tenants
 select id, name from intakt_ledger.tenants;
 
@@ -112,12 +60,30 @@ update intakt_ledger.write_counter set number = greatest(number, %(number)s);
 select distinct t.name, d.sha256 from intakt_ledger.deliveries d
 join intakt_ledger.feeds f on f.id = d.feed_id join intakt_ledger.tenants t on t.id = f.tenant_id
 left join intakt_ledger.deliveries o on o.id = d.duplicate_of
-where d.state not in ('pending', 'duplicate') or o.sha256 <> d.sha256 or exists (
+where d.sha256 = any(%(hashes)s::text[]) and (d.state not in ('pending', 'duplicate') or o.sha256 <> d.sha256 or exists (
     select from intakt_ledger.job_deliveries l join intakt_ledger.jobs j on j.id = l.job_id
     where l.delivery_id = d.id and not j.attended
-);
+));
 
 -- name: put_erasure
 insert into intakt_ledger.erasures (id, tenant, requested_at, requested_by, writes, finished_at, ancestors)
 values (%(id)s, %(tenant)s, %(requested_at)s, %(requested_by)s, %(writes)s, %(finished_at)s, %(ancestors)s)
 on conflict (id) do update set writes = excluded.writes, finished_at = excluded.finished_at;
+
+-- name: stamps
+-- Without a drill's link to its parent, which is made anew at the end.
+select id, recorded_at from intakt_ledger.journal_stamps(%(low)s, %(high)s) where copied or not is_link;
+
+-- name: count_entries
+-- The same, and without those that an erasure covers.
+select count(*) from intakt_ledger.journal_stamps(0, 9223372036854775807) e join intakt_ledger.tenants t on t.id = e.tenant_id
+where (copied or not is_link) and not exists (
+    select from unnest(%(tenants)s::text[], %(times)s::timestamptz[]) erased (tenant, until)
+    where erased.tenant = t.name and coalesce(e.recorded_at <= erased.until, true)
+);
+
+-- name: last_entry
+select greatest((select max(id) from intakt_ledger.journal), (select max(last_id) from intakt_ledger.journal_packs), 0);
+
+-- name: step_jobs
+select array(select id from intakt_ledger.jobs where kind = 'step');

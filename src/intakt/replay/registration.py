@@ -14,7 +14,7 @@ from intakt.errors import SchemaError
 from intakt.ledger import catalog, derived, tables
 from intakt.ledger.catalog import Table
 from intakt.ledger.write import lock_dataset
-from intakt.parse.standing import read_standing
+from intakt.parse.contributions import Contributions
 from intakt.replay import schema_changes
 from intakt.schema.dataset import Dataset, StoredColumn, effective_spec
 from intakt.schema.memory import Memory
@@ -152,7 +152,7 @@ def _refuse_if_spoken_for(db: Connection, table: Table) -> None:
     if step := derived.step_of(db, table.name):
         raise derived.written_by_step(table.name, step)
     for tenant in schema_changes.tenants_of(db, table.name)[-1:]:
-        for contribution in read_standing(db, tenant, [table.name]).contributions[-1:]:
+        if contribution := Contributions(db, tenant, [table.name]).latest():
             how = contribution.instructions
             adapter: Adapter = registry.create("adapter", how.adapter)
             specs = adapter.datasets(how.into, how.options)

@@ -1,8 +1,5 @@
 """Mends a dataset's schema. A new type or key is filled from the archive, so no value passes through the old one."""
 
-from typing import Any
-
-import msgspec
 from msgspec.structs import replace
 
 from intakt.archive.archive import Archive
@@ -12,10 +9,13 @@ from intakt.errors import SchemaError, UsageError
 from intakt.intake.instructions import Instructions, Target
 from intakt.ledger import catalog, derived, journal, registered, reshape, tables
 from intakt.ledger.catalog import Table, Tenant
+from intakt.ledger.entries import SchemaEntry
+from intakt.ledger.producer import commit
 from intakt.ledger.write import lock_dataset
-from intakt.parse.standing import read_standing
+from intakt.parse.contributions import Contributions
 from intakt.queue.outcome import Outcome
-from intakt.replay.amend import Amendment, Rereading
+from intakt.replay.amend import Amendment
+from intakt.replay.reread import Rereading
 from intakt.schema.dataset import Dataset, effective_spec
 from intakt.schema.names import is_column_name
 from intakt.schema.spec import FEED, Mode, checked
@@ -42,23 +42,25 @@ def rename(db: Connection, table: Table, column: str, new_name: str) -> None:
         )
     if new_name in table.dataset.types:
         raise SchemaError(f"{table.name} already has a column {new_name}. Choose another name.")
-    _make(db, table, {"action": "rename", "column": old, "to": new_name})
+    _make(db, table, SchemaEntry(dataset=table.name, action="rename", column=old, to=new_name))
 
 
 def drop(db: Connection, table: Table) -> None:
-    _make(db, table, {"action": "drop"})
+    _make(db, table, SchemaEntry(dataset=table.name, action="drop"))
 
 
 def register(db: Connection, dataset: Dataset, new_for: Tenant | None = None) -> None:
     """Make the dataset for a tenant, or extend it. Later deliveries take its declaration from here."""
-    change = {"action": "register", "definition": dataset, "tenant": new_for and new_for.name}
+    change = SchemaEntry(
+        dataset=dataset.name, action="register", definition=dataset, tenant=new_for.name if new_for else None
+    )
     _journal_and_make(db, dataset.name, change, [new_for] if new_for else tenants_of(db, dataset.name))
 
 
 def release(db: Connection, name: str) -> None:
     """Let later deliveries take its declaration from `intakt.yaml` again."""
     lock_dataset(db, name)
-    _make(db, catalog.existing_table(db, name), {"action": "release"})
+    _make(db, catalog.existing_table(db, name), SchemaEntry(dataset=name, action="release"))
 
 
 def tenants_of(db: Connection, name: str) -> list[Tenant]:
@@ -86,48 +88,48 @@ def refill(db: Connection, store: Store, table: Table, dataset: Dataset, *, numb
     assert dataset.spec.mode
     wanted = Instructions(targets={table.name: Target(table.name, dataset.spec, dataset.spec.mode)})
     new_mode, outcomes = dataset.spec.mode != table.dataset.spec.mode, []
-    for tenant in _make(db, table, {"action": "tear_down", "definition": dataset}):
-        contributions = read_standing(db, tenant, [table.name]).contributions
+    for tenant in _make(db, table, SchemaEntry(dataset=table.name, action="tear_down", definition=dataset)):
+        contributions = Contributions(db, tenant, [table.name])
         deliveries = {id_ for contribution in contributions for id_ in contribution.readings}
         archive = Archive(store, tenant.name)
         rereading = Rereading(db, archive, tenant, deliveries, wanted, same_choices=True, new_mode=new_mode)
-        with Amendment(db, archive, tenant, "schema", None).amending(rereading, numbered=numbered) as (outcome, _):
-            outcomes.append(outcome)
+        outcomes.append(
+            commit(db, tenant, Amendment(db, archive, tenant, "schema", None, rereading), numbered=numbered)
+        )
     return outcomes
 
 
-def repeat(db: Connection, change: dict[str, Any]) -> None:
+def repeat(db: Connection, change: SchemaEntry) -> None:
     """Carry out a journal entry. Each of a dataset's tenants has one, so it may be done already."""
-    table = catalog.find_table(db, change["dataset"], must_stand=False)
-    action, dataset = change["action"], msgspec.convert(change.get("definition"), Dataset | None)
-    if table is None and action == "register":
-        tenant = catalog.tenant_named(db, change["tenant"] or catalog.DEFAULT_TENANT)
+    table = catalog.find_table(db, change.dataset, must_stand=False)
+    action, dataset = change.action, change.definition
+    if table is None and action == "register" and dataset:
+        tenant = catalog.tenant_named(db, change.tenant or catalog.DEFAULT_TENANT)
         tables.add_primary_key(db, tables.create(db, dataset, tenant))
     elif table is None:
         return
-    elif action == "register":
+    elif action == "register" and dataset:
         tables.evolve(db, table, dataset)
     elif action == "drop":
         reshape.drop(db, table)
-    elif action == "tear_down":
+    elif action == "tear_down" and dataset:
         reshape.tear_down(db, table, dataset)
-    elif action == "rename" and change["column"] in table.dataset.types:
-        reshape.rename_column(db, table, change["column"], change["to"])
-    registered.keep(db, change["dataset"], is_registered={"register": True, "release": False}.get(action))
+    elif action == "rename" and change.column in table.dataset.types:
+        reshape.rename_column(db, table, change.column, change.to)
+    registered.keep(db, change.dataset, is_registered={"register": True, "release": False}.get(action))
 
 
-def _make(db: Connection, table: Table, change: dict[str, Any]) -> list[Tenant]:
-    if change["action"] != "drop" and (step := derived.step_of(db, table.name)):
+def _make(db: Connection, table: Table, change: SchemaEntry) -> list[Tenant]:
+    if change.action != "drop" and (step := derived.step_of(db, table.name)):
         raise derived.written_by_step(table.name, step)
     tenants = tenants_of(db, table.name)
     _journal_and_make(db, table.name, change, tenants)
     return tenants
 
 
-def _journal_and_make(db: Connection, name: str, change: dict[str, Any], tenants: list[Tenant]) -> None:
-    body = msgspec.to_builtins({"dataset": name, **change})
+def _journal_and_make(db: Connection, name: str, change: SchemaEntry, tenants: list[Tenant]) -> None:
     for tenant in tenants:
-        journal.record(db, tenant, "schema", body, [name])
-        if change["action"] in ("drop", "tear_down") and derived.possible_steps([name]):
+        journal.record(db, tenant, change, [name])
+        if change.action in ("drop", "tear_down") and derived.possible_steps([name]):
             derived.queue_steps(db, tenant)
-    repeat(db, body)
+    repeat(db, change)

@@ -1,7 +1,7 @@
 -- name: find
 select json_build_object(
     'id', d.id, 'name', d.name, 'received_at', d.received_at, 'state', d.state, 'feed_id', d.feed_id,
-    'job', j.id, 'instructions', j.instructions, 'original', o.name
+    'job', j.id, 'instructions', intakt_ledger.document(j.instructions_id), 'original', o.name
 )
 from intakt_ledger.deliveries d
 join intakt_ledger.feeds f on f.id = d.feed_id
@@ -15,7 +15,7 @@ where (%(file)s::text is null or d.name in (%(file)s, %(path)s) or right(d.name,
   and d.received_at >= coalesce(%(since)s::timestamptz, '-infinity')
   and d.received_at < coalesce(%(until)s::timestamptz, 'infinity')
   and (%(dataset)s::text is null or exists (
-      select from json_each(j.instructions -> 'targets') target where target.value ->> 'dataset' = %(dataset)s
+      select from json_each(intakt_ledger.document(j.instructions_id) -> 'targets') target where target.value ->> 'dataset' = %(dataset)s
   ))
 order by d.id;
 

@@ -1,6 +1,5 @@
 """Checks that the tables, the books and the archive agree. It changes nothing and stops no writer."""
 
-import time
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,23 +8,23 @@ from typing import Any
 import psycopg
 from psycopg import sql
 
-from intakt.archive.archive import RAW, Archive, chunks_of, unswept
+from intakt.archive.archive import RAW, Archive, chunks_of, hash_in, is_raw_file, unswept
 from intakt.archive.store import Store
-from intakt.batches.audit import batch_problems
 from intakt.db.statements import Connection, Statements, names
-from intakt.errors import IntaktError
-from intakt.ledger import catalog, derived, guard
+from intakt.errors import IntaktError, OutdatedError
+from intakt.ledger import catalog, derived, guard, journal
 from intakt.ledger.catalog import Table, Tenant
 from intakt.ledger.comparison import Comparison
-from intakt.parse.fold import folded
-from intakt.parse.standing import read_standing
-from intakt.queue.progress import Progress, silent
+from intakt.ledger.producer import replay
+from intakt.parse.contributions import Contributions
+from intakt.parse.fold import Fold
+from intakt.queue.progress import Progress, counted, silent
 from intakt.replay.advice import read_otherwise
-from intakt.replay.steps import OutdatedError, recomputed
-from intakt.transform.pipelines import replay as pipelines
+from intakt.replay.batch_audit import batch_problems
+from intakt.transform.pipelines import producer as pipelines
+from intakt.transform.steps import producer as steps
 
 SQL = Statements(__file__)
-COPY_SECONDS = 3
 Found = tuple[str, dict[str, Any] | None, str]
 """The check, the record's key, and what is wrong."""
 
@@ -69,7 +68,7 @@ class Verification:
         db = self._db
         for tenant, detail in SQL.run(db, "books").fetchall():
             yield Problem(check="books", tenant=tenant, detail=detail)
-        tenants, uncopied = [Tenant(*row) for row in SQL.run(db, "tenants")], SQL.value(db, "uncopied", among=None)
+        tenants = [Tenant(*row) for row in SQL.run(db, "tenants")]
         for mismatch in Comparison(db, self._store).mismatches(read_all=self._deep == Share()):
             yield Problem(check="archive", detail=str(mismatch))
         for tenant in tenants:
@@ -87,17 +86,13 @@ class Verification:
             if table and table.shared:
                 for (stranger,) in SQL.run(db, "strangers", current=table.current).fetchall():
                     yield Problem(check="reference", dataset=name, detail=f"it has rows of no known tenant: {stranger}")
-        yield from self._uncopied(uncopied)
+        yield from self._uncopied()
         if differing := SQL.value(db, "differing"):
             listed = ", ".join(map(str, differing))
             self.checked.notices.append(f"a rebuild gave other values than the first time at these writes: {listed}")
 
-    def _uncopied(self, ids: list[int]) -> Iterator[Problem]:
-        """A running writer copies its entries within a moment."""
-        deadline = time.monotonic() + COPY_SECONDS
-        while (ids := SQL.value(self._db, "uncopied", among=ids)) and time.monotonic() < deadline:
-            time.sleep(0.1)
-        if ids:
+    def _uncopied(self) -> Iterator[Problem]:
+        if ids := journal.overdue_entries(self._db):
             yield Problem(
                 check="archive",
                 detail=f"{len(ids):,} of the journal's entries, from {ids[0]} on, are not yet copied to the archive, "
@@ -111,9 +106,10 @@ class Verification:
         lists = SQL.run(db, "skip_lists", tenant=tenant.id).fetchall()
         present = {unswept(key) for key in self._store.keys(archive.key(RAW))}
         missing = [f"the skip list {key} is missing" for (key,) in lists if key not in present]
+        stored = {hash_in(key) for key in present if is_raw_file(key)}
         for sha256, name in raw:
             self.checked.files += 1
-            if archive.raw_key(sha256) not in present:
+            if sha256 not in stored:
                 missing.append(f"{archive.raw_key(sha256)} is missing; it held {name}")
             elif self._deep and self._deep.holds(sha256) and (damage := self._rehash(archive, sha256)):
                 missing.append(f"{damage} It held {name}")
@@ -157,32 +153,35 @@ class Verification:
             yield from self._rows("revision", seal=table.seal("r", sql.Identifier("r", "_until_id")), **parts)
             yield from (("books", None, detail) for detail in batch_problems(db, table, tenant))
             if step := derived.step_of(db, table.name):
-                with (
-                    pipelines.recomputed(db, Archive(self._store, tenant.name), tenant, table, self._count)
-                    if step == derived.PIPELINES
-                    else recomputed(db, tenant, table, step)
-                ) as scratch:
-                    if scratch:
-                        found = self._rows("computed", replayed=scratch.current, **parts)
-                        yield from (("record", key, detail) for _, key, detail in found)
+                yield from self._computed_problems(table, tenant, step, parts)
             else:
                 yield from self._replay_problems(table, tenant, parts)
 
-    def _count(self, replayed: int) -> None:
-        self.checked.replayed += replayed
+    def _computed_problems(
+        self, table: Table, tenant: Tenant, step: str, parts: dict[str, sql.Composable]
+    ) -> Iterator[Found]:
+        db = self._db
+        if step == derived.PIPELINES:
+            producers, deliveries = pipelines.in_full(db, Archive(self._store, tenant.name), tenant, table)
+            self.checked.replayed += deliveries
+        elif not (producers := steps.in_full(db, tenant, table, step)):
+            return
+        with replay(db, tenant, {table.name: table}, producers) as scratch:
+            found = self._rows("computed", replayed=scratch[table.name].current, **parts)
+            yield from (("record", key, detail) for _, key, detail in found)
 
     def _replay_problems(self, table: Table, tenant: Tenant, parts: dict[str, sql.Composable]) -> Iterator[Found]:
-        db = self._db
-        standing, archive = read_standing(db, tenant, [table.name]), Archive(self._store, tenant.name)
-        with folded(db, archive, tenant, {table.name: table}, standing.contributions, progress=self._progress) as fold:
-            yield from self._rows("record", replayed=fold.tables[table.name].current, **parts)
-            self.checked.replayed += sum(len(each.readings) for each in standing.contributions)
-            self.checked.notices += read_otherwise(db, archive, table.name, standing.contributions)
-            if fold.outdated:
-                self.checked.notices.append(
-                    f"{len(fold.outdated):,} deliveries of {table.name} were written by another version of their "
-                    f"adapter; `intakt reparse --dataset {table.name}` brings them up to date"
-                )
+        standing = Contributions(self._db, tenant, [table.name])
+        fold = Fold(self._db, Archive(self._store, tenant.name), tenant)
+        with fold.replay({table.name: table}, counted(standing, "replaying", self._progress)) as scratch:
+            yield from self._rows("record", replayed=scratch[table.name].current, **parts)
+        self.checked.replayed += fold.deliveries
+        self.checked.notices += read_otherwise(fold, table.name, standing) if fold.has_old_readings else []
+        if fold.outdated:
+            self.checked.notices.append(
+                f"{len(fold.outdated):,} deliveries of {table.name} were written by another version of their "
+                f"adapter; `intakt reparse --dataset {table.name}` brings them up to date"
+            )
 
     def _rows(self, check: str, **parts: sql.Composable) -> Iterator[Found]:
         with self._db.cursor(name="problems") as cursor:

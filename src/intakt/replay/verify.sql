@@ -13,7 +13,10 @@ union all
 select t.name, format('write %s is not in the journal', w.number)
 from intakt_ledger.writes w join intakt_ledger.tenants t on t.id = w.tenant_id
 where not exists (
-    select from intakt_ledger.journal e where e.kind = 'write' and (e.body #>> '{{write,id}}')::bigint = w.id
+    select from (
+        select (body #>> '{{write,id}}')::bigint from intakt_ledger.journal where kind = 'write'
+        union all select unnest(intakt_ledger.members(write_ids)) from intakt_ledger.journal_packs
+    ) journalled (id) where journalled.id = w.id
 )
 union all
 select null, format('write %s is beyond the counter', number) from intakt_ledger.writes
@@ -27,12 +30,6 @@ where f.tenant_id = %(tenant)s group by d.sha256 order by min(d.id);
 select distinct s.detail from intakt_ledger.skip_counts s
 join intakt_ledger.deliveries d on d.id = s.delivery_id join intakt_ledger.feeds f on f.id = d.feed_id
 where f.tenant_id = %(tenant)s;
-
--- name: uncopied
-select array(
-    select id from intakt_ledger.journal
-    where not copied and kind <> 'rebuild' and coalesce(id = any(%(among)s::bigint[]), true) order by id
-);
 
 -- name: differing
 select differing_writes from intakt_ledger.instance;

@@ -1,15 +1,22 @@
 """Runs a job for a person who waits for it."""
 
 import time
+from collections.abc import Collection
 
 import msgspec
 
 from intakt.archive.store import Store
+from intakt.db.failures import translate_errors
 from intakt.db.statements import Connection, Statements
+from intakt.errors import IntaktError
+from intakt.intake import feeds
 from intakt.intake.feeds import Feed
+from intakt.ledger import derived
+from intakt.ledger.catalog import Tenant
 from intakt.queue import jobs
 from intakt.queue.outcome import Outcome
 from intakt.queue.progress import Progress, silent
+from intakt.transform.steps.overdue import is_behind
 
 SQL = Statements(__file__)
 WAIT_SECONDS = 0.1
@@ -57,3 +64,22 @@ def _fail_if_blocked(db: Connection, feed: Feed, own_job: int, stumbled: int | N
     if attended:
         jobs.fail(db, feed, own_job, attempt, outcome, None)
     return outcome
+
+
+def run_steps(
+    db: Connection, store: Store, tenant: Tenant, datasets: Collection[str], progress: Progress = silent
+) -> list[str]:
+    """For a person who waits: run the steps that may follow from these datasets. Return a notice of any failure."""
+    if not derived.possible_steps(datasets):
+        return []
+    try:
+        with translate_errors():
+            if not (SQL.value(db, "has_step_job", tenant=tenant.id, feed=derived.FEED) or is_behind(db, tenant)):
+                return []
+            job = derived.queue_steps(db, tenant)
+            outcome = run_through(db, store, feeds.feed_named(db, tenant, derived.FEED), job, progress)
+    except IntaktError as error:  # the write that they follow has committed, so this is not its failure
+        return [f"what is derived from it may not be up to date: {error} Then run `intakt worker --drain`"]
+    if not outcome.error:
+        return []
+    return [f"what is derived from it is not up to date: {outcome.error} Then run `intakt jobs retry {job}`"]

@@ -9,28 +9,29 @@ from functools import partial
 from threading import Event, Lock, Thread
 
 from intakt.archive.store import Store
+from intakt.backoff import TICK_SECONDS, rest
 from intakt.batches import backlog
 from intakt.batches.closing import close_due
 from intakt.db.connection import Database
 from intakt.db.failures import translate_errors
+from intakt.db.outages import persist
 from intakt.db.statements import Connection
 from intakt.errors import IntaktError, UnavailableError
 from intakt.ledger import journal, pairing
 from intakt.ledger.counts import Counts
-from intakt.outages import TICK_SECONDS, persist, rest
 from intakt.queue.jobs import Job
 from intakt.queue.outcome import Outcome, skipped_in_words
 from intakt.runtime.feeds import message_ids
 from intakt.runtime.feeds.loop import FeedLoop
-from intakt.runtime.feeds.state import Standing, log, told
+from intakt.runtime.feeds.state import ConfiguredFeed
 from intakt.runtime.health.metrics import Metrics
 from intakt.runtime.health.monitor import Monitor
 from intakt.runtime.health.server import serving
 from intakt.runtime.health.status import FeedStatus, Status
+from intakt.runtime.scheduler import ROUND_SECONDS, Tolerant, run_when_due
 from intakt.runtime.service import Service
 from intakt.runtime.workers.worker import Settings, Worker
 
-UPKEEP_SECONDS = 1
 LAST_WORDS_SECONDS = 5
 Task = Callable[[], object]
 
@@ -40,21 +41,21 @@ class Engine:
         self,
         database: Database,
         store: Store,
-        standings: Sequence[Standing],
+        configured_feeds: Sequence[ConfiguredFeed],
         services: Sequence[Service],
         worker: Settings,
         *,
         once: bool,
     ) -> None:
-        self._database, self._store, self._standings, self._once = database, store, standings, once
+        self._database, self._store, self._configured_feeds, self._once = database, store, configured_feeds, once
         self._services, self._halt = services, Event()
-        self._pumps = [FeedLoop(database, store, standing, self._halt, once=once) for standing in standings]
-        self._monitor = Monitor(self._pumps, services)
-        self._metrics = Metrics(standings, self._monitor)
+        self._loops = [FeedLoop(database, store, configured, self._halt, once=once) for configured in configured_feeds]
+        self._monitor = Monitor(self._loops, services)
+        self._metrics = Metrics(configured_feeds, self._monitor)
         self._worker = replace(worker, on_outcome=self._count)
         self._written, self._counting = defaultdict[tuple[str, str], Counts](Counts), Lock()
         self._failure: BaseException | None = None
-        self._complaint: str | None = None
+        self._attempt = Tolerant()
 
     def run(self, stop: Event, workers: int, host: str, port: int | None) -> Status:
         """Return how things stand at the end. The lists are empty if the database cannot say."""
@@ -88,17 +89,17 @@ class Engine:
     def _announce(self, db: Connection) -> None:
         """Every feed is known before any reads, so that the quickest cannot close a batch that another will fill."""
         pairing.refuse_mismatch(db)
-        for standing in self._standings:
-            with suppress(IntaktError):  # its pump meets the same, and reports it
-                backlog.expect(db, standing.feed(db), standing.instructions(db).datasets)
+        for configured in self._configured_feeds:
+            with suppress(IntaktError):  # its loop meets the same, and reports it
+                backlog.expect(db, configured.feed(db), configured.instructions(db).datasets)
 
     def _run_tasks(self, stop: Event, workers: int) -> None:
         """A finite task ends by itself under `--once`. A helper lasts as long as any of those."""
-        finite: list[Task] = [partial(pump.run, until_written=workers > 0) for pump in self._pumps]
+        finite: list[Task] = [partial(loop.run, until_written=workers > 0) for loop in self._loops]
         finite += [partial(service.run, self._halt, self._once) for service in self._services]
         helpers: list[Task] = [
             partial(persist, self._database, partial(self._monitor.watch, finished=self._halt), self._halt),
-            partial(persist, self._database, self._keep_up, self._halt),
+            partial(run_when_due, self._database, self._upkeep, self._halt, once=False),
             *(partial(self._work, first=number == 0) for number in range(workers)),
         ]
         threads = [self._start(task) for task in (*finite, *helpers)]
@@ -131,31 +132,18 @@ class Engine:
             try:
                 Worker(self._database, self._store, settings, self._halt).run()
             except UnavailableError:  # a worker that starts in an outage gives up at once
-                rest(UPKEEP_SECONDS, self._halt)
+                rest(ROUND_SECONDS, self._halt)
 
-    def _keep_up(self, db: Connection) -> None:
-        while not self._halt.is_set():
-            self._upkeep(db)
-            rest(UPKEEP_SECONDS, self._halt)
-
-    def _upkeep(self, db: Connection) -> None:
-        try:
-            with translate_errors():
-                close_due(db)
-                message_ids.forget_old(db)
-                journal.copy_to_archive(db)
-            self._complaint = None
-        except IntaktError as error:
-            if db.closed:
-                raise
-            if told(error) != self._complaint:
-                self._complaint = told(error)
-                log.warning("%s", self._complaint)
+    def _upkeep(self, db: Connection, *, is_last: bool = False) -> None:
+        self._attempt(db, partial(close_due, db))
+        self._attempt(db, partial(message_ids.forget_old, db))
+        if is_last or journal.is_copy_due(db):
+            self._attempt(db, partial(journal.copy_to_archive, db))
 
     def _wind_up(self) -> Status:
         try:
             with translate_errors(), self._database.connect() as db:
-                self._upkeep(db)
+                self._upkeep(db, is_last=True)
                 status = self._monitor.look(db)
                 return replace(status, feeds=[self._with_own_skips(feed) for feed in status.feeds])
         except UnavailableError:

@@ -18,7 +18,7 @@ from intakt.intake.prefixes import seam
 from intakt.queue import jobs
 from intakt.queue.listing import no_such
 from intakt.queue.outcome import Outcome
-from intakt.runtime import attend, overdue_steps
+from intakt.runtime import attend
 from intakt.schema.options import Options
 
 SQL = Statements(__file__)
@@ -53,7 +53,7 @@ def retry(db: Connection, store: Store, id_: int, how: Retry) -> None:
         job = _requeue(db, store, feed, id_, how)
         if job.attended or job.kind == "step":
             outcome = attend.run_through(db, store, feed, id_)
-            overdue_steps.catch_up(db, store, feed.tenant, outcome.datasets if job.attended else [])
+            attend.run_steps(db, store, feed.tenant, outcome.datasets if job.attended else [])
 
 
 def rehearse(db: Connection, store: Store, id_: int, how: Retry) -> Outcome:

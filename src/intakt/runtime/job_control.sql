@@ -2,7 +2,7 @@
 select feed_id from intakt_ledger.jobs where id = %(job)s;
 
 -- name: lock
-select state, attempt, kind, attended, instructions from intakt_ledger.jobs where id = %(job)s for no key update;
+select state, attempt, kind, attended, intakt_ledger.document(instructions_id) from intakt_ledger.jobs where id = %(job)s for no key update;
 
 -- name: overtaker
 select id, state from intakt_ledger.jobs
@@ -24,8 +24,8 @@ order by later.id desc;
 -- name: requeue
 with job as (
     update intakt_ledger.jobs
-    set state = 'queued', failures = 0, due_at = null, finished_at = null, error = null, outcome = null,
-        instructions = %(instructions)s
+    set state = 'queued', failures = 0, due_at = null, finished_at = null, error = null, outcome = null, outcome_id = null,
+        instructions_id = intakt_ledger.store_feed_document(feed_id, %(instructions)s)
     where id = %(job)s returning id, kind
 ), taken as (
     update intakt_ledger.job_deliveries set active = true where job_id = %(job)s returning delivery_id
@@ -44,11 +44,11 @@ update intakt_ledger.deliveries set state = 'withdrawn'
 where id in (select delivery_id from released) and (select kind from job) = 'parse';
 
 -- name: waiting_from
-select id, instructions, array(
+select id, intakt_ledger.document(instructions_id), array(
     select body ->> 'dataset' from intakt_ledger.journal where kind = 'schema' and recorded_at > j.created_at
 )
 from intakt_ledger.jobs j where feed_id = %(feed)s and id >= %(job)s and kind = 'parse' and state = 'queued'
 order by id for no key update;
 
 -- name: instruct
-update intakt_ledger.jobs set instructions = %(instructions)s where id = %(job)s;
+update intakt_ledger.jobs set instructions_id = intakt_ledger.store_feed_document(feed_id, %(instructions)s) where id = %(job)s;

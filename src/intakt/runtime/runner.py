@@ -1,9 +1,8 @@
 """Runs a claimed job to its end. A load and a worker both come through here."""
 
-import os
-
 import polars as pl
 
+from intakt import environment
 from intakt.archive.store import Store
 from intakt.db.failures import translate_errors
 from intakt.db.statements import Connection
@@ -34,7 +33,7 @@ def run_job(
             return attempt.perform(numbered=numbered)
     except (Exception, pl.exceptions.PanicException) as error:
         is_bug = not isinstance(error, IntaktError)
-        if isinstance(error, LeaseLostError) or db.closed or (is_bug and os.environ.get("INTAKT_DEBUG")):
+        if isinstance(error, LeaseLostError) or db.closed or (is_bug and environment.get("INTAKT_DEBUG")):
             raise
         outcome = Outcome(
             status="held" if isinstance(error, HeldError) else "failed",

@@ -10,9 +10,9 @@ from graphql import GraphQLError
 from strawberry.extensions import MaxAliasesLimiter, MaxTokensLimiter
 
 from intakt.access.caller import Person
+from intakt.api.remote import pipelines
+from intakt.api.types import UNDER_WAY, PipelineRun
 from intakt.errors import IntaktError
-from intakt.runtime.pipelines.report import UNDER_WAY, PipelineRun
-from intakt.server import pipelines
 from intakt.server.context import Context
 from intakt.server.problems import problem_for
 

@@ -17,6 +17,7 @@ from intakt.access.grants import person_name
 from intakt.access.refusals import NotSignedInError
 from intakt.access.tokens import Identity
 from intakt.errors import UnavailableError, UsageError
+from intakt.http_client import HttpClient
 from intakt.server.settings import ProviderSettings, is_private_line
 
 SCOPE = "openid email"
@@ -110,7 +111,8 @@ def _names(claims: dict[str, Any]) -> list[str]:
 
 def _reply(method: str, url: str, **options: Any) -> dict[str, Any]:
     try:
-        response = httpx.request(method, url, timeout=TIMEOUT_SECONDS, **options)
+        with HttpClient(TIMEOUT_SECONDS) as client:
+            response = client.request(method, url, **options)
         if method == "GET" or response.is_server_error:
             response.raise_for_status()
         return dict(response.json())

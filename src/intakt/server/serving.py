@@ -1,13 +1,12 @@
 """Listens, and serves until SIGTERM."""
 
-import os
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import uvicorn
 
-from intakt.access import fence
+from intakt import environment
 from intakt.api.client import Intakt
 from intakt.errors import UnavailableError, UsageError
 from intakt.server.app import create_app
@@ -18,7 +17,7 @@ GRACE_SECONDS = 20
 
 
 def serve(intakt: Intakt, host: str, port: int, say: Callable[[str], None]) -> None:
-    if not is_loopback(host) and not (os.environ.get("INTAKT_OIDC_ISSUER") and os.environ.get("INTAKT_SERVER_URL")):
+    if not is_loopback(host) and not (environment.get("INTAKT_OIDC_ISSUER") and environment.get("INTAKT_SERVER_URL")):
         raise UsageError(
             f"to listen on {host}, the server needs a provider and its public address. "
             "Set INTAKT_OIDC_ISSUER, INTAKT_OIDC_CLIENT_ID and INTAKT_SERVER_URL."
@@ -55,9 +54,7 @@ def listening_server(intakt: Intakt, host: str, port: int) -> Iterator[Listening
     with _listening(host, port) as listener:
         own_url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         context = Context(intakt, settings_for(own_url))
-        _ = context.site.config  # a fault in it is for whoever starts the server, and not for each caller
-        with context.session() as db:
-            fence.ensure_role(db)
+        context.prepare()
         yield Listening(context, listener)
 
 

@@ -1,10 +1,10 @@
 """The server's settings, from the environment."""
 
 import ipaddress
-import os
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from intakt import environment
 from intakt.errors import UsageError
 
 
@@ -29,13 +29,13 @@ class Settings:
 
 
 def settings_for(own_url: str) -> Settings:
-    limit = os.environ.get("INTAKT_REQUESTS_A_MINUTE") or "600"
+    limit = environment.get("INTAKT_REQUESTS_A_MINUTE") or "600"
     if not limit.isdecimal() or not int(limit):
         raise UsageError("INTAKT_REQUESTS_A_MINUTE must be a whole number above 0.")
     url = (_address("INTAKT_SERVER_URL") or own_url).rstrip("/")
     if urlsplit(url).path:
         raise UsageError("INTAKT_SERVER_URL cannot have a path. Give the server a host name of its own.")
-    instance_id = os.environ.get("INTAKT_INSTANCE_ID") or None
+    instance_id = environment.get("INTAKT_INSTANCE_ID")
     return Settings(url=url, provider=_provider(), requests_a_minute=int(limit), instance_id=instance_id)
 
 
@@ -55,7 +55,7 @@ def is_private_line(url: str) -> bool:
 
 
 def _provider() -> ProviderSettings | None:
-    issuer, client_id = _address("INTAKT_OIDC_ISSUER"), os.environ.get("INTAKT_OIDC_CLIENT_ID")
+    issuer, client_id = _address("INTAKT_OIDC_ISSUER"), environment.get("INTAKT_OIDC_CLIENT_ID")
     if not issuer and not client_id:
         return None
     if not issuer or not client_id:
@@ -63,13 +63,13 @@ def _provider() -> ProviderSettings | None:
     return ProviderSettings(
         issuer=issuer,
         client_id=client_id,
-        client_secret=os.environ.get("INTAKT_OIDC_CLIENT_SECRET") or None,
-        sync_client_id=os.environ.get("INTAKT_OIDC_SYNC_CLIENT_ID") or client_id,
+        client_secret=environment.get("INTAKT_OIDC_CLIENT_SECRET"),
+        sync_client_id=environment.get("INTAKT_OIDC_SYNC_CLIENT_ID") or client_id,
     )
 
 
-def _address(variable: str) -> str | None:
-    url = os.environ.get(variable) or None
+def _address(variable: environment.Variable) -> str | None:
+    url = environment.get(variable)
     if url and not is_private_line(url):
         raise UsageError(f"{variable} must begin with https://, unless it is on loopback.")
     return url

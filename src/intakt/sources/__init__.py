@@ -1,1 +1,1 @@
-"""Where deliveries come from: one module a source."""
+"""Where deliveries come from: a folder for each source."""

@@ -7,8 +7,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from intakt.errors import IntaktError, UnavailableError, UsageError
+from intakt.secret_values import Secret
 from intakt.sources.base import Source
-from intakt.sources.secrets import Secret
 from intakt.sources.tls import Tls
 
 ANSWER_SECONDS = 15

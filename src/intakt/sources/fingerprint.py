@@ -10,8 +10,8 @@ from typing import Any
 from msgspec.structs import asdict
 
 from intakt.errors import UsageError
+from intakt.secret_values import Secret
 from intakt.sources.base import Source
-from intakt.sources.secrets import Secret
 
 _LOGIN = re.compile(r"(?<=://).*@|(?:pass(?:word|wd)?|pwd|token|key|secret|sig)(?:=|%3D)[^&;\s]*", re.IGNORECASE)
 _ON_THIS_HOST = re.compile(r"localhost|127\.0\.0\.1|::1|^/|:///|@/|host=(?:/|%2F)", re.IGNORECASE)

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from intakt.errors import UsageError
-from intakt.sources.secrets import Secret
+from intakt.secret_values import Secret
 
 
 class Tls(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -9,20 +9,18 @@ import msgspec
 
 from intakt import registry
 from intakt.access.caller import Client
-from intakt.archive.archive import Archive
 from intakt.db.statements import Connection, Statements
 from intakt.errors import UsageError
-from intakt.intake import cursors, deliveries
+from intakt.intake import cursors
 from intakt.intake.feeds import start_run
 from intakt.intake.incoming import Offer
 from intakt.intake.instructions import Instructions
-from intakt.ledger import occupancy
+from intakt.intake.submit import submitting
 from intakt.schema.names import label, storable
 from intakt.sync import feeds, forms, gaps, mappings, uploads
 from intakt.sync.base import Software
-from intakt.sync.context import SyncContext
+from intakt.sync.context import ConflictError, SyncContext
 from intakt.sync.feeds import SyncFeed
-from intakt.sync.refusals import ConflictError
 
 SQL = Statements(__file__)
 FILES_A_RUN = 1000
@@ -64,8 +62,8 @@ class Committed:
     files: list[Delivered]
 
 
-def commit_sync(desk: SyncContext, client: Client, feed_id: int, run: Run) -> Committed:
-    with desk.session() as db:
+def commit_sync(syncs: SyncContext, client: Client, feed_id: int, run: Run) -> Committed:
+    with syncs.session() as db:
         found = feeds.of_client(db, client, feed_id)
         _check(run)
         if earlier := _repeated(db, found, run):
@@ -80,11 +78,11 @@ def commit_sync(desk: SyncContext, client: Client, feed_id: int, run: Run) -> Co
             if cause := mappings.why_unread(known, found.software, run.version):
                 raise ConflictError("unread-version", f"{cause} Keep the files until then.")
             software = known[found.software]
-        return commit(desk, db, found, run, software, uploads.sizes_of(db, found.feed, {f.sha256 for f in run.files}))
+        return commit(syncs, db, found, run, software, uploads.sizes_of(db, found.feed, {f.sha256 for f in run.files}))
 
 
 def commit(
-    desk: SyncContext,
+    syncs: SyncContext,
     db: Connection,
     found: SyncFeed,
     run: Run,
@@ -95,22 +93,21 @@ def commit(
     is_last: bool = True,
 ) -> Committed:
     """`software` is needed if there are files. A pull that goes on in another run is not `is_last`."""
-    feed, archive = found.feed, Archive(desk.store, found.feed.tenant.name)
+    feed = found.feed
     hashes = list(dict.fromkeys(file.sha256 for file in run.files))
-    with occupancy.delivering(db, feed.tenant):
-        if missing := [each for each in hashes if each not in sizes or not desk.store.exists(archive.raw_key(each))]:
+    with submitting(db, syncs.store, feed) as submission:
+        if missing := [each for each in hashes if each not in sizes or not submission.archive.has(each)]:
             raise ConflictError("bytes-missing", "the archive lacks some of the files. Offer them.", missing=missing)
-        with db.transaction():
-            deliveries.lock_feed(db, feed)
+        with submission.transaction():
             if earlier := _repeated(db, found, run):
                 return earlier
             if moves:
                 cursors.move(db, feed, moves)
             done = Committed(start_run(db, feed.tenant, "pull" if found.vendor else "sync"), [], [])
             if software and run.files:
-                instructions = _instructions(desk, db, found, software, run.version)
+                instructions = _instructions(syncs, db, found, software, run.version)
                 for offers in _groups(done.run, run, software, sizes):
-                    receipt = deliveries.receive(db, archive, feed, done.run, offers, instructions, attended=False)
+                    receipt = submission.deliver(done.run, offers, instructions, attended=False)
                     done.jobs.extend([receipt.job] if receipt.job else [])
                     for offer, id_ in zip(offers, receipt.deliveries, strict=True):
                         done.files.append(Delivered(offer.name, offer.sha256, id_, id_ in receipt.duplicates))
@@ -147,10 +144,10 @@ def _repeated(db: Connection, found: SyncFeed, run: Run) -> Committed | None:
 
 
 def _instructions(
-    desk: SyncContext, db: Connection, found: SyncFeed, software: Software, version: str | None
+    syncs: SyncContext, db: Connection, found: SyncFeed, software: Software, version: str | None
 ) -> Instructions:
     fixed = {**software.options, **({"export_version": version} if version and software.versions else {})}
-    return desk.instructions(db, found.feed, software.adapter, forms.reading_options(found.options, fixed))
+    return syncs.instructions(db, found.feed, software.adapter, forms.reading_options(found.options, fixed))
 
 
 def _groups(run_id: int, run: Run, software: Software, sizes: Mapping[str, int]) -> list[list[Offer]]:

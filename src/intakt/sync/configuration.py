@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from intakt.access.caller import Client, Person
 from intakt.db.statements import Connection
 from intakt.ledger.catalog import Tenant
+from intakt.sources.vendors.base import FormField
 from intakt.sync import feeds, mappings
-from intakt.sync.base import FormField
 from intakt.sync.context import SyncContext
 from intakt.sync.feeds import FeedInfo
 from intakt.sync.mappings import MappingInfo
@@ -44,15 +44,15 @@ class Configuration(Choices):
     """Schedules go by this clock. A run that came early by the client's own would leave its feed owing one."""
 
 
-def catalogue(desk: SyncContext, person: Person, tenant: str) -> Choices:
+def catalogue(syncs: SyncContext, person: Person, tenant: str) -> Choices:
     found = person.require(None, tenant)
-    with desk.session() as db:
-        return _choices(desk, db, found)
+    with syncs.session() as db:
+        return _choices(syncs, db, found)
 
 
-def configuration(desk: SyncContext, client: Client) -> Configuration:
-    with desk.session() as db:
-        choices, known = _choices(desk, db, client.tenant), feeds.infos(db, [client.tenant])
+def configuration(syncs: SyncContext, client: Client) -> Configuration:
+    with syncs.session() as db:
+        choices, known = _choices(syncs, db, client.tenant), feeds.infos(db, [client.tenant])
     shown = [_scheduled(feed) for feed in known if feed.client == client.id or feed.kind == "cloud"]
     return Configuration(
         client=client.id,
@@ -64,12 +64,12 @@ def configuration(desk: SyncContext, client: Client) -> Configuration:
     )
 
 
-def _choices(desk: SyncContext, db: Connection, tenant: Tenant) -> Choices:
+def _choices(syncs: SyncContext, db: Connection, tenant: Tenant) -> Choices:
     return Choices(
         mappings=[mappings.described(software) for software in mappings.of_tenant(db, tenant).values()],
         vendors=[
             VendorInfo(name, puller.title or name, list(puller.fields()), list(puller.credential_fields()))
-            for name, puller in desk.vendors.items()
+            for name, puller in syncs.vendors.items()
         ],
     )
 

@@ -1,11 +1,11 @@
 """Cloud feeds' credentials. Only a puller ever reads one."""
 
-import os
 from collections.abc import Mapping
 from uuid import uuid4
 
 import msgspec
 
+from intakt import environment
 from intakt.access.caller import Person
 from intakt.db.failures import translate_errors
 from intakt.db.statements import Connection, Statements
@@ -18,18 +18,18 @@ SQL = Statements(__file__)
 LONGEST = 8000
 
 
-def put_credential(desk: SyncContext, person: Person, feed_id: int, credential: Mapping[str, str]) -> None:
+def put_credential(syncs: SyncContext, person: Person, feed_id: int, credential: Mapping[str, str]) -> None:
     """The feed is then due at once."""
     from intakt.sync import vault
 
-    with desk.session() as db:
+    with syncs.session() as db:
         person.require_set_up(feeds.tenant_of(db, feed_id), f"feed {feed_id}")
         found = feeds.sync_feed(db, feed_id)
-        if not found or not found.vendor or found.vendor not in desk.vendors:
+        if not found or not found.vendor or found.vendor not in syncs.vendors:
             raise IntaktError(f"feed {feed_id} is not pulled from a vendor of this server, so it takes no credential.")
-        fields = desk.vendors[found.vendor].credential_fields()
+        fields = syncs.vendors[found.vendor].credential_fields()
         plain = msgspec.json.encode(forms.checked(credential, fields, LONGEST))
-        project = os.environ.get("INTAKT_SECRET_MANAGER_PROJECT")
+        project = environment.get("INTAKT_SECRET_MANAGER_PROJECT")
         if name := project and f"projects/{project}/secrets/intakt-{uuid4().hex}":
             SQL.run(db, "discard_unless_kept", name=name)
     if name:
@@ -37,20 +37,20 @@ def put_credential(desk: SyncContext, person: Person, feed_id: int, credential: 
 
         secret_manager.create(name, plain)
     with translate_errors():
-        sealed = None if name else vault.seal(desk.home, plain, _owner(found))
-    with desk.session() as db, db.transaction():
+        sealed = None if name else vault.seal(syncs.home, plain, _owner(found))
+    with syncs.session() as db, db.transaction():
         SQL.run(db, "make_due", feed=feed_id)
         SQL.run(db, "drop", feed=feed_id)
         SQL.run(db, "keep", feed=feed_id, tenant=found.feed.tenant.id, sealed=sealed, name=name or None)
 
 
-def delete_credential(desk: SyncContext, person: Person, feed_id: int) -> None:
-    with desk.session() as db:
+def delete_credential(syncs: SyncContext, person: Person, feed_id: int) -> None:
+    with syncs.session() as db:
         person.require(None if person.is_staff else "sources.manage", feeds.tenant_of(db, feed_id), f"feed {feed_id}")
         SQL.run(db, "drop", feed=feed_id)
 
 
-def read(desk: SyncContext, db: Connection, found: SyncFeed) -> dict[str, str]:
+def read(syncs: SyncContext, db: Connection, found: SyncFeed) -> dict[str, str]:
     from intakt.sync import vault
 
     if not (row := SQL.run(db, "read", feed=found.feed.id).fetchone()):
@@ -60,7 +60,7 @@ def read(desk: SyncContext, db: Connection, found: SyncFeed) -> dict[str, str]:
         from intakt.sync import secret_manager
 
         return msgspec.json.decode(secret_manager.read(name), type=dict[str, str])
-    return msgspec.json.decode(vault.unseal(desk.home, sealed, _owner(found)), type=dict[str, str])
+    return msgspec.json.decode(vault.unseal(syncs.home, sealed, _owner(found)), type=dict[str, str])
 
 
 def delete_discarded(db: Connection) -> None:

@@ -1,4 +1,4 @@
-"""How feeds fare, and who may reach one."""
+"""A sync feed's status, and who may use it."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -12,8 +12,7 @@ from intakt.cron import Schedule
 from intakt.db.statements import Connection, Statements
 from intakt.intake.feeds import Feed
 from intakt.ledger.catalog import Tenant
-from intakt.sync.context import SyncContext
-from intakt.sync.refusals import ConflictError
+from intakt.sync.context import ConflictError, SyncContext
 
 SQL = Statements(__file__)
 GRACE = timedelta(hours=2)  # a large upload over a bad line is late, not silent
@@ -59,16 +58,16 @@ class SyncFeed:
 
 
 def list_feeds(
-    desk: SyncContext, person: Person, tenant: str | None = None, *, after: int = 0, limit: int | None = None
+    syncs: SyncContext, person: Person, tenant: str | None = None, *, after: int = 0, limit: int | None = None
 ) -> list[FeedInfo]:
     """In the order of their ids."""
     tenants = person.tenants() if tenant is None else [person.require(None, tenant)]
-    with desk.session() as db:
+    with syncs.session() as db:
         return infos(db, tenants, after=after, limit=limit)
 
 
-def get_feed(desk: SyncContext, person: Person, id_: int) -> FeedInfo:
-    with desk.session() as db:
+def get_feed(syncs: SyncContext, person: Person, id_: int) -> FeedInfo:
+    with syncs.session() as db:
         return info(db, person.require(None, tenant_of(db, id_), f"feed {id_}"), id_)
 
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from intakt.errors import UsageError
 from intakt.schema.options import Options, parse_options
-from intakt.sync.base import FormField
+from intakt.sources.vendors.base import FormField
 
 READING_CHOICES = ("timezone", "date_order", "decimal", "encoding")
 """The only options of Intakt's own that a form can set."""

@@ -32,10 +32,10 @@ class Gap:
         return self.since.timestamp(), self.feed or self.client or 0, self.kind, self.software or ""
 
 
-def list_gaps(desk: SyncContext, person: Person, tenant: str | None = None) -> list[Gap]:
+def list_gaps(syncs: SyncContext, person: Person, tenant: str | None = None) -> list[Gap]:
     """The oldest first. None is stored: a gap closes when its run comes, or a mapping reads its version."""
     tenants = {each.id: each for each in (person.tenants() if tenant is None else [person.require(None, tenant)])}
-    with desk.session() as db:
+    with syncs.session() as db:
         silent = SQL.run(db, "silent", tenants=list(tenants), grace=feeds.GRACE).fetchall()
         seen = SQL.run(db, "sightings", tenants=list(tenants)).fetchall()
         readable = mappings.applying(db, {tenants[row[0]] for row in seen})
@@ -51,8 +51,8 @@ def list_gaps(desk: SyncContext, person: Person, tenant: str | None = None) -> l
     return sorted(found, key=lambda each: each.place)
 
 
-def report_sighting(desk: SyncContext, client: Client, software: str, version: str | None) -> None:
-    with desk.session() as db:
+def report_sighting(syncs: SyncContext, client: Client, software: str, version: str | None) -> None:
+    with syncs.session() as db:
         note_sighting(db, client, software, version)
 
 

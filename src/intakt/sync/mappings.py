@@ -13,7 +13,8 @@ from intakt.db.statements import Connection, Statements
 from intakt.errors import UsageError
 from intakt.ledger.catalog import Tenant
 from intakt.schema.names import storable
-from intakt.sync.base import Catalogue, FormField, Software
+from intakt.sources.vendors.base import FormField
+from intakt.sync.base import Catalogue, Software
 from intakt.sync.context import SyncContext
 
 SQL = Statements(__file__)
@@ -65,10 +66,10 @@ def why_unread(mappings: dict[str, Software], name: str, version: str | None) ->
 
 
 def put_own(
-    desk: SyncContext, person: Person, organisation: str, name: str, text: str, pack: str | None
+    syncs: SyncContext, person: Person, organisation: str, name: str, text: str, pack: str | None
 ) -> MappingInfo:
     """It reads the runs that commit from now on, at all of the organisation's farms."""
-    with desk.session() as db:
+    with syncs.session() as db:
         id_ = _set_up_of(db, person, organisation)
     if not re.fullmatch(r"[a-z][a-z0-9_.-]{0,62}", name):
         raise UsageError("that cannot name a software. Use up to 63 small letters, digits and underscores.")
@@ -76,15 +77,15 @@ def put_own(
     if len(readings) != 1:
         raise UsageError(f"name the pack whose mapping this is as `pack`. Installed: {', '.join(_catalogues())}.")
     ((pack, software),) = readings.items()
-    with desk.session() as db:
+    with syncs.session() as db:
         facts = {"organisation": id_, "name": name, "pack": pack, "text": storable(text), "by": person.name}
         if not SQL.run(db, "put", **facts, most=MOST_OWN).rowcount:
             raise UsageError(f"an organisation can have {MOST_OWN} mappings. Delete one.")
     return described(software)
 
 
-def delete_own(desk: SyncContext, person: Person, organisation: str, name: str) -> None:
-    with desk.session() as db:
+def delete_own(syncs: SyncContext, person: Person, organisation: str, name: str) -> None:
+    with syncs.session() as db:
         if not SQL.run(db, "delete", organisation=_set_up_of(db, person, organisation), name=storable(name)).rowcount:
             raise NotFoundError(f"mapping {name}")
 

@@ -1,15 +1,17 @@
 """Google Secret Manager, by its REST API."""
 
 import base64
-import os
 from functools import cache
 from typing import Any
 
+import httpx
+
+from intakt import environment
 from intakt.errors import IntaktError, UnavailableError, missing_extra
+from intakt.http_client import HttpClient
 
 try:
     import google.auth
-    import httpx
     from google.auth.exceptions import GoogleAuthError
     from google.auth.transport.requests import Request
 except ImportError:
@@ -37,11 +39,12 @@ def delete(name: str) -> None:
 
 def _call(method: str, path: str, body: dict[str, Any] | None = None) -> Any:
     """None if there is nothing to get or delete. No reply is quoted, since it may repeat the request."""
-    url = f"{os.environ.get('INTAKT_SECRET_MANAGER_URL') or ADDRESS}/v1/{path}"
+    url = f"{environment.get('INTAKT_SECRET_MANAGER_URL') or ADDRESS}/v1/{path}"
     try:
         if not (login := _login()).valid:
             login.refresh(Request())
-        reply = httpx.request(method, url, json=body, headers={"Authorization": f"Bearer {login.token}"}, timeout=20)
+        with HttpClient(timeout=20) as client:
+            reply = client.request(method, url, json=body, headers={"Authorization": f"Bearer {login.token}"})
     except (GoogleAuthError, httpx.HTTPError) as error:
         raise UnavailableError(
             f"cannot reach Secret Manager ({type(error).__name__}). Check GOOGLE_APPLICATION_CREDENTIALS."

@@ -11,11 +11,11 @@ from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, UsageError
 from intakt.intake import deliveries
 from intakt.intake.feeds import feed_named
-from intakt.ledger import derived, edits, occupancy
+from intakt.ledger import derived, edits, tenant_lock
 from intakt.ledger.catalog import Tenant
 from intakt.schema.names import label
+from intakt.sources.vendors.base import FormField
 from intakt.sync import feeds, forms, mappings
-from intakt.sync.base import FormField
 from intakt.sync.context import SyncContext
 from intakt.sync.feeds import FeedInfo
 
@@ -26,7 +26,7 @@ STRIDE = 187  # near the golden section of the night, and prime to it: any run o
 
 
 def register_feed(
-    desk: SyncContext,
+    syncs: SyncContext,
     person: Person,
     tenant_name: str,
     *,
@@ -41,11 +41,11 @@ def register_feed(
     tenant = person.require_set_up(tenant_name)
     if schedule:
         schedule.check()
-    with desk.session() as db:
-        answers = forms.checked(options, _form(desk, db, tenant, client, software, vendor))
+    with syncs.session() as db:
+        answers = forms.checked(options, _form(syncs, db, tenant, client, software, vendor))
         zone = forms.reading_options(answers, {}).timezone or "UTC"
         name = label("feed", name or software or vendor or "")
-        with occupancy.delivering(db, tenant), db.transaction():
+        with tenant_lock.delivering(db, tenant), db.transaction():
             feed = feed_named(db, tenant, name)
             deliveries.lock_feed(db, feed)
             before = feeds.sync_feed(db, feed.id)
@@ -60,7 +60,7 @@ def register_feed(
 
 
 def change_feed(
-    desk: SyncContext,
+    syncs: SyncContext,
     person: Person,
     id_: int,
     *,
@@ -69,7 +69,7 @@ def change_feed(
     due_now: bool = False,
 ) -> FeedInfo:
     """What has been committed is still parsed while a feed is paused."""
-    with desk.session() as db:
+    with syncs.session() as db:
         tenant = person.require(None if person.is_staff else "sources.manage", feeds.tenant_of(db, id_), f"feed {id_}")
         if not (found := feeds.sync_feed(db, id_)):
             raise IntaktError(f"feed {id_} is no client's and no vendor's, so the server holds no schedule for it.")
@@ -90,12 +90,12 @@ def nightly(feed_id: int, timezone: str) -> Schedule:
 
 
 def _form(
-    desk: SyncContext, db: Connection, tenant: Tenant, client: int | None, software: str | None, vendor: str | None
+    syncs: SyncContext, db: Connection, tenant: Tenant, client: int | None, software: str | None, vendor: str | None
 ) -> list[FormField]:
     if vendor is not None and client is None and software is None:
-        if vendor not in desk.vendors:
-            raise UsageError(f"this server pulls from no such vendor. It has: {', '.join(desk.vendors) or 'none'}.")
-        return list(desk.vendors[vendor].fields())
+        if vendor not in syncs.vendors:
+            raise UsageError(f"this server pulls from no such vendor. It has: {', '.join(syncs.vendors) or 'none'}.")
+        return list(syncs.vendors[vendor].fields())
     if vendor is not None or client is None or software is None:
         raise UsageError("a feed has either `client` and `software`, or `vendor`. Give one or the other.")
     if not any(found.revoked_at is None for found in tokens.clients(db, [tenant], client)):

@@ -17,7 +17,7 @@ from intakt.archive.archive import STAGING, Archive
 from intakt.archive.store import Store
 from intakt.db.statements import Connection, Statements
 from intakt.errors import InputError
-from intakt.ledger import occupancy
+from intakt.ledger import tenant_lock
 from intakt.ledger.catalog import Tenant
 from intakt.limits import MIB
 from intakt.zstd import ZstdError, ZstdFile
@@ -73,7 +73,7 @@ def check(db: Connection, store: Store, id_: str) -> None:
         return
     try:
         if (upload := find(db, id_)) and upload.state == "complete":
-            with occupancy.delivering(db, upload.tenant):
+            with tenant_lock.delivering(db, upload.tenant):
                 try:
                     content = _plain(store, upload)
                     Archive(store, upload.tenant.name).keep(upload.sha256, content)

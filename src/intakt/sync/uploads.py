@@ -15,7 +15,7 @@ from intakt.db.failures import translate_errors
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, UsageError
 from intakt.intake.feeds import Feed
-from intakt.ledger import occupancy
+from intakt.ledger import tenant_lock
 from intakt.limits import MIB
 from intakt.sync import feeds, staging
 from intakt.sync.context import SyncContext
@@ -52,24 +52,24 @@ class Answer:
 
 
 @translate_errors()
-def offer(desk: SyncContext, client: Client, feed_id: int, files: Sequence[Offered], server_url: str) -> list[Answer]:
+def offer(syncs: SyncContext, client: Client, feed_id: int, files: Sequence[Offered], server_url: str) -> list[Answer]:
     """Only the client's own tenant is looked at, in the database and in the archive."""
     distinct = {file.sha256: file for file in files}
-    with desk.session() as db:
+    with syncs.session() as db:
         found = feeds.of_client(db, client, feed_id)
         found.refuse_if_paused()
         for file in files:
             _check_size(file)
         recorded = sizes_of(db, found.feed, distinct)
-    archive = Archive(desk.store, client.tenant.name)
-    answers = {hash_: Answer(hash_, "known") for hash_ in recorded if desk.store.exists(archive.raw_key(hash_))}
+    archive = Archive(syncs.store, client.tenant.name)
+    answers = {hash_: Answer(hash_, "known") for hash_ in recorded if archive.has(hash_)}
     if lacking := [file for file in distinct.values() if file.sha256 not in answers]:
-        with desk.session() as db:
+        with syncs.session() as db:
             uploads = _open(db, found.feed, lacking, lost=recorded.keys() - answers.keys())
         budget = CHECKED_IN_A_REQUEST
         for upload in uploads:
             cost = upload.size + upload.packed_size
-            answer = answers[upload.sha256] = _answer(desk, found.feed, upload, server_url, check=cost <= budget)
+            answer = answers[upload.sha256] = _answer(syncs, found.feed, upload, server_url, check=cost <= budget)
             budget -= cost if answer.state == "known" or answer.detail else 0
     return [answers[file.sha256] for file in files]
 
@@ -79,9 +79,9 @@ def sizes_of(db: Connection, feed: Feed, hashes: Collection[str]) -> dict[str, i
     return dict(SQL.run(db, "sizes", tenant=feed.tenant.id, hashes=list(hashes)).fetchall())
 
 
-def signed_for(desk: SyncContext, id_: str, part: int, expires: int, signature: str) -> Upload:
+def signed_for(syncs: SyncContext, id_: str, part: int, expires: int, signature: str) -> Upload:
     """The upload that a URL of the stand-in route is good for."""
-    with desk.session() as db:
+    with syncs.session() as db:
         upload = staging.find(db, id_)
     is_good = upload and hmac.compare_digest(_signature(upload, part, expires).encode(), signature.encode())
     if not (upload and is_good and upload.state == "open" and time.time() < expires):
@@ -90,10 +90,10 @@ def signed_for(desk: SyncContext, id_: str, part: int, expires: int, signature: 
 
 
 @translate_errors()
-def put_part(desk: SyncContext, upload: Upload, part: int, content: bytes) -> None:
+def put_part(syncs: SyncContext, upload: Upload, part: int, content: bytes) -> None:
     if len(content) != upload.size_of(part):
         raise UsageError(f"this part has {upload.size_of(part):,} bytes, and {len(content):,} came. Send it again.")
-    desk.store.put(upload.key(desk.store, part), [content])
+    syncs.store.put(upload.key(syncs.store, part), [content])
 
 
 def _check_size(file: Offered) -> None:
@@ -105,7 +105,7 @@ def _check_size(file: Offered) -> None:
 
 
 def _open(db: Connection, feed: Feed, files: Sequence[Offered], lost: Collection[str]) -> list[Upload]:
-    with occupancy.delivering(db, feed.tenant), db.transaction():
+    with tenant_lock.delivering(db, feed.tenant), db.transaction():
         SQL.run(db, "lock_uploads", feed=feed.id)
         SQL.run(db, "forget_lost", feed=feed.id, hashes=list(lost))
         ids = [SQL.value(db, "open", feed=feed.id, **vars(file)) for file in files]
@@ -118,26 +118,26 @@ def _open(db: Connection, feed: Feed, files: Sequence[Offered], lost: Collection
         return [upload for id_ in ids if (upload := staging.find(db, id_))]
 
 
-def _answer(desk: SyncContext, feed: Feed, upload: Upload, server_url: str, *, check: bool) -> Answer:
-    lacking = upload.lacking(desk.store) if upload.state == "open" else []
+def _answer(syncs: SyncContext, feed: Feed, upload: Upload, server_url: str, *, check: bool) -> Answer:
+    lacking = upload.lacking(syncs.store) if upload.state == "open" else []
     if not lacking:
-        with desk.session() as db:
+        with syncs.session() as db:
             SQL.run(db, "complete", id=upload.id)
             if check:
-                staging.check(db, desk.store, upload.id)
+                staging.check(db, syncs.store, upload.id)
             now = staging.find(db, SQL.value(db, "current", feed=feed.id, sha256=upload.sha256))
         if not now or now.state != "open":
             return Answer(upload.sha256, "known" if now and now.state == "checked" else "checking")
         upload, lacking = now, list(now.parts)
     parts = [
-        Part(part * PART_BYTES, upload.size_of(part), _url(desk, upload, part, server_url))
+        Part(part * PART_BYTES, upload.size_of(part), _url(syncs, upload, part, server_url))
         for part in lacking[:URLS_A_FILE]
     ]
     return Answer(upload.sha256, "wanted", upload.fault, parts)
 
 
-def _url(desk: SyncContext, upload: Upload, part: int, server_url: str) -> str:
-    if url := desk.store.signed_put(upload.key(desk.store, part), URL_LIFE):
+def _url(syncs: SyncContext, upload: Upload, part: int, server_url: str) -> str:
+    if url := syncs.store.signed_put(upload.key(syncs.store, part), URL_LIFE):
         return url
     expires = int(time.time() + URL_LIFE.total_seconds())
     return f"{server_url}/v1/uploads/{upload.id}/{part}?expires={expires}&signature={_signature(upload, part, expires)}"

@@ -7,6 +7,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from intakt import environment
 from intakt.errors import IntaktError, UnavailableError, missing_extra
 
 try:
@@ -15,13 +16,14 @@ try:
 except ModuleNotFoundError:
     raise missing_extra("a cloud feed", "server") from None
 
-VARIABLE, KEY_FILE = "INTAKT_CREDENTIAL_KEY", "credential.key"
+VARIABLE: environment.Variable = "INTAKT_CREDENTIAL_KEY"
+KEY_FILE = "credential.key"
 NONCE_BYTES, SHORTEST_KEY = 12, 32
 
 
 def seal(home: Path, plain: bytes, owner: str) -> bytes:
     """It opens only for the same `owner`, so a row that is copied to another feed is worthless."""
-    if not os.environ.get(VARIABLE) and not (home / KEY_FILE).exists():
+    if not environment.get(VARIABLE) and not (home / KEY_FILE).exists():
         _make_key(home)
     nonce = os.urandom(NONCE_BYTES)
     return nonce + _ciphers(home)[0].encrypt(nonce, plain, owner.encode())
@@ -38,7 +40,7 @@ def unseal(home: Path, sealed: bytes, owner: str) -> bytes:
 
 
 def _ciphers(home: Path) -> list[AESGCM]:
-    keys = os.environ.get(VARIABLE, "").replace(",", " ").split()
+    keys = (environment.get(VARIABLE) or "").replace(",", " ").split()
     with suppress(FileNotFoundError):
         keys.append((home / KEY_FILE).read_text().strip())
     if any(len(key) < SHORTEST_KEY for key in keys):

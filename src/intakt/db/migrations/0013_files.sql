@@ -30,7 +30,7 @@ return left(regexp_replace(
     '(?<![a-z])(copy( of)?|kopie|copie|copia|old|bak|backup|orig|original|archived?|processed|done|v(?=[0-9]))(?![a-z])|[^a-z]', '', 'g'
 ), 100);
 
-create index on intakt_ledger.deliveries (feed_id, md5(intakt_ledger.base_name(name)), id) where place is null;
+create index on intakt_ledger.deliveries (feed_id, hashtext(intakt_ledger.base_name(name)), id) where place is null;
 create index on intakt_ledger.deliveries (feed_id, intakt_ledger.name_family(name), id) where place is null;
 
 -- A delivery's selection names its adapter, its main dataset and the part of its bytes that was read, and no longer

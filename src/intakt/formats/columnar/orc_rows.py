@@ -1,6 +1,5 @@
 """Reads an ORC file's rows in pieces that fit in memory, with timestamps of any year."""
 
-import os
 from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
@@ -13,7 +12,7 @@ from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 from pyarrow import orc
 
-from intakt import limits
+from intakt import environment, limits
 from intakt.errors import InputError
 from intakt.formats.damage import damaged, refusing_damage
 from intakt.schema.arrow import BATCH_BYTES
@@ -31,7 +30,7 @@ _STRUCT = 12
 def orc_pieces(file: IO[bytes], unpacked_limit: int) -> Iterator[Any]:
     """Record batches. The first is empty, so that a file without rows has its columns."""
     if not Path("/usr/share/zoneinfo/UTC").exists():  # ORC's library needs the writer's zone, and looks only there
-        os.environ.setdefault("TZDIR", str(files("tzdata") / "zoneinfo"))
+        environment.set_default("TZDIR", str(files("tzdata") / "zoneinfo"))
     rows = orc.ORCFile(file)
     with refusing_damage("ORC", DecodeError, TypeError):
         footer = _last(rows.reader.serialized_file_tail(), _FOOTER, b"")

@@ -7,13 +7,14 @@ from datetime import UTC, datetime, timedelta
 import polars as pl
 
 from intakt import limits
+from intakt.errors import InputError
 from intakt.formats.base import Content, Format
 from intakt.formats.segment import facts as segment_facts
 from intakt.formats.segment import file
 from intakt.formats.segment.file import Envelope, Message
-from intakt.formats.segment.values import Decode, decoder_for, shown, skip
+from intakt.formats.segment.values import Decode, shown, skip, without_schema
 from intakt.schema.batch import Batch, interleaved
-from intakt.schema.options import MessageColumns
+from intakt.schema.options import MessageColumns, Options
 from intakt.schema.reading import Reading
 
 BATCH_MESSAGES = 10_000  # one odd message sends no more than these the slow way
@@ -114,3 +115,23 @@ def _moment(milliseconds: int | None) -> str | int | None:
         return milliseconds and (datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=milliseconds)).isoformat()
     except OverflowError:
         return milliseconds
+
+
+def decoder_for(options: Options) -> Decode:
+    """Raises InputError if the options cannot read any message."""
+    kind, framing = options.message_format or _implied_format(options), options.message_framing or "none"
+    if framing == "single_object" and kind != "avro":
+        raise InputError("only Avro has single-object encoding. Set message_format to avro, or another framing.")
+    if kind == "avro":
+        from intakt.formats.segment.schemas import AvroValues
+
+        return AvroValues(options)
+    if kind == "protobuf":
+        from intakt.formats.segment.schemas import ProtobufValues
+
+        return ProtobufValues(options)
+    return without_schema(kind, framing)
+
+
+def _implied_format(options: Options) -> str:
+    return "avro" if options.avro_schemas is not None else "protobuf" if options.protobuf_descriptor else "json"

@@ -12,7 +12,6 @@ from intakt.formats.json.flat_lines import flat_batch
 from intakt.schema import jsontext
 from intakt.schema.batch import Batch, Values
 from intakt.schema.objects import batch_of
-from intakt.schema.options import Options
 from intakt.schema.reading import Reading
 from intakt.schema.types import UNTYPED
 
@@ -25,25 +24,9 @@ FEWEST_FLAT = 200  # for fewer, building the pattern costs more than it saves
 SHOWN_BYTES = 10_000
 
 
-def decoder_for(options: Options) -> Decode:
-    """Raises InputError if the options cannot read any message."""
-    kind, framing = options.message_format or implied_format(options), options.message_framing or "none"
-    if framing == "single_object" and kind != "avro":
-        raise InputError("only Avro has single-object encoding. Set message_format to avro, or another framing.")
-    if kind == "avro":
-        from intakt.formats.segment.schemas import AvroValues
-
-        return AvroValues(options)
-    if kind == "protobuf":
-        from intakt.formats.segment.schemas import ProtobufValues
-
-        return ProtobufValues(options)
+def without_schema(kind: str, framing: str) -> Decode:
     decode = _texts if kind == "text" else _JsonValues()
     return _after_header(decode) if framing == "confluent" else decode
-
-
-def implied_format(options: Options) -> str:
-    return "avro" if options.avro_schemas is not None else "protobuf" if options.protobuf_descriptor else "json"
 
 
 def shown(value: bytes) -> str:

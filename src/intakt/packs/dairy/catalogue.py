@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from intakt.packs.dairy.model import farm_dataset
+from intakt.plugin import read_yaml
 
 WHOLE = "whole"
 
@@ -58,10 +59,8 @@ class Catalogue(Struct, frozen=True, forbid_unknown_fields=True):
 
 @cache
 def catalogue() -> Catalogue:
-    import yaml
-
     text = files(__package__).joinpath("catalogue.yaml").read_bytes()
-    return msgspec.convert(yaml.load(text, yaml.CBaseLoader), Catalogue, strict=False)
+    return msgspec.convert(read_yaml(text, nulls=False), Catalogue, strict=False)
 
 
 def _texts(*names: str) -> dict[str, str]:

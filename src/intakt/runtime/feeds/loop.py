@@ -9,19 +9,17 @@ from threading import Event, Thread
 from typing import TypeVar
 
 from intakt.archive.store import Store
+from intakt.backoff import RECONNECTING, TICK_SECONDS, rest
 from intakt.db.connection import Database
 from intakt.errors import IntaktError, UnavailableError
 from intakt.intake.cursors import FencedError
-from intakt.outages import LONGEST_PAUSE_SECONDS, TICK_SECONDS, rest
-from intakt.runtime.feeds import backlog as line
-from intakt.runtime.feeds.backlog import Line
 from intakt.runtime.feeds.handover import Handover, RefusedFileError, check_for_messages
-from intakt.runtime.feeds.session import FeedSession, StandbyError
-from intakt.runtime.feeds.state import Pulse, Standing, told
+from intakt.runtime.feeds.session import FeedSession, StandbyError, WaitingJobs, waiting_jobs
+from intakt.runtime.feeds.state import ConfiguredFeed, FeedState, describe_error
 from intakt.sources.base import FileChangedError, Parcel, Reader
 
 WAITING_JOBS = 8  # with so many in line, the source keeps the rest
-STOPPED_SECONDS = 60
+STANDBY_SECONDS, STOPPED_SECONDS = 1, 60
 ONCE_PATIENCE_SECONDS = 15
 Result = TypeVar("Result")
 
@@ -31,12 +29,14 @@ class _EndError(Exception):
 
 
 class FeedLoop:
-    def __init__(self, database: Database, store: Store, standing: Standing, stop: Event, *, once: bool) -> None:
-        self.standing, self.pulse = standing, Pulse(standing)
+    def __init__(
+        self, database: Database, store: Store, configured: ConfiguredFeed, stop: Event, *, once: bool
+    ) -> None:
+        self.configured, self.state = configured, FeedState(configured)
         self._store, self._stop, self._once = store, stop, once
-        self._session = FeedSession(database, standing, once=once)
+        self._session = FeedSession(database, configured, once=once)
         self._reader: Reader | None = None
-        self._pause = TICK_SECONDS
+        self._failures = 0
         self._troubled_since: float | None = None
         self._committed_at = 0.0
 
@@ -44,8 +44,8 @@ class FeedLoop:
         with suppress(_EndError):
             while not self._attempt():
                 pass
-            self.pulse.enter("drained")
-            while until_written and (jobs := self._line()).jobs and not jobs.stopped_by:
+            self.state.enter("drained")
+            while until_written and (jobs := self._waiting_jobs()).jobs and not jobs.stopped_by:
                 self._idle(TICK_SECONDS)
         self._session.close()
 
@@ -67,15 +67,15 @@ class FeedLoop:
         return False
 
     def _flow(self) -> None:
-        source = self.standing.source
+        source = self.configured.source
         self._await_room()
         if source.gives_messages:
             with self._session.open() as db:
-                check_for_messages(self.standing.instructions(db))
-        self.pulse.begin("connecting to its source")
+                check_for_messages(self.configured.instructions(db))
+        self.state.begin("connecting to its source")
         reader = self._reader = source.connect(self._session)
         while True:
-            self.pulse.begin("reading from its source")
+            self.state.begin("reading from its source")
             parcel = reader.read()
             try:
                 self._take(reader, parcel)
@@ -94,41 +94,43 @@ class FeedLoop:
         anything = bool(parcel.messages or parcel.files or parcel.cursors)
         # Batches close by time only while an empty parcel now and then says that nothing is behind.
         if anything or self._once or time.monotonic() - self._committed_at >= 1:
-            self._insist("storing a delivery", Handover(self._session, self._store, self.standing, parcel).commit)
+            self._insist("storing a delivery", Handover(self._session, self._store, self.configured, parcel).commit)
             self._committed_at = time.monotonic()
         reader.acknowledge(parcel)
         if self._troubled_since and parcel.backlog and not anything:
             return  # a source that fails at the same message each time has not recovered by connecting again
-        self._pause, self._troubled_since = TICK_SECONDS, None
-        self.pulse.took(anything=anything, backlog=parcel.backlog, problems=parcel.problems)
+        self._failures, self._troubled_since = 0, None
+        self.state.took(anything=anything, backlog=parcel.backlog, problems=parcel.problems)
 
     def _rest(self, parcel: Parcel) -> None:
         deadline = time.monotonic() + parcel.rest
         while (left := deadline - time.monotonic()) > 0:
             self._idle(min(left, 5))
             if left > 5:
-                self._line()  # so that a session which ended takes the lead again
+                self._waiting_jobs()  # so that a session which ended takes the lead again
 
     def _await_room(self) -> None:
         self._idle(0)
         # A job may have stopped on a file that was half copied, and the rest of that file then ends it.
-        while ((jobs := self._line()).stopped_by and not self.standing.source.lists_files) or jobs.jobs >= WAITING_JOBS:
-            self.pulse.enter("waiting")
+        while (
+            (jobs := self._waiting_jobs()).stopped_by and not self.configured.source.lists_files
+        ) or jobs.jobs >= WAITING_JOBS:
+            self.state.enter("waiting")
             if jobs.stopped_by and self._once:
                 raise _EndError
             self._idle(1 if jobs.stopped_by else TICK_SECONDS / 2)
 
-    def _line(self) -> Line:
-        def ask() -> Line:
+    def _waiting_jobs(self) -> WaitingJobs:
+        def ask() -> WaitingJobs:
             with self._session.open() as db:
-                return line.of(db, self._session.feed)
+                return waiting_jobs(db, self._session.feed)
 
         return self._insist("waiting for the database", ask)
 
     def _insist(self, doing: str, work: Callable[[], Result]) -> Result:
         """Try until the database and the archive are back, with the reader kept alive."""
         while True:
-            self.pulse.begin(doing)
+            self.state.begin(doing)
             done = self._beside(work)
             if not isinstance(error := done.exception(), UnavailableError):
                 return done.result()
@@ -158,20 +160,22 @@ class FeedLoop:
         is_standby = isinstance(error, StandbyError)
         self._troubled_since = self._troubled_since or time.monotonic()
         gives_up = self._once and (not can_heal or time.monotonic() - self._troubled_since > ONCE_PATIENCE_SECONDS)
-        self.pulse.enter(
-            "stopped" if gives_up or not can_heal else "standby" if is_standby else "retrying", told(error)
+        self.state.enter(
+            "stopped" if gives_up or not can_heal else "standby" if is_standby else "retrying", describe_error(error)
         )
         if gives_up:
             raise _EndError
-        self._pause = 1 if is_standby else min(self._pause * 1.5, LONGEST_PAUSE_SECONDS)
+        self._failures += 1
         if not can_heal:
             self._session.close()  # another process may fare better
-        self._idle(self._pause * random.uniform(0.7, 1) if can_heal else STOPPED_SECONDS)
+            self._idle(STOPPED_SECONDS)
+        else:
+            self._idle(STANDBY_SECONDS if is_standby else RECONNECTING.seconds(self._failures))
 
     def _idle(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
         while not self._stop.is_set():
-            self.pulse.begin("keeping its connection alive")
+            self.state.begin("keeping its connection alive")
             if (left := min(deadline - time.monotonic(), 2 * TICK_SECONDS)) <= 0:
                 return
             if self._reader:
@@ -183,6 +187,6 @@ class FeedLoop:
     def _disconnect(self) -> None:
         reader, self._reader = self._reader, None
         if reader:
-            self.pulse.begin("closing its connection")
+            self.state.begin("closing its connection")
             with suppress(Exception):  # the connection may be the very thing that broke
                 reader.close()

@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from threading import RLock, Thread
+from typing import NamedTuple
 
 import psycopg
 
@@ -13,7 +14,7 @@ from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, UnavailableError
 from intakt.intake import cursors, deliveries, feeds
 from intakt.intake.feeds import Feed
-from intakt.runtime.feeds.state import Standing
+from intakt.runtime.feeds.state import ConfiguredFeed
 from intakt.schema.spec import Mode
 
 SQL = Statements(__file__)
@@ -28,9 +29,9 @@ class StandbyError(IntaktError):
 class FeedSession:
     """It is also the `FeedContext` that a source sees."""
 
-    def __init__(self, database: Database, standing: Standing, *, once: bool, reads: bool = True) -> None:
-        self._database, self._standing, self._reads = database, standing, reads
-        self.tenant, self.once = standing.tenant, once
+    def __init__(self, database: Database, configured: ConfiguredFeed, *, once: bool, reads: bool = True) -> None:
+        self._database, self._configured, self._reads = database, configured, reads
+        self.tenant, self.once = configured.tenant, once
         self._db: Connection | None = None
         self._feed: Feed | None = None
         self._turn = RLock()
@@ -38,12 +39,12 @@ class FeedSession:
     @property
     def name(self) -> str:
         """A broker keeps a session under it, so it is the one that the feed first had."""
-        return self._feed.first_name if self._feed else self._standing.name
+        return self._feed.first_name if self._feed else self._configured.name
 
     @property
     def mode(self) -> Mode:
         with self.open() as db:
-            return self._standing.instructions(db).mode
+            return self._configured.instructions(db).mode
 
     @property
     def feed(self) -> Feed:
@@ -84,7 +85,7 @@ class FeedSession:
     def _connected(self) -> Connection:
         db = self._database.connect()
         try:
-            self._standing.instructions(db)  # a feed that cannot work leaves no trace
+            self._configured.instructions(db)  # a feed that cannot work leaves no trace
             self._feed = self._feed or self._find(db)
             if self._reads:
                 SQL.run(db, "limit_silence", limit=PAUSED_AFTER)
@@ -98,8 +99,8 @@ class FeedSession:
 
     def _start_anew_for_another_dataset(self, db: Connection) -> None:
         """The files that a folder's feed has handed in are not in a dataset that is new to it, or was dropped since."""
-        if self._standing.source.lists_files:
-            instructions = self._standing.instructions(db)
+        if self._configured.source.lists_files:
+            instructions = self._configured.instructions(db)
             last = SQL.value(db, "last_selection", feed=self.feed.id)
             if last is not None and last.split(" ")[:2] != instructions.selection.split(" ")[:2]:
                 with db.transaction():
@@ -116,12 +117,22 @@ class FeedSession:
     def _find(self, db: Connection) -> Feed | None:
         """Only once, so that a running feed does not bring an erased tenant back."""
         if self._reads:
-            return self._standing.feed(db)
-        id_ = SQL.value(db, "find", tenant=self.tenant, name=self._standing.name)
+            return self._configured.feed(db)
+        id_ = SQL.value(db, "find", tenant=self.tenant, name=self._configured.name)
         return feeds.feed_by_id(db, id_) if id_ else None
 
     def _take_lead(self, db: Connection) -> None:
         if not SQL.value(db, "exists", feed=self.feed.id):
             raise IntaktError(f"the tenant {self.tenant} was erased. Remove its feed from the configuration.")
-        if not self._standing.source.shared and not SQL.value(db, "lead", feed=self.feed.id):
+        if not self._configured.source.shared and not SQL.value(db, "lead", feed=self.feed.id):
             raise StandbyError("another `intakt run` is reading its source.")
+
+
+class WaitingJobs(NamedTuple):
+    jobs: int
+    stopped_by: int | None
+    """A held or dead job."""
+
+
+def waiting_jobs(db: Connection, feed: Feed) -> WaitingJobs:
+    return WaitingJobs(*SQL.run(db, "waiting_jobs", feed=feed.id).fetchall()[0])

@@ -16,3 +16,7 @@ select set_config('idle_session_timeout', %(limit)s, false),
 select coalesce(o.selection, d.selection) from intakt_ledger.deliveries d
 left join intakt_ledger.deliveries o on o.id = d.duplicate_of
 where d.feed_id = %(feed)s order by d.id desc limit 1;
+
+-- name: waiting_jobs
+select count(*), min(id) filter (where state in ('held', 'dead')) from intakt_ledger.jobs
+where feed_id = %(feed)s and (state in ('queued', 'running') or (state in ('held', 'dead') and not attended));

@@ -1,4 +1,4 @@
-"""A feed of the configuration, and how it fares in this process."""
+"""A feed of the configuration, and its state in this process."""
 
 import logging
 import time
@@ -15,8 +15,8 @@ from intakt.intake.feeds import Feed, configured_feed
 from intakt.intake.instructions import Instructions
 from intakt.ledger import catalog
 from intakt.schema.names import storable
+from intakt.secret_values import scrubbed
 from intakt.sources.base import Source
-from intakt.sources.secrets import scrubbed
 
 log = logging.getLogger("intakt.run")
 
@@ -26,7 +26,7 @@ SHOWN_PROBLEMS = 20
 
 
 @dataclass(frozen=True)
-class Standing:
+class ConfiguredFeed:
     name: str
     tenant: str
     source: Source
@@ -47,10 +47,10 @@ class Report(Struct, kw_only=True, frozen=True):
     backlog: int | None = None
 
 
-class Pulse:
+class FeedState:
     """The feed's thread writes it, and the monitor's reads it."""
 
-    def __init__(self, feed: Standing) -> None:
+    def __init__(self, feed: ConfiguredFeed) -> None:
         self._feed, self._report = feed, Report()
         self._doing, self._began, self._moved = "connecting to its source", time.monotonic(), time.monotonic()
 
@@ -78,7 +78,7 @@ class Pulse:
             self._log(level, f"{state}: {cause}" if cause else state)
 
     def took(self, *, anything: bool, backlog: int | None, problems: Sequence[str]) -> None:
-        problems = [told(problem) for problem in problems[:SHOWN_PROBLEMS]]
+        problems = [describe_error(problem) for problem in problems[:SHOWN_PROBLEMS]]
         for problem in problems:
             if problem not in self._report.problems:
                 self._log(logging.WARNING, problem)
@@ -92,7 +92,7 @@ class Pulse:
         log.log(level, "feed %s: %s", self._feed.name, text, extra={"facts": facts})
 
 
-def told(trouble: BaseException | str) -> str:
+def describe_error(trouble: BaseException | str) -> str:
     """Words that may be logged and stored."""
     text = storable(scrubbed(str(trouble)))
     if isinstance(trouble, str | IntaktError):

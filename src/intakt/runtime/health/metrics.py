@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 from intakt.db.statements import Connection, Statements
 from intakt.queue.jobs import Job
 from intakt.queue.outcome import Outcome
-from intakt.runtime.feeds.state import Standing
+from intakt.runtime.feeds.state import ConfiguredFeed
 from intakt.runtime.health.monitor import Monitor
 from intakt.runtime.health.status import Status
 
@@ -20,7 +20,7 @@ LAG_BOUNDS = (0.1, 0.25, 0.5, 1, 2, 5, 15, 60, 300, 3600)
 
 
 class Metrics(Collector):
-    def __init__(self, standings: Sequence[Standing], monitor: Monitor) -> None:
+    def __init__(self, configured_feeds: Sequence[ConfiguredFeed], monitor: Monitor) -> None:
         self._monitor, self._registry = monitor, CollectorRegistry()
         self._records = self._counter("records_in", "Rows and messages read")
         self._skips = self._counter("skips", "Rows and values skipped", "scope", "reason")
@@ -32,9 +32,9 @@ class Metrics(Collector):
             buckets=LAG_BOUNDS,
             registry=self._registry,
         )
-        for standing in standings:
+        for configured in configured_feeds:
             for metric in (self._records, self._unmapped, self._lag):
-                metric.labels(standing.tenant, standing.name)
+                metric.labels(configured.tenant, configured.name)
         ProcessCollector(registry=self._registry)
         self._registry.register(self)
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from threading import Event
 from uuid import uuid4
 
+from intakt.backoff import rest
 from intakt.db.statements import Connection
-from intakt.outages import rest
 from intakt.queue import jobs
 from intakt.runtime.feeds.loop import FeedLoop
 from intakt.runtime.health import status
@@ -18,10 +18,10 @@ STALE_SECONDS = 10
 
 
 class Monitor:
-    def __init__(self, pumps: Sequence[FeedLoop], services: Sequence[Service]) -> None:
+    def __init__(self, loops: Sequence[FeedLoop], services: Sequence[Service]) -> None:
         self._services = services
         self.gauges: list[Gauge] = []
-        self._pumps, self._process = pumps, f"{jobs.this_process()} ({uuid4().hex[:6]})"
+        self._loops, self._process = loops, f"{jobs.this_process()} ({uuid4().hex[:6]})"
         self._latest: tuple[Status, float] | None = None
 
     def latest(self) -> Status | str:
@@ -38,9 +38,12 @@ class Monitor:
             self._latest, self.gauges = None, []
 
     def look(self, db: Connection) -> Status:
-        standings, reports = [pump.standing for pump in self._pumps], [pump.pulse.report() for pump in self._pumps]
+        configured_feeds, reports = (
+            [loop.configured for loop in self._loops],
+            [loop.state.report() for loop in self._loops],
+        )
         with db.transaction():
             db.execute("set local synchronous_commit = off")
-            for standing, report in zip(standings, reports, strict=True):
-                status.publish(db, self._process, standing, report)
-        return status.status(db, standings, self._services, reports)
+            for configured, report in zip(configured_feeds, reports, strict=True):
+                status.publish(db, self._process, configured, report)
+        return status.status(db, configured_feeds, self._services, reports)

@@ -10,7 +10,7 @@ import msgspec
 from intakt.batches.health import batch_health
 from intakt.db.statements import Connection, Statements
 from intakt.queue.outcome import Outcome
-from intakt.runtime.feeds.state import TROUBLED, Report, Standing
+from intakt.runtime.feeds.state import TROUBLED, ConfiguredFeed, Report
 from intakt.runtime.service import Service, TaskStatus
 
 SQL = Statements(__file__)
@@ -69,16 +69,21 @@ class _FirstJob(NamedTuple):
     jobs: int
 
 
-def publish(db: Connection, process: str, standing: Standing, report: Report) -> None:
-    where = {"tenant": standing.tenant, "name": standing.name}
+def publish(db: Connection, process: str, configured: ConfiguredFeed, report: Report) -> None:
+    where = {"tenant": configured.tenant, "name": configured.name}
     SQL.run(db, "publish", process=process, report=msgspec.to_builtins(report), **where)
 
 
 def status(
-    db: Connection, standings: Sequence[Standing], services: Sequence[Service], own: Sequence[Report] | None = None
+    db: Connection,
+    configured_feeds: Sequence[ConfiguredFeed],
+    services: Sequence[Service],
+    own: Sequence[Report] | None = None,
 ) -> Status:
     """With this process's `own` reports, or else with those that all processes have published."""
-    feeds = [_feed_status(db, standing, own[index] if own else None) for index, standing in enumerate(standings)]
+    feeds = [
+        _feed_status(db, configured, own[index] if own else None) for index, configured in enumerate(configured_feeds)
+    ]
     batches = [
         BatchStatus(
             dataset=each.dataset,
@@ -94,8 +99,8 @@ def status(
     return Status(feeds=feeds, batches=batches, tasks=[task for each in services for task in each.status(db)])
 
 
-def _feed_status(db: Connection, standing: Standing, own: Report | None) -> FeedStatus:
-    row = SQL.run(db, "feed", tenant=standing.tenant, name=standing.name).fetchone()
+def _feed_status(db: Connection, configured: ConfiguredFeed, own: Report | None) -> FeedStatus:
+    row = SQL.run(db, "feed", tenant=configured.tenant, name=configured.name).fetchone()
     feed, last_delivery_at, stored = row or (None, None, None)
     outcome = msgspec.convert(stored, Outcome | None)
     counts = outcome.datasets.values() if outcome else ()
@@ -109,11 +114,11 @@ def _feed_status(db: Connection, standing: Standing, own: Report | None) -> Feed
             "stopped",
             f"job {first.id} is {first.state}: {first.error} See `intakt jobs explain {first.id}`.",
         )
-    elif first and running and state not in TROUBLED and (why := _why_still(first, standing.stalled_after)):
+    elif first and running and state not in TROUBLED and (why := _why_still(first, configured.stalled_after)):
         state, cause = "stalled", why
     return FeedStatus(
-        feed=standing.name,
-        tenant=standing.tenant,
+        feed=configured.name,
+        tenant=configured.tenant,
         healthy=running and state not in TROUBLED and not report.problems,
         state=state,
         cause=cause,

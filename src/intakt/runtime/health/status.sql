@@ -23,7 +23,7 @@ from intakt_ledger.feed_reports where feed_id = %(feed)s order by heard_at desc;
 
 -- name: feed
 select f.id, (select received_at from intakt_ledger.deliveries where feed_id = f.id order by id desc limit 1), (
-    select j.outcome from intakt_ledger.job_deliveries l join intakt_ledger.jobs j on j.id = l.job_id
+    select intakt_ledger.outcome_of(j) from intakt_ledger.job_deliveries l join intakt_ledger.jobs j on j.id = l.job_id
     where j.state = 'done' and l.delivery_id = (
         select id from intakt_ledger.deliveries where feed_id = f.id and state = 'written' order by id desc limit 1
     )

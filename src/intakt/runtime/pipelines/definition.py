@@ -11,9 +11,10 @@ from intakt.cron import Schedule
 from intakt.db.statements import Connection
 from intakt.intake.instructions import Instructions, Target
 from intakt.ledger import catalog
+from intakt.ledger.derived import PIPELINES
 from intakt.schema.options import Options
 from intakt.sources.base import Source
-from intakt.transform.pipelines.recipe import OWNER, Plugin, Recipe, Stage
+from intakt.transform.pipelines.recipe import Plugin, Recipe, Stage
 
 FEED_PREFIX = "pipeline:"
 
@@ -41,7 +42,7 @@ class Pipeline:
 def instructions_for(recipe: Recipe, *, force: bool = False) -> Instructions:
     """Whatever its targets' modes, a run is a duplicate only of the latest, and only as a whole."""
     targets = {name: Target(name, target.spec, "snapshot") for name, target in recipe.targets.items()}
-    return Instructions(targets=targets, adapter=OWNER, force=force)
+    return Instructions(targets=targets, adapter=PIPELINES, force=force)
 
 
 def instructions_to_reparse(recipe: Recipe) -> Instructions:

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 
 from msgspec import Struct
 
-from intakt.archive.archive import Archive
 from intakt.errors import InputError
-from intakt.intake.incoming import Offer, take_in
+from intakt.intake.incoming import Offer
+from intakt.intake.submit import Submission
 from intakt.schema.spec import Mode
 from intakt.sources.base import File, Parcel, Reader, Source
 
@@ -37,8 +37,8 @@ class Context:
 
 
 @dataclass(frozen=True)
-class Fetching:
-    archive: Archive
+class Fetcher:
+    submission: Submission
     feed: str
     tenant: str
     check: Callable[[], object]
@@ -67,13 +67,13 @@ class Fetching:
         return Fetched(settings, cursors if source.conditional else {}, list(offers.values()) or last.offers)
 
     def _has(self, offer: Offer) -> bool:
-        return self.archive.store.exists(self.archive.raw_key(offer.sha256))
+        return self.submission.archive.has(offer.sha256)
 
     def _offer(self, file: File, max_unpacked_bytes: int | None) -> Offer:
         self.check()
         try:
             with file.open() as stream:
-                return replace(take_in(stream, file.name, self.archive, max_unpacked_bytes), charset=file.encoding)
+                return replace(self.submission.store(stream, file.name, max_unpacked_bytes), charset=file.encoding)
         except InputError as error:
             raise InputError(f"{file.name}: {error}") from None
 

@@ -1,4 +1,4 @@
-"""Each pipeline with its graph, its next run and its last. No source's settings are told."""
+"""Each pipeline with its graph, its next run and its last. A source's settings are left out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What is told of a pipeline's run."""
+"""The report of a pipeline's run."""
 
 from dataclasses import dataclass, field
 from datetime import datetime

@@ -11,27 +11,26 @@ from uuid import uuid4
 import msgspec
 import psycopg
 
-from intakt.archive.archive import Archive
 from intakt.archive.store import Store
 from intakt.db.connection import Database
 from intakt.db.failures import translate_errors
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, UnavailableError, UnexpectedError
-from intakt.intake import deliveries, feeds
-from intakt.intake.incoming import take_in
-from intakt.ledger import catalog, journal, occupancy, pairing
+from intakt.intake import feeds
+from intakt.intake.submit import Submission, submitting
+from intakt.ledger import catalog, journal, pairing
 from intakt.ledger.catalog import Tenant
 from intakt.ledger.counts import Counts
 from intakt.queue import jobs
 from intakt.queue.outcome import Outcome
-from intakt.runtime import attend, overdue_steps
+from intakt.runtime import attend
 from intakt.runtime.pipelines import runs
 from intakt.runtime.pipelines.definition import Pipeline, instructions_for
-from intakt.runtime.pipelines.fetch import Fetched, Fetching
+from intakt.runtime.pipelines.fetch import Fetched, Fetcher
 from intakt.runtime.pipelines.report import GOOD, UNDER_WAY, PipelineRun, StepRun, TargetRun, Trigger
 from intakt.schema.names import storable
-from intakt.sources.secrets import scrubbed
-from intakt.transform.pipelines import fittings
+from intakt.secret_values import scrubbed
+from intakt.transform.pipelines import table_extras
 from intakt.transform.pipelines.recipe import STEP, Manifest, Recipe
 
 SQL = Statements(__file__)
@@ -42,7 +41,7 @@ class BusyError(IntaktError):
     """Another run of the pipeline is under way, or has taken this turn."""
 
 
-class Running:
+class PipelineRunner:
     """Call `start`, and then `finish` on any thread. A rehearsal is not recorded, and needs no start."""
 
     def __init__(self, database: Database, store: Store, pipeline: Pipeline, *, force: bool = False) -> None:
@@ -52,7 +51,7 @@ class Running:
         self._fetched: dict[str, Fetched] = {}
         self._entered = time.monotonic()
         # The work's session is in a transaction for long, so another one tells how far it has come.
-        self._books: Connection | None = None
+        self._progress_db: Connection | None = None
         with translate_errors():
             self._db = database.connect()
 
@@ -62,7 +61,7 @@ class Running:
         by: str | None = None,
         due_at: datetime | None = None,
         take_turn: Callable[[Connection], bool] = lambda _: True,
-    ) -> "Running":
+    ) -> "PipelineRunner":
         db, run = self._db, self.run
         run.trigger, run.requested_by, run.due_at = trigger, by, due_at
         try:
@@ -95,7 +94,7 @@ class Running:
                     run.state, run.error = "failed", cause
             return self._ended()
         finally:
-            for session in filter(None, (db, self._books)):
+            for session in filter(None, (db, self._progress_db)):
                 session.close()
 
     def _work(self, store: Store) -> None:
@@ -103,8 +102,8 @@ class Running:
         feed = feeds.feed_named(db, catalog.tenant_named(db, run.tenant), self._pipeline.feed)
         jobs.abandon_interrupted(db, feed)
         recipe = self._pipeline.recipe(db)
-        with occupancy.delivering(db, feed.tenant):
-            job = self._hand_in(Archive(store, run.tenant), feed, recipe)
+        with submitting(db, store, feed) as submission:
+            job = self._hand_in(submission, feed, recipe)
         outcome, is_real = Outcome(status="unchanged"), run.id is not None
         if job:
             run.job = job if is_real else None
@@ -115,17 +114,17 @@ class Running:
         if run.state in GOOD:
             run.targets = [self._measured(feed.tenant, name, outcome.datasets.get(name)) for name in recipe.targets]
         if is_real:
-            run.notices += overdue_steps.catch_up(db, store, feed.tenant, outcome.datasets)
+            run.notices += attend.run_steps(db, store, feed.tenant, outcome.datasets)
             run.notices += journal.copy_after_commit(db)
 
-    def _hand_in(self, archive: Archive, feed: feeds.Feed, recipe: Recipe) -> int | None:
+    def _hand_in(self, submission: Submission, feed: feeds.Feed, recipe: Recipe) -> int | None:
         """Return the job, or None if the run is a duplicate."""
         db = self._db
-        self._fetch(archive, feed, recipe)
+        self._fetch(submission, feed, recipe)
         files = {name: [offer.name for offer in fetched.offers] for name, fetched in self._fetched.items()}
-        manifest = Manifest(recipe=recipe, files=files, postgis=bool(fittings.postgis_schema(db)))
+        manifest = Manifest(recipe=recipe, files=files, postgis=bool(table_extras.postgis_schema(db)))
         content = io.BytesIO(msgspec.json.format(msgspec.json.encode(manifest)))
-        first = take_in(content, f"{recipe.pipeline}.pipeline.json", archive)
+        first = submission.store(content, f"{recipe.pipeline}.pipeline.json")
         facts = {"tenant": feed.tenant.id, "version": recipe.version, "datasets": list(recipe.targets)}
         has_ids = all(catalog.find_table(db, stage.ids.registry) for stage in recipe.stages if stage.ids)
         if self._force or not has_ids or not SQL.value(db, "rests_on_files", **facts):
@@ -133,11 +132,11 @@ class Running:
         offers = [first, *(offer for fetched in self._fetched.values() for offer in fetched.offers)]
         instructions = instructions_for(recipe, force=self._force)
         run = SQL.value(db, "add_run", id=self.run.id, tenant=feed.tenant.id)
-        return deliveries.receive(db, archive, feed, run, offers, instructions, attended=True).job
+        return submission.deliver(run, offers, instructions, attended=True).job
 
-    def _fetch(self, archive: Archive, feed: feeds.Feed, recipe: Recipe) -> None:
+    def _fetch(self, submission: Submission, feed: feeds.Feed, recipe: Recipe) -> None:
         last = runs.last_fetched(self._db, feed.tenant, recipe.pipeline)
-        fetching = Fetching(archive, feed.name, feed.tenant.name, self._note)
+        fetching = Fetcher(submission, feed.name, feed.tenant.name, self._note)
         for stage in recipe.stages:
             if stage.reading:
                 self._enter(stage.name)
@@ -172,13 +171,13 @@ class Running:
         return step
 
     def _note(self) -> None:
-        if self.run.id and not runs.note(self._books_session(), self.run):
+        if self.run.id and not runs.note(self._progress_session(), self.run):
             raise IntaktError("the run was cancelled, or lost the database.")
 
-    def _books_session(self) -> Connection:
-        if self._books is None or self._books.closed:
-            self._books = self._database.connect()
-        return self._books
+    def _progress_session(self) -> Connection:
+        if self._progress_db is None or self._progress_db.closed:
+            self._progress_db = self._database.connect()
+        return self._progress_db
 
     def _ended(self) -> PipelineRun:
         run = self.run
@@ -190,7 +189,7 @@ class Running:
         # A lost session may have hidden a commit, so the job's own state then decides.
         with suppress(psycopg.Error, UnavailableError):
             if run.id:
-                session = self._books_session()
+                session = self._progress_session()
                 if run.state in GOOD or not self._db.closed:
                     runs.finish(session, run, self._fetched)
                 told = runs.runs(session, [self._pipeline], 1, id_=run.id)

@@ -25,7 +25,7 @@ case
         select from pg_stat_get_activity(r.holder_pid) a where coalesce(a.backend_start = r.holder_started_at, true)
     ) then r.state
     else coalesce(
-        (select outcome ->> 'status' from intakt_ledger.jobs where id = r.job_id and state in ('done', 'held')),
+        (select intakt_ledger.outcome_of(j) ->> 'status' from intakt_ledger.jobs j where id = r.job_id and state in ('done', 'held')),
         case when r.cancelled_by is null then 'interrupted' else 'cancelled' end
     )
 end;

@@ -12,15 +12,14 @@ from intakt.archive.store import Store
 from intakt.db.connection import Database
 from intakt.db.statements import Connection, Statements
 from intakt.ledger import catalog
-from intakt.outages import persist, rest
 from intakt.runtime.pipelines import runs
 from intakt.runtime.pipelines.definition import Pipeline
 from intakt.runtime.pipelines.report import GOOD, UNDER_WAY, PipelineRun, Trigger
-from intakt.runtime.pipelines.run import BusyError, Running
+from intakt.runtime.pipelines.run import BusyError, PipelineRunner
+from intakt.runtime.scheduler import run_when_due
 
 SQL = Statements(__file__)
 log = logging.getLogger("intakt.pipelines")
-TICK_SECONDS = 1
 AT_ONCE = 4  # each run holds two database sessions
 GRACE_SECONDS = 10
 
@@ -30,7 +29,7 @@ def database_time(db: Connection) -> datetime:
     return now
 
 
-class Scheduler:
+class Timetable:
     def __init__(
         self,
         database: Database,
@@ -44,7 +43,19 @@ class Scheduler:
         """With the moment at which each stalls, and gives up its place."""
 
     def run(self, halt: Event, once: bool) -> None:
-        persist(self._database, partial(self._keep, halt=halt, once=once), halt)
+        clock, began = self._clock, list[datetime]()
+
+        def stopped_clock(db: Connection) -> datetime:
+            began[:] = began or [clock(db)]
+            return began[0]
+
+        def is_under_way(db: Connection) -> bool:
+            self.tick(db)
+            return bool(self._threads)
+
+        if once:  # or a pipeline that is slower than its schedule would never let it end
+            self._clock = stopped_clock
+        run_when_due(self._database, is_under_way, halt, once=once)
         self.wait(GRACE_SECONDS)
 
     def tick(self, db: Connection) -> list[PipelineRun]:
@@ -67,29 +78,18 @@ class Scheduler:
         for thread in self._threads:
             thread.join(max(deadline - time.monotonic(), 0))
 
-    def _keep(self, db: Connection, halt: Event, once: bool) -> None:
-        # Under `once` the clock stands still, or a pipeline that is slower than its schedule would never let it end.
-        if once:
-            began = self._clock(db)
-            self._clock = lambda _: began
-        while not halt.is_set():
-            self.tick(db)
-            if once and not self._threads:
-                return
-            rest(TICK_SECONDS / 10 if once else TICK_SECONDS, halt)
-
     def _has_room(self) -> bool:
         return sum(limit > time.monotonic() for limit in self._threads.values()) < AT_ONCE
 
     def _start(
         self, pipeline: Pipeline, trigger: Trigger, due_at: datetime | None, take_turn: Callable[[Connection], bool]
     ) -> PipelineRun:
-        running = Running(self._database, self._store, pipeline).start(trigger, None, due_at, take_turn)
+        running = PipelineRunner(self._database, self._store, pipeline).start(trigger, None, due_at, take_turn)
         self._threads[finish_aside(running)] = time.monotonic() + pipeline.expected.total_seconds()
         return running.run
 
 
-def finish_aside(running: Running) -> Thread:
+def finish_aside(running: PipelineRunner) -> Thread:
     def finish() -> None:
         run = running.finish()
         facts = {"tenant": run.tenant, "pipeline": run.pipeline, "run": run.id, "state": run.state, "write": run.write}

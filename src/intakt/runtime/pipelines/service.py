@@ -10,7 +10,7 @@ from intakt.queue.outcome import skipped_in_words
 from intakt.runtime.pipelines import runs
 from intakt.runtime.pipelines.definition import Pipeline
 from intakt.runtime.pipelines.report import PipelineRun
-from intakt.runtime.pipelines.schedule import Scheduler
+from intakt.runtime.pipelines.schedule import Timetable
 from intakt.runtime.service import Gauge, Service, TaskStatus
 
 TROUBLED = ("stalled", "held", "failed", "interrupted")
@@ -18,10 +18,10 @@ TROUBLED = ("stalled", "held", "failed", "interrupted")
 
 class Pipelines(Service):
     def __init__(self, database: Database, store: Store, pipelines: Sequence[Pipeline]) -> None:
-        self._pipelines, self._scheduler = pipelines, Scheduler(database, store, pipelines)
+        self._pipelines, self._timetable = pipelines, Timetable(database, store, pipelines)
 
     def run(self, halt: Event, once: bool) -> None:
-        self._scheduler.run(halt, once)
+        self._timetable.run(halt, once)
 
     def status(self, db: Connection) -> list[TaskStatus]:
         latest = runs.latest(db, self._pipelines)

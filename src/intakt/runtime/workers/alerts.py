@@ -1,22 +1,19 @@
 """Tells a webhook of dead jobs, held deliveries and silent feeds, each once, whichever worker sees it first."""
 
-import base64
 import html
-import json
 import re
+import ssl
 import time
-import urllib.request
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
-from http.client import HTTPException
 from threading import Event
 from typing import Any
-from urllib.error import HTTPError
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
+from intakt.backoff import rest
+from intakt.db.outages import log
 from intakt.db.statements import Connection, Statements
 from intakt.errors import UsageError
-from intakt.outages import log, rest
 from intakt.queue import listing
 
 SQL = Statements(__file__)
@@ -35,29 +32,24 @@ class Webhook:
             usable = False
         if not usable or not re.fullmatch(r"[!-~]+", url):
             raise UsageError("INTAKT_WEBHOOK_URL must be an http:// or https:// address, percent-encoded.")
-        self._url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-        self._headers = {"Content-Type": "application/json", "User-Agent": "intakt"}
-        if parts.username:
-            login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
-            self._headers["Authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
-        self._opener = urllib.request.build_opener(_NoRedirects)
+        self._url = url
 
     def post(self, body: dict[str, Any]) -> bool:
-        request = urllib.request.Request(self._url, json.dumps(body).encode(), self._headers)
+        import httpx
+
+        from intakt.http_client import HttpClient
+
         try:
-            self._opener.open(request, timeout=TIMEOUT_SECONDS).close()
-        except (OSError, HTTPException, ValueError) as error:
-            cause = f"status {error.code}" if isinstance(error, HTTPError) else type(error).__name__
+            with (
+                HttpClient(TIMEOUT_SECONDS, ssl.create_default_context()) as client,
+                client.stream("POST", self._url, json=body) as reply,
+            ):
+                cause = None if reply.is_success else f"status {reply.status_code}"
+        except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+            cause = type(error).__name__
+        if cause:
             log.warning("the webhook did not take %s (%s). It will be sent again.", body["event"], cause)
-            return False
-        return True
-
-
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """StepJob one would turn the POST into a GET, and lose the alert."""
-
-    def redirect_request(self, *_: Any) -> None:
-        return None
+        return cause is None
 
 
 class Alerts:

@@ -1,14 +1,15 @@
 """Google Pub/Sub. A message only wakes a worker: what it then does is decided in the database."""
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from threading import Event
 from typing import Any, Self
 
+from intakt import environment
+from intakt.backoff import TICK_SECONDS
+from intakt.db.outages import log
 from intakt.errors import IntaktError, UnavailableError, UsageError, missing_extra
-from intakt.outages import TICK_SECONDS, log
 
 REQUESTED, DEAD = "parse.requested", "parse.dead"
 SUBSCRIPTION = "intakt-workers"
@@ -28,7 +29,7 @@ def _library() -> tuple[Any, dict[str, Any]]:
         from google.cloud import pubsub_v1
     except ImportError:
         raise missing_extra("Pub/Sub", "pubsub") from None
-    emulated = os.environ.get("PUBSUB_EMULATOR_HOST")
+    emulated = environment.get("PUBSUB_EMULATOR_HOST")
     return pubsub_v1, {"credentials": AnonymousCredentials()} if emulated else {}
 
 

@@ -5,10 +5,11 @@ import time
 from contextlib import closing
 from threading import Event
 
+from intakt.backoff import rest
 from intakt.db.connection import Database
 from intakt.db.failures import translate_errors
+from intakt.db.outages import listen, log, notified, persist
 from intakt.db.statements import Connection, Statements
-from intakt.outages import listen, log, notified, persist, rest
 from intakt.runtime.workers.pubsub import Publisher
 
 SQL = Statements(__file__)

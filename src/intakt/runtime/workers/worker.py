@@ -12,21 +12,22 @@ from datetime import timedelta
 from threading import Event, Thread
 
 from intakt.archive.store import Store
+from intakt.backoff import TICK_SECONDS, rest
 from intakt.db.connection import Database
 from intakt.db.failures import translate_errors
+from intakt.db.outages import listen, log, notified, persist
 from intakt.db.statements import Connection
 from intakt.errors import IntaktError, LeaseLostError, UnavailableError
 from intakt.ledger import journal, pairing
-from intakt.outages import TICK_SECONDS, listen, log, notified, persist, rest
-from intakt.queue import jobs as queue
+from intakt.queue import jobs
 from intakt.queue.jobs import Job
 from intakt.queue.outcome import Outcome
 from intakt.queue.retries import Retries
-from intakt.runtime.overdue_steps import queue_overdue
 from intakt.runtime.runner import run_job
 from intakt.runtime.workers import next_job
 from intakt.runtime.workers.alerts import Alerts
 from intakt.runtime.workers.pubsub import Subscription
+from intakt.transform.steps.overdue import queue_overdue
 
 RENEWALS_A_LEASE = 4
 WATCH_SECONDS = 1
@@ -68,7 +69,7 @@ class Worker:
             if alerts := settings.alerts:
                 stack.callback(self._beside(lambda db: alerts.watch(db, self._finished)).join)
             stack.callback(self._finished.set)
-            log.info("worker %s is ready", queue.this_process())
+            log.info("worker %s is ready", jobs.this_process())
             persist(self._database, self._work, self._stop)
         if self._failure:
             raise self._failure
@@ -106,6 +107,8 @@ class Worker:
             self._idle.set()
             rest(longest if due is None else min(max(due, TICK_SECONDS / 2), longest), self._stop, self._bell)
             self._idle.clear()
+        if error := self._try_copy(db):
+            log.warning("%s", error)
 
     def _run(self, db: Connection, job: Job) -> None:
         self._job = job
@@ -122,7 +125,7 @@ class Worker:
             self._settings.on_outcome(db, job, outcome)
         except LeaseLostError:
             if self._is_past_grace:
-                queue.release(db, job)
+                jobs.release(db, job)
             log.warning("%s: no longer this worker's, so nothing was written", where, extra={"facts": facts})
         finally:
             self._job = None
@@ -137,7 +140,7 @@ class Worker:
 
     def _copy_journal(self, db: Connection) -> None:
         """An archive that is away must not cost a time-out after every job."""
-        if time.monotonic() >= self._copy_again_at and (error := self._try_copy(db)):
+        if time.monotonic() >= self._copy_again_at and journal.is_copy_due(db) and (error := self._try_copy(db)):
             log.warning("%s", error)
             self._copy_again_at = time.monotonic() + self._settings.poll
 
@@ -164,9 +167,9 @@ class Worker:
             if self._stop.is_set() and self._release_at is None:
                 self._release_at = time.monotonic() + settings.grace
             if (job := self._job) and self._is_past_grace:
-                queue.release(db, job)
+                jobs.release(db, job)
             if time.monotonic() >= next_round:
                 next_round = time.monotonic() + min(settings.lease / RENEWALS_A_LEASE, WATCH_SECONDS)
                 if job:
-                    queue.renew(db, job, self._lease)
-                queue.recover(db, settings.retries)
+                    jobs.renew(db, job, self._lease)
+                jobs.recover(db, settings.retries)

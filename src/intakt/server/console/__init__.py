@@ -1,1 +1,1 @@
-"""The pages. They hold no rule of access: they show what `actions`, `syncs` and `pipelines` give the person."""
+"""The pages. They hold no rule of access: they show what `api.remote` and `sync` give the person."""

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 
-from intakt.api.reshaping import schema_of
-from intakt.ledger.catalog import Table
-from intakt.server.actions import datasets, revisions
-from intakt.server.actions.paging import PAGE, page_of, place_at
+from intakt.api.remote import datasets, revisions
+from intakt.api.remote.paging import PAGE, page_of, place_at
+from intakt.api.schemas import schema_of
+from intakt.api.types import Table
 from intakt.server.console import maps, words
 from intakt.server.console.rendering import NONE_IF_BLANK, Text, Visit, address
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from intakt.runtime.pipelines.listing import StepInfo
+from intakt.api.remote.pipelines import StepInfo
 
 NODE_WIDTH, NODE_HEIGHT, ACROSS, DOWN = 170, 62, 216, 80
 

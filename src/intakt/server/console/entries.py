@@ -7,13 +7,13 @@ from uuid import uuid4
 from fastapi import APIRouter, Depends, Form, Request, Response, UploadFile
 
 from intakt.access.refusals import NotFoundError
+from intakt.api.remote import entries
+from intakt.api.remote.paging import PAGE, Page, mark, place_at
 from intakt.errors import InputError, UsageError
-from intakt.server.actions import entries
-from intakt.server.actions.paging import PAGE, Page, mark, place_at
 from intakt.server.console.rendering import Text, Visit, go_to
+from intakt.server.context import Syncs
 from intakt.server.limits import takes_up_to
 from intakt.server.routes.entries import UPLOAD_BYTES
-from intakt.server.routes.syncs_desk import SyncDesk
 from intakt.server.shapes import Id
 from intakt.sync import feeds
 
@@ -43,9 +43,9 @@ def entry_list(visit: Visit, tenant: str, pack: Pack, search: Text = None, after
 
 
 @router.get("/entry")
-def entry_form(visit: Visit, desk: SyncDesk, tenant: str, pack: Pack, id: Text = None, source: Text = None) -> Response:
+def entry_form(visit: Visit, syncs: Syncs, tenant: str, pack: Pack, id: Text = None, source: Text = None) -> Response:
     if id is None:
-        return _form(visit, tenant, pack, {"timezone": _timezone(visit, desk, tenant)})
+        return _form(visit, tenant, pack, {"timezone": _timezone(visit, syncs, tenant)})
     for each in entries.standing(*visit.asker, tenant, pack):
         if (each.fields.get("id"), each.fields.get("source")) == (id, source):
             return _form(visit, tenant, pack, each.fields | {"timezone": each.timezone or ""})
@@ -72,10 +72,10 @@ def cancel_entry(visit: Visit, tenant: str, pack: Pack, filled: Filled) -> Respo
 
 
 @router.get("/uploads")
-def upload_list(visit: Visit, desk: SyncDesk, tenant: str, pack: Pack, after: Text = None) -> Response:
+def upload_list(visit: Visit, syncs: Syncs, tenant: str, pack: Pack, after: Text = None) -> Response:
     page = entries.uploads(*visit.asker, tenant, after)
     return visit.page(
-        "uploads", tenant=tenant, page=page, fields=entries.form(pack), timezone=_timezone(visit, desk, tenant)
+        "uploads", tenant=tenant, page=page, fields=entries.form(pack), timezone=_timezone(visit, syncs, tenant)
     )
 
 
@@ -103,6 +103,6 @@ def _form(visit: Visit, tenant: str, pack: str, values: dict[str, str], error: s
     return visit.page("entry", tenant=tenant, fields=fields, unasked=unasked, values=values, error=error)
 
 
-def _timezone(visit: Visit, desk: SyncDesk, tenant: str) -> str:
-    zones = (feed.options.get("timezone") for feed in feeds.list_feeds(desk, visit.person, tenant))
+def _timezone(visit: Visit, syncs: Syncs, tenant: str) -> str:
+    zones = (feed.options.get("timezone") for feed in feeds.list_feeds(syncs, visit.person, tenant))
     return next(filter(None, zones), "")

@@ -6,16 +6,15 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, Response
 
+from intakt.api.remote import entries, work
+from intakt.api.remote.activity import activity
+from intakt.api.remote.paging import PAGE, page_of, place_at
+from intakt.api.types import STEPS_FEED, is_own
 from intakt.cron import Schedule
 from intakt.errors import UsageError
-from intakt.ledger.derived import FEED as STEPS_FEED
-from intakt.ledger.edits import is_own
-from intakt.server.actions import entries, work
-from intakt.server.actions.activity import activity
-from intakt.server.actions.paging import PAGE, page_of, place_at
 from intakt.server.console.overview import STOPPED
 from intakt.server.console.rendering import Text, Visit, go_to
-from intakt.server.routes.syncs_desk import SyncDesk
+from intakt.server.context import Syncs
 from intakt.server.shapes import Id
 from intakt.sync import feeds, gaps, setup
 from intakt.sync.feeds import FeedInfo
@@ -26,11 +25,11 @@ TROUBLED = ("needs_credential", "blocked", "failing", "silent")
 
 
 @router.get("/farms")
-def farms(visit: Visit, desk: SyncDesk, search: Text = None, show: Text = None, after: Text = None) -> Response:
+def farms(visit: Visit, syncs: Syncs, search: Text = None, show: Text = None, after: Text = None) -> Response:
     integrations, missing = defaultdict(list), defaultdict(list)
-    for feed in _integrations(feeds.list_feeds(desk, visit.person)):
+    for feed in _integrations(feeds.list_feeds(syncs, visit.person)):
         integrations[feed.tenant].append(feed)
-    for gap in gaps.list_gaps(desk, visit.person):
+    for gap in gaps.list_gaps(syncs, visit.person):
         missing[gap.tenant].append(gap)
     start = place_at(after, str) or ""
     names = [
@@ -44,20 +43,20 @@ def farms(visit: Visit, desk: SyncDesk, search: Text = None, show: Text = None, 
 
 
 @router.get("/farm")
-def farm(visit: Visit, desk: SyncDesk, tenant: str) -> Response:
+def farm(visit: Visit, syncs: Syncs, tenant: str) -> Response:
     return visit.page(
         "farm",
         tenant=tenant,
-        feeds=_integrations(feeds.list_feeds(desk, visit.person, tenant)),
-        gaps=gaps.list_gaps(desk, visit.person, tenant),
+        feeds=_integrations(feeds.list_feeds(syncs, visit.person, tenant)),
+        gaps=gaps.list_gaps(syncs, visit.person, tenant),
         runs=work.runs(*visit.asker, tenant=tenant, limit=RUNS).items,
         takes_entries=bool(entries.packs()) and visit.person.may("animal_records.edit_own", tenant),
     )
 
 
 @router.get("/feeds/{feed_id}")
-def feed(visit: Visit, desk: SyncDesk, feed_id: Id) -> Response:
-    found = feeds.get_feed(desk, visit.person, feed_id)
+def feed(visit: Visit, syncs: Syncs, feed_id: Id) -> Response:
+    found = feeds.get_feed(syncs, visit.person, feed_id)
     wanted: dict[str, Any] = {"tenant": found.tenant, "feed": found.name, "limit": RUNS}
     return visit.page(
         "feed",
@@ -71,7 +70,7 @@ def feed(visit: Visit, desk: SyncDesk, feed_id: Id) -> Response:
 @router.post("/feeds/{feed_id}/schedule")
 def change_schedule(
     visit: Visit,
-    desk: SyncDesk,
+    syncs: Syncs,
     feed_id: Id,
     timezone: Annotated[str, Form()],
     time: Annotated[str, Form()] = "",
@@ -81,13 +80,13 @@ def change_schedule(
     if not (cron.strip() or daily):
         raise UsageError("give a time of day, or a cron line.")
     line = f"{int(daily[2])} {int(daily[1])} * * *" if daily and not cron.strip() else cron.strip()
-    setup.change_feed(desk, visit.person, feed_id, schedule=Schedule(line, timezone.strip()))
+    setup.change_feed(syncs, visit.person, feed_id, schedule=Schedule(line, timezone.strip()))
     return go_to(f"/feeds/{feed_id}")
 
 
 @router.post("/feeds/{feed_id}/{action}")
-def suspend_or_resume(visit: Visit, desk: SyncDesk, feed_id: Id, action: Literal["pause", "resume"]) -> Response:
-    setup.change_feed(desk, visit.person, feed_id, paused=action == "pause")
+def suspend_or_resume(visit: Visit, syncs: Syncs, feed_id: Id, action: Literal["pause", "resume"]) -> Response:
+    setup.change_feed(syncs, visit.person, feed_id, paused=action == "pause")
     return go_to(f"/feeds/{feed_id}")
 
 

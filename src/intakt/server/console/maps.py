@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from intakt.ledger.catalog import Table
+from intakt.api.types import Table
 
 WIDTH, HEIGHT, MARGIN, COLOURS = 1000, 620, 24, 8
 METRES_A_DEGREE = 111_320

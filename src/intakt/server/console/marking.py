@@ -3,8 +3,8 @@
 import json
 import re
 
+from intakt.api.remote.deliveries import RawRow
 from intakt.schema.names import field_names
-from intakt.server.actions.deliveries import RawRow
 
 Span = tuple[int, int]
 

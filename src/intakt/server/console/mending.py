@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
-from intakt.api.amending import ReplayError, ReplayReport
+from intakt.api.amendments import ReplayError, ReplayReport
+from intakt.api.remote import mending
+from intakt.api.types import Selection
 from intakt.errors import UsageError
-from intakt.replay.selection import Selection
-from intakt.server.actions import mending
 from intakt.server.console.rendering import NONE_IF_BLANK, Text, Visit, go_to
 from intakt.server.shapes import Number
 

@@ -10,16 +10,15 @@ from fastapi.responses import FileResponse
 
 from intakt.access import tokens
 from intakt.access.refusals import NotFoundError
+from intakt.api.remote import pipelines, work
+from intakt.api.remote.activity import activity
+from intakt.api.remote.paging import PAGE, page_of, place_at
+from intakt.api.types import STEPS_FEED
 from intakt.errors import IntaktError
-from intakt.ledger.derived import FEED as STEPS_FEED
-from intakt.server import pipelines
-from intakt.server.actions import work
-from intakt.server.actions.activity import activity
-from intakt.server.actions.paging import PAGE, page_of, place_at
 from intakt.server.console import words
 from intakt.server.console.rendering import STATIC, Text, Visit, address, go_to, rendered
+from intakt.server.context import Syncs
 from intakt.server.guards import PUBLIC, SESSION_COOKIE, token_of
-from intakt.server.routes.syncs_desk import SyncDesk
 from intakt.sync import feeds, gaps
 
 router = APIRouter(include_in_schema=False)
@@ -44,9 +43,9 @@ def home(visit: Visit) -> Response:
 
 
 @router.get("/overview")
-def overview(visit: Visit, desk: SyncDesk, search: Text = None, state: Text = None, after: Text = None) -> Response:
+def overview(visit: Visit, syncs: Syncs, search: Text = None, state: Text = None, after: Text = None) -> Response:
     visit.person.require_staff()
-    every = [each for each in feeds.list_feeds(desk, visit.person) if each.name != STEPS_FEED or each.state != "new"]
+    every = [each for each in feeds.list_feeds(syncs, visit.person) if each.name != STEPS_FEED or each.state != "new"]
     start = place_at(after, tuple[str, str]) or ("", "")
     chosen = [
         each
@@ -56,7 +55,7 @@ def overview(visit: Visit, desk: SyncDesk, search: Text = None, state: Text = No
         and (search or "").casefold() in f"{each.tenant} {each.name}".casefold()
     ]
     page = page_of(chosen[: PAGE + 1], PAGE, _place)
-    needs = [*_stopped_jobs(visit), *_gaps(visit, desk), *_failing(every), *_stalled(visit), *_pipelines(visit)]
+    needs = [*_stopped_jobs(visit), *_gaps(visit, syncs), *_failing(every), *_stalled(visit), *_pipelines(visit)]
     return visit.page("overview", needs=needs, page=page, total=len(every), activity=activity(visit.server, page.items))
 
 
@@ -93,8 +92,8 @@ def _stopped_jobs(visit: Visit) -> Iterator[Need]:
             yield Need(kind, f"More {state} jobs", None, address("/jobs", state=state))
 
 
-def _gaps(visit: Visit, desk: SyncDesk) -> Iterator[Need]:
-    found = gaps.list_gaps(desk, visit.person)
+def _gaps(visit: Visit, syncs: Syncs) -> Iterator[Need]:
+    found = gaps.list_gaps(syncs, visit.person)
     for gap in found[:SHOWN]:
         link = f"/feeds/{gap.feed}" if gap.feed else address("/farm", tenant=gap.tenant)
         yield Need("gap", f"{gap.software} at {gap.tenant}", gap.detail, link, gap.since)

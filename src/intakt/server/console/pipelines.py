@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Response
 
 from intakt.access.refusals import NotFoundError
-from intakt.server import pipelines
-from intakt.server.actions.paging import PAGE, page_of, place_at
+from intakt.api.remote import pipelines
+from intakt.api.remote.paging import PAGE, page_of, place_at
 from intakt.server.console.rendering import NONE_IF_BLANK, Text, Visit, go_to
 from intakt.server.shapes import Number
 

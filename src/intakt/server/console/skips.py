@@ -4,11 +4,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Response
 
-from intakt.server.actions import datasets, skips
-from intakt.server.actions.paging import PAGE, Page, mark, place_at
+from intakt.api.remote import datasets, skips
+from intakt.api.remote.paging import PAGE, Page, mark, place_at
+from intakt.api.types import SKIPS_SUFFIX
 from intakt.server.console.rendering import NONE_IF_BLANK, Text, Visit
 from intakt.server.shapes import Number
-from intakt.transform.steps.skips import SUFFIX
 
 router = APIRouter(include_in_schema=False)
 
@@ -32,7 +32,7 @@ def groups(visit: Visit, wanted: Wanted, after: Text = None) -> Response:
     found, start = skips.totals(*visit.asker, wanted), max(place_at(after, int) or 0, 0)
     page = Page(found[start : start + PAGE], mark(start + PAGE) if found[start + PAGE :] else None)
     listed = datasets.datasets(*visit.asker, wanted.tenant)
-    of_steps = [each for each in listed if each.dataset.endswith(SUFFIX) and each.records]
+    of_steps = [each for each in listed if each.dataset.endswith(SKIPS_SUFFIX) and each.records]
     return visit.page("skips", page=page, of_steps=[] if wanted.feed or wanted.delivery else of_steps)
 
 

@@ -6,11 +6,9 @@ from fastapi import APIRouter, Path, Query, Response
 
 from intakt.access.refusals import NotFoundError
 from intakt.api.provenance import revisions_behind
-from intakt.ledger.catalog import Table
-from intakt.ledger.edits import is_own
-from intakt.ledger.revisions import Revision
-from intakt.server.actions import datasets, deliveries, revisions
-from intakt.server.actions.paging import PAGE
+from intakt.api.remote import datasets, deliveries, revisions
+from intakt.api.remote.paging import PAGE
+from intakt.api.types import Revision, Table, is_own
 from intakt.server.console import words
 from intakt.server.console.datasets import Write, record_address
 from intakt.server.console.marking import marked

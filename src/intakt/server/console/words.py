@@ -4,12 +4,11 @@ import re
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
-import msgspec
 from markupsafe import Markup
 
 from intakt.cron import Schedule
+from intakt.exact_json import to_json
 
-_JSON = msgspec.json.Encoder(decimal_format="number")
 _SPANS = ((86400, "day"), (3600, "hour"), (60, "minute"))
 
 
@@ -64,7 +63,7 @@ def value(stored: object) -> str:
 
 
 def as_json(stored: object) -> str:
-    return _JSON.encode(stored).decode()
+    return to_json(stored).decode()
 
 
 def prose(text: str | None) -> Markup:

@@ -6,7 +6,7 @@ from urllib.parse import quote
 from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
-from intakt.server.actions import deliveries, work
+from intakt.api.remote import deliveries, work
 from intakt.server.console.mending import options_in
 from intakt.server.console.rendering import NONE_IF_BLANK, Text, Visit, go_to
 from intakt.server.shapes import Id

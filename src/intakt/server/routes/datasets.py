@@ -4,13 +4,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Response
 
-from intakt.api.reshaping import Schema
-from intakt.server.actions import datasets, skips
-from intakt.server.actions.paging import PAGE, Page
+from intakt.api.remote import datasets, skips
+from intakt.api.remote.paging import PAGE, Page
+from intakt.api.schemas import Schema
 from intakt.server.context import Server
-from intakt.server.exact import exactly
 from intakt.server.guards import SignedIn
-from intakt.server.shapes import Limit
+from intakt.server.shapes import Limit, exactly
 
 router = APIRouter(prefix="/v1", tags=["datasets"])
 Wanted = Annotated[skips.Filter, Depends()]

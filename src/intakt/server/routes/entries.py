@@ -8,14 +8,13 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
+from intakt.api.remote import entries
+from intakt.api.remote.paging import PAGE, Page
 from intakt.limits import MIB
-from intakt.server.actions import entries
-from intakt.server.actions.paging import PAGE, Page
 from intakt.server.context import Server
-from intakt.server.exact import exactly
 from intakt.server.guards import SignedIn
 from intakt.server.limits import takes_up_to
-from intakt.server.shapes import Id, Limit
+from intakt.server.shapes import Id, Limit, exactly
 
 router = APIRouter(prefix="/v1/tenants/{tenant}", tags=["entries"])
 UPLOAD_BYTES = 16 * MIB

@@ -7,15 +7,14 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.requests import ClientDisconnect
 
-from intakt.server.context import Server
+from intakt.server.context import Server, Syncs
 from intakt.server.guards import PUBLIC, SyncClient
 from intakt.server.problems import problem
-from intakt.server.routes.syncs_desk import SyncDesk, SyncUpkeep
 from intakt.server.shapes import Id
 from intakt.sync import commit, configuration, gaps, uploads
 from intakt.sync.commit import Committed
 from intakt.sync.configuration import Configuration
-from intakt.sync.refusals import ConflictError
+from intakt.sync.context import ConflictError
 
 router = APIRouter(prefix="/v1", tags=["syncs"])
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
@@ -60,28 +59,26 @@ class FinishedRun(Shape):
 
 
 @router.get("/client/configuration")
-def client_configuration(client: SyncClient, desk: SyncDesk) -> Configuration:
-    return configuration.configuration(desk, client)
+def client_configuration(client: SyncClient, syncs: Syncs) -> Configuration:
+    return configuration.configuration(syncs, client)
 
 
 @router.post("/client/sightings", status_code=204)
-def report_sighting(seen: Sighting, client: SyncClient, desk: SyncDesk) -> None:
+def report_sighting(seen: Sighting, client: SyncClient, syncs: Syncs) -> None:
     """Software in a version that no mapping reads is shown as a gap."""
-    gaps.report_sighting(desk, client, seen.software, seen.version)
+    gaps.report_sighting(syncs, client, seen.software, seen.version)
 
 
 @router.post("/feeds/{feed_id}/offers", response_model=OfferAnswers)
-def offer_files(
-    feed_id: Id, offer: Offer, client: SyncClient, desk: SyncDesk, upkeep: SyncUpkeep, server: Server
-) -> Any:
+def offer_files(feed_id: Id, offer: Offer, client: SyncClient, syncs: Syncs, server: Server) -> Any:
     """Repeat it, putting the parts that it lists, until every file is known."""
     files = [uploads.Offered(**vars(file)) for file in offer.files]
     try:
-        answers = uploads.offer(desk, client, feed_id, files, server.settings.url)
+        answers = uploads.offer(syncs, client, feed_id, files, server.settings.url)
     except ConflictError as error:
         return _conflict(error)
-    if upkeep.is_untidy or any(answer.state == "checking" for answer in answers):
-        upkeep.stand_in()
+    if server.sync_upkeep.is_untidy or any(answer.state == "checking" for answer in answers):
+        server.sync_upkeep.stand_in()
     return OfferAnswers(files=answers)
 
 
@@ -92,24 +89,24 @@ async def put_part(
     expires: int,
     signature: Annotated[str, Query(pattern=r"^[0-9a-f]{64}$")],
     request: Request,
-    desk: SyncDesk,
+    syncs: Syncs,
 ) -> None:
     """Only at a URL that an offer gave. A slow line holds neither a thread nor a database connection."""
-    upload = await to_thread.run_sync(uploads.signed_for, desk, upload_id, part, expires, signature)
+    upload = await to_thread.run_sync(uploads.signed_for, syncs, upload_id, part, expires, signature)
     try:
         content = await request.body()
     except ClientDisconnect:
         return
-    await to_thread.run_sync(uploads.put_part, desk, upload, part, content)
+    await to_thread.run_sync(uploads.put_part, syncs, upload, part, content)
 
 
 @router.post("/feeds/{feed_id}/runs", response_model=Committed)
-def commit_run(feed_id: Id, run: FinishedRun, client: SyncClient, desk: SyncDesk) -> Any:
+def commit_run(feed_id: Id, run: FinishedRun, client: SyncClient, syncs: Syncs) -> Any:
     """Records the run, its deliveries and their jobs, or that it failed. The same key gives the same reply."""
     files = [commit.Listed(**vars(file)) for file in run.files]
     stated = commit.Run(key=run.key, files=files, version=run.version, error=run.error)
     try:
-        return commit.commit_sync(desk, client, feed_id, stated)
+        return commit.commit_sync(syncs, client, feed_id, stated)
     except ConflictError as error:
         return _conflict(error)
 

@@ -5,14 +5,12 @@ from typing import Any
 from fastapi import APIRouter, Response
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
-from intakt.queue.listing import RunInfo
-from intakt.replay.selection import Selection
-from intakt.server.actions import mending, work
-from intakt.server.actions.paging import PAGE, Page
+from intakt.api.remote import mending, work
+from intakt.api.remote.paging import PAGE, Page
+from intakt.api.types import RunInfo, Selection
 from intakt.server.context import Server
-from intakt.server.exact import exactly
 from intakt.server.guards import SignedIn
-from intakt.server.shapes import Id, Limit, Number
+from intakt.server.shapes import Id, Limit, Number, exactly
 
 router = APIRouter(prefix="/v1", tags=["runs and jobs"])
 

@@ -13,9 +13,9 @@ import sqlalchemy as sa
 from sqlalchemy import exc
 
 from intakt.errors import UnavailableError, UsageError
-from intakt.sources.database.source import Database
+from intakt.secret_values import Secret, conceal, scrubbed
+from intakt.sources.database.settings import DatabaseSettings
 from intakt.sources.database.values import load_exactly
-from intakt.sources.secrets import Secret, conceal, scrubbed
 
 # A server that vanishes without a word must not leave a pull waiting for ever.
 POSTGRES_DEFAULTS = {"connect_timeout": "10", "keepalives_idle": "60", "application_name": "intakt source"}
@@ -28,7 +28,7 @@ logging.getLogger("sqlalchemy").addHandler(logging.NullHandler())
 
 
 class Link:
-    def __init__(self, source: Database) -> None:
+    def __init__(self, source: DatabaseSettings) -> None:
         url = _url(source)
         self.kind = url.get_backend_name()
         self.address = str(url.database) if self.kind == "sqlite" else f"{url.host or 'localhost'}/{url.database or ''}"
@@ -59,7 +59,7 @@ class Link:
             ) from None
 
 
-def _url(source: Database) -> sa.URL:
+def _url(source: DatabaseSettings) -> sa.URL:
     if source.url is None:
         return sa.URL.create("sqlite", database=str(source.path))
     written = source.url.reveal() if isinstance(source.url, Secret) else source.url

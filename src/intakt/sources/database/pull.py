@@ -12,7 +12,7 @@ from intakt.errors import UsageError
 from intakt.formats import sql_rows
 from intakt.sources.base import FeedContext, File, Move, Parcel, Reader
 from intakt.sources.database.connection import Link
-from intakt.sources.database.source import Database
+from intakt.sources.database.settings import DatabaseSettings
 from intakt.sources.database.values import loosely_stated, stated
 from intakt.sources.database.window import present_window
 
@@ -30,8 +30,8 @@ class _Memory(NamedTuple):
     window: str = ""
 
 
-class Puller(Reader):
-    def __init__(self, source: Database, feed: FeedContext) -> None:
+class TableReader(Reader):
+    def __init__(self, source: DatabaseSettings, feed: FeedContext) -> None:
         self._source, self._link = source, Link(source)
         self._cursor = feed.cursors([PULL]).get(PULL)
         choices = (self._link.address, source.table, source.query, source.cursor, source.look_back)

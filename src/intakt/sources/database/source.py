@@ -1,50 +1,23 @@
 """A table or query in another SQL database."""
 
-import re
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from intakt.errors import UsageError, missing_extra
-from intakt.sources.base import FeedContext, Reader, Source
-from intakt.sources.files.patterns import Seconds
-from intakt.sources.secrets import Secret
+from intakt.sources.base import FeedContext, Reader
+from intakt.sources.database.settings import DatabaseSettings
 
 if TYPE_CHECKING:
-    from intakt.sources.database.pull import Puller
-
-LOOK_BACK = re.compile(r"([0-9]{1,18}(?:\.[0-9]{1,9})?)([smhd]?)")
+    from intakt.sources.database.pull import TableReader
 
 
-class Database(Source, frozen=True, kw_only=True):
-    url: Secret | str | None = None
-    path: Path | None = None
-    """An SQLite file."""
-    password: Secret | None = None
-    table: str | None = None
-    query: str | None = None
-    cursor: str | None = None
-    look_back: str | None = None
-    poll_seconds: Seconds = 60
-
-    def __post_init__(self) -> None:
-        if (self.url is None) == (self.path is None):
-            raise ValueError("give either `url`, or the `path` of an SQLite file")
-        if isinstance(self.url, str) and re.search(r"://[^/@]*:.*@|(?:pass(?:word|wd)|pwd)(?:=|%3D)", self.url, re.I):
-            raise ValueError("`url` holds a password. Take it out and add `password: {env: NAME}`")
-        if (self.table is None) == (self.query is None):
-            raise ValueError("give either `table` or `query`")
-        if self.look_back is not None and not self.cursor:
-            raise ValueError("`look_back` needs a `cursor`")
-        if self.look_back is not None and not LOOK_BACK.fullmatch(self.look_back):
-            raise ValueError("`look_back` is a time such as 30s, 5m, 6h or 2d, or a number in the cursor's own units")
-
+class Database(DatabaseSettings, frozen=True, kw_only=True):
     def connect(self, feed: FeedContext) -> Reader:
-        return self._puller(feed)
+        return self._reader(feed)
 
     def check(self, feed: FeedContext) -> list[str]:
-        return self._puller(feed).remarks()
+        return self._reader(feed).remarks()
 
-    def _puller(self, feed: FeedContext) -> "Puller":
+    def _reader(self, feed: FeedContext) -> "TableReader":
         if self.cursor and feed.mode != "upsert":
             harm = "remove the rows that it does not read" if feed.mode == "snapshot" else "repeat the rows it rereads"
             raise UsageError(f"a pull by a `cursor` would {harm}. Declare the dataset with a key and `mode: upsert`.")
@@ -54,7 +27,7 @@ class Database(Source, frozen=True, kw_only=True):
                 "Declare the dataset with `mode: snapshot`, or with a key."
             )
         try:
-            from intakt.sources.database.pull import Puller
+            from intakt.sources.database.pull import TableReader
         except ModuleNotFoundError:
             raise missing_extra("a database source", "databases") from None
-        return Puller(self, feed)
+        return TableReader(self, feed)

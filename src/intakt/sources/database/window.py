@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from intakt.errors import UsageError
 from intakt.schema.objects import Typed, typed
 from intakt.schema.types import MOMENTS, NUMBERS
-from intakt.sources.database.source import LOOK_BACK
+from intakt.sources.database.settings import LOOK_BACK
 
 DEFAULT_SECONDS = 300
 DEFAULT_UNITS = 1000

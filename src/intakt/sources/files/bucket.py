@@ -8,10 +8,10 @@ from typing import IO, TYPE_CHECKING
 from intakt.archive.location import Bucket as Address
 from intakt.archive.location import locate
 from intakt.errors import UsageError, missing_extra
+from intakt.secret_values import Secret
 from intakt.sources.base import FeedContext, Reader
 from intakt.sources.files.patterns import Choice, Scanning, Seconds
 from intakt.sources.files.scan import FileStore, Listing, Scanner
-from intakt.sources.secrets import Secret
 
 if TYPE_CHECKING:
     from intakt.archive.bucket import BucketStore

@@ -1,21 +1,21 @@
 """Fetches an address, with redirects and retries. Only the configured server is sent a credential."""
 
-import random
-import time
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from ssl import SSLContext
 from urllib.parse import quote, quote_plus, unquote, urljoin
 
+from intakt.backoff import Backoff
 from intakt.errors import InputError, IntaktError, UnavailableError, UsageError
+from intakt.http_client import REDIRECTS, retry_after
 from intakt.sources.http.exchange import Reply, Work, exchange, origin, shown, with_params
 from intakt.sources.http.login import Login
-from intakt.sources.http.source import Http
+from intakt.sources.http.settings import HttpSettings
 from intakt.sources.tls import Tls
 
 PASSING = (202, 408, 425, 429, 500, 502, 503, 504)
-REDIRECTS, MOST_REDIRECTS = (301, 302, 303, 307, 308), 10
-FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.5, 60
+MOST_REDIRECTS = 10
+BACKOFF = Backoff(first=0.6, longest=60)
 HIDDEN = b"***"
 
 
@@ -27,7 +27,7 @@ class BusyError(UnavailableError):
 
 
 class Client:
-    def __init__(self, source: Http, *, peeks: bool = False) -> None:
+    def __init__(self, source: HttpSettings, *, peeks: bool = False) -> None:
         """One that peeks leaves the body of a good reply unread."""
         self._source, self._peeks, self._login = source, peeks, Login(source, self._post)
 
@@ -55,8 +55,7 @@ class Client:
         return page
 
     def _post(self, url: str, headers: Mapping[str, str], form: bytes) -> Work[Reply]:
-        tls = self._own_tls if origin(url)[0] == "https" else None
-        return _unless_busy(exchange(url, headers, tls, self._source.timeout_seconds, form=form))
+        return _unless_busy(exchange(url, headers, self._own_tls, self._source.timeout_seconds, form=form))
 
     def _retried(self, attempt: Callable[[], Work[Reply]]) -> Work[Reply]:
         source, made = self._source, 0
@@ -67,8 +66,7 @@ class Client:
                 asked, made = error.seconds if isinstance(error, BusyError) else None, made + 1
                 if made >= source.attempts or (asked or 0) > source.max_wait_seconds:
                     raise
-            pause = min(FIRST_PAUSE_SECONDS * 2 ** (made - 1), LONGEST_PAUSE_SECONDS) * random.uniform(1, 1.3)
-            yield pause if asked is None else asked
+            yield BACKOFF.seconds(made) if asked is None else asked
 
     def _followed(self, url: str, conditions: Mapping[str, str]) -> Work[Reply]:
         for _ in range(MOST_REDIRECTS + 1):
@@ -84,7 +82,7 @@ class Client:
         if is_own:
             headers |= source.headers | (yield from self._login.headers())
             url = with_params(url, self._login.params()) if source.token_param else url
-        tls = (self._own_tls if is_own else self._public_tls) if origin(url)[0] == "https" else None
+        tls = self._own_tls if is_own else self._public_tls
         return (yield from exchange(url, headers, tls, source.timeout_seconds, peeks=self._peeks))
 
     def _target(self, url: str, location: str) -> str:
@@ -125,20 +123,12 @@ class Client:
 
 def _unless_busy(work: Work[Reply]) -> Work[Reply]:
     reply = yield from work
-    seconds = _retry_after(reply)
+    seconds = retry_after(reply.headers)
     if reply.status not in PASSING and not (reply.status == 403 and seconds is not None):  # as some state a quota
         return reply
     advice = f"It asks for a wait of {seconds:,.0f} s." if seconds else "Try later, or raise `attempts`."
     with reply.body:
         raise BusyError(f"{_answered(reply)}. {advice}", seconds)
-
-
-def _retry_after(reply: Reply) -> float | None:
-    """A date counts from the server's own, so that neither clock need be right."""
-    if (stated := reply.headers.get("Retry-After", "").strip()).isdecimal():
-        return min(float(stated), 10**8)
-    until = reply.moment("Retry-After")
-    return None if until is None else max(until - (reply.moment("Date") or time.time()), 0)
 
 
 def _answered(reply: Reply) -> str:

@@ -8,22 +8,19 @@ import zlib
 from collections.abc import Generator, Mapping
 from dataclasses import dataclass
 from email.message import Message
-from email.utils import parsedate_to_datetime
-from http.client import HTTPException, HTTPResponse, InvalidURL
 from typing import IO, TypeVar
-from urllib import request
-from urllib.error import URLError
 from urllib.parse import quote, unquote_plus, urlencode, urlsplit
 
+import httpx
 import webencodings
 
 from intakt import limits
 from intakt.errors import InputError, IntaktError, UnavailableError, UsageError
-from intakt.sources.secrets import scrubbed
+from intakt.http_client import HttpClient, moment
+from intakt.secret_values import scrubbed
 
 CHUNK_BYTES = 1 << 18
 QUOTED_CHARACTERS = 300
-_STANDARD_HEADERS = {"User-Agent": "intakt", "Accept": "*/*", "Accept-Encoding": "gzip"}
 
 Result = TypeVar("Result")
 Work = Generator[float, None, Result]
@@ -34,14 +31,23 @@ Work = Generator[float, None, Result]
 class Reply:
     url: str
     status: int
-    headers: Message
+    headers: httpx.Headers
     body: IO[bytes]
     is_framed: bool
     """Whether a body that was cut short would have shown."""
 
     @property
+    def about(self) -> Message:
+        """The headers that describe the body, parsed."""
+        parsed = Message()
+        for name in ("Content-Type", "Content-Disposition"):
+            for value in self.headers.get_list(name):
+                parsed[name] = value
+        return parsed
+
+    @property
     def charset(self) -> webencodings.Encoding:
-        return webencodings.lookup(self.headers.get_content_charset() or "") or webencodings.UTF8
+        return webencodings.lookup(self.about.get_content_charset() or "") or webencodings.UTF8
 
     @property
     def encoding(self) -> str | None:
@@ -49,10 +55,7 @@ class Reply:
         return None if self.charset is webencodings.UTF8 else str(self.charset.codec_info.name)
 
     def moment(self, header: str) -> float | None:
-        try:
-            return parsedate_to_datetime(self.headers.get(header, "")).timestamp()
-        except (ValueError, OverflowError):
-            return None
+        return moment(self.headers.get(header))
 
     def words(self) -> str:
         """The start of the body, to quote in an error."""
@@ -84,40 +87,40 @@ def with_params(url: str, params: Mapping[str, object], *, replace: bool = True)
 def exchange(
     url: str,
     headers: Mapping[str, str],
-    tls: ssl.SSLContext | None,
+    tls: ssl.SSLContext,
     timeout: float,
     *,
     form: bytes | None = None,
     peeks: bool = False,
 ) -> Work[Reply]:
-    opener = request.OpenerDirector()
-    for handler in (request.ProxyHandler(), request.HTTPHandler(), request.HTTPSHandler(context=tls)):
-        opener.add_handler(handler)
-    parts = urlsplit(url)
-    path, query = (quote(part, safe="%/?:@!$&'()*+,;=[]~") for part in (parts.path, parts.query))
-    asked = request.Request(parts._replace(path=path, query=query).geturl(), form, _STANDARD_HEADERS | dict(headers))
+    asked = httpx.Headers({"Accept-Encoding": "gzip"})
+    if form:
+        asked["Content-Type"] = "application/x-www-form-urlencoded"
     body: IO[bytes] = tempfile.SpooledTemporaryFile(limits.MIB)  # noqa: SIM115
     try:
-        with opener.open(asked, timeout=timeout) as response:
-            if peeks and response.status == 200:
+        asked.update(headers)
+        with (
+            HttpClient(timeout, tls) as client,
+            client.stream("POST" if form else "GET", url, headers=asked, content=form) as response,
+        ):
+            if peeks and response.status_code == 200:
                 return Reply(url, 200, response.headers, body, is_framed=True)
-            is_framed = bool(response.chunked or response.length is not None)
-            while chunk := response.read1(CHUNK_BYTES):
+            for chunk in response.iter_raw():
                 body.write(chunk)
                 yield 0
-            if response.length:
-                raise HTTPException(f"its reply ended {response.length:,} bytes short")
         body = _decoded(body, response, url)
     except BaseException as error:
         body.close()
-        if isinstance(error, OSError | HTTPException | ValueError | EOFError | zlib.error):
-            raise _failure(url, error.reason if isinstance(error, URLError) else error) from None
+        if isinstance(error, httpx.HTTPError | httpx.InvalidURL | OSError | ValueError | EOFError | zlib.error):
+            raise _failure(url, error) from None
         raise
     body.seek(0)
-    return Reply(url, response.status, response.headers, body, is_framed)
+    is_framed = "Content-Length" in response.headers or "Transfer-Encoding" in response.headers
+    return Reply(url, response.status_code, response.headers, body, is_framed)
 
 
-def _decoded(body: IO[bytes], response: HTTPResponse, url: str) -> IO[bytes]:
+def _decoded(body: IO[bytes], response: httpx.Response, url: str) -> IO[bytes]:
+    """httpx's own decoder has no limit on the size, and takes a stream that was cut short for a whole one."""
     coding, size = response.headers.get("Content-Encoding", "").strip().lower(), body.tell()
     if coding not in ("gzip", "x-gzip") or not size:
         return body
@@ -133,13 +136,16 @@ def _decoded(body: IO[bytes], response: HTTPResponse, url: str) -> IO[bytes]:
     return plain
 
 
-def _failure(url: str, cause: object) -> IntaktError:
+def _failure(url: str, error: BaseException) -> IntaktError:
+    cause = error
+    while isinstance(error, httpx.ConnectError) and (inner := cause.__cause__ or cause.__context__):
+        cause = inner
     if isinstance(cause, ssl.SSLCertVerificationError):
         return UsageError(
             f"the certificate of {shown(url)} is not trusted: {cause.verify_message.rstrip('.')}. "
             "Give its authority as `tls: {ca_file: ...}`, and call the server by a name that the certificate has."
         )
-    if isinstance(cause, InvalidURL | ValueError):  # its words may quote a credential
+    if isinstance(cause, httpx.InvalidURL | httpx.LocalProtocolError | ValueError):  # its words may quote a credential
         return UsageError(
             f"a request to {shown(url)} cannot be made. Check the address, `headers` and the secret for line ends "
             "and letters outside ASCII."

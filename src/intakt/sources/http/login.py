@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping
 from urllib.parse import quote_plus, urlencode
 
 from intakt.errors import UsageError
+from intakt.secret_values import conceal
 from intakt.sources.http.exchange import Reply, Work, shown
-from intakt.sources.http.source import Http, OAuth
-from intakt.sources.secrets import conceal
+from intakt.sources.http.settings import HttpSettings, OAuth
 
 Post = Callable[[str, Mapping[str, str], bytes], Work[Reply]]
 _PRESET_HEADERS = {
@@ -20,7 +20,7 @@ _PRESET_HEADERS = {
 
 
 class Login:
-    def __init__(self, source: Http, post: Post) -> None:
+    def __init__(self, source: HttpSettings, post: Post) -> None:
         self._source, self._post = source, post
         self._granted, self._expires = "", 0.0
         self.secrets: set[str] = set()

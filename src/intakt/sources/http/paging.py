@@ -9,7 +9,7 @@ from urllib.parse import urljoin, urlsplit
 from intakt.errors import InputError
 from intakt.sources.http.exchange import Reply, Work, origin, shown, with_params
 from intakt.sources.http.pull import ChangedError, Page, Pull
-from intakt.sources.http.source import Http
+from intakt.sources.http.settings import HttpSettings
 
 _LINK = re.compile(r'<([^<>]*)>((?:[^<"]|"[^"]*")*)')
 _RELATION = re.compile(r';\s*rel\s*=\s*(?:"([^"]*)"|([^\s;,]+))', re.I)
@@ -18,7 +18,7 @@ _RELATION = re.compile(r';\s*rel\s*=\s*(?:"([^"]*)"|([^\s;,]+))', re.I)
 class Pages:
     """`plan` is the source, or the settings that its preset stands for."""
 
-    def __init__(self, pull: Pull, plan: Http, total: int | None = None) -> None:
+    def __init__(self, pull: Pull, plan: HttpSettings, total: int | None = None) -> None:
         self._pull, self._plan, self._total = pull, plan, total
         self._count = 0
         self._asked: set[str] = set()
@@ -144,7 +144,7 @@ class Pages:
 
 
 def next_link(reply: Reply) -> str | None:
-    for address, parameters in _LINK.findall(", ".join(reply.headers.get_all("Link", []))):
+    for address, parameters in _LINK.findall(reply.headers.get("Link", "")):
         if (found := _RELATION.search(parameters)) and "next" in (found[1] or found[2] or "").lower().split():
             return str(address)
     return None

@@ -9,7 +9,7 @@ from intakt.sources.http.download import download
 from intakt.sources.http.exchange import Work, shown, with_params
 from intakt.sources.http.paging import Pages
 from intakt.sources.http.pull import ChangedError, Pull
-from intakt.sources.http.source import Http, Preset
+from intakt.sources.http.settings import HttpSettings, Preset
 
 
 def _ckan(pull: Pull) -> Work[None]:
@@ -57,15 +57,17 @@ def _opendatasoft(pull: Pull) -> Work[None]:
         _check_count(url, total, sum(line.rstrip().endswith(b"}") for line in reply.body))
 
 
-def _address(source: Http, ending: str, path: str, **defaults: object) -> str:
+def _address(source: HttpSettings, ending: str, path: str, **defaults: object) -> str:
     """The `url`, with this path in place of that ending, if it has it."""
     parts = urlsplit(with_params(source.url, source.params))
     url = parts._replace(path=re.sub(f"{ending}$", "", parts.path.rstrip("/")) + path).geturl()
     return with_params(url, defaults, replace=False)
 
 
-def _plan(source: Http, url: str, page_size: int, **paging: Any) -> Http:
-    return Http(url=url, paging="offset", page_size=source.page_size or page_size, max_pages=source.max_pages, **paging)
+def _plan(source: HttpSettings, url: str, page_size: int, **paging: Any) -> HttpSettings:
+    return HttpSettings(
+        url=url, paging="offset", page_size=source.page_size or page_size, max_pages=source.max_pages, **paging
+    )
 
 
 def _count(pull: Pull, url: str, path: str) -> Work[int]:

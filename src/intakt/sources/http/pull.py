@@ -22,7 +22,7 @@ from intakt.schema.derived import path_steps
 from intakt.sources.base import File
 from intakt.sources.http.client import Client
 from intakt.sources.http.exchange import Reply, Work, shown
-from intakt.sources.http.source import Http
+from intakt.sources.http.settings import HttpSettings
 
 PAGE_BYTES = 128 * limits.MIB
 _MEDIA = {"geo+json": "geojson", "ndjson": "jsonl", "jsonl": "jsonl", "json": "json", "csv": "csv", "xml": "xml"}
@@ -67,7 +67,7 @@ class Page:
 
 
 class Pull:
-    def __init__(self, source: Http, client: Client, conditions: dict[str, str]) -> None:
+    def __init__(self, source: HttpSettings, client: Client, conditions: dict[str, str]) -> None:
         self.source, self.client = source, client
         self.conditions = conditions
         """The headers that ask whether what was last fetched has changed."""
@@ -97,10 +97,10 @@ class Pull:
 
     def suffix_of(self, reply: Reply) -> str:
         """With none, the content tells the format."""
-        for name in (urlsplit(self.source.url).path, reply.headers.get_filename() or "", urlsplit(reply.url).path):
+        for name in (urlsplit(self.source.url).path, reply.about.get_filename() or "", urlsplit(reply.url).path):
             if known := by_suffix(name):
                 return f".{known}"
-        media = reply.headers.get_content_subtype()
+        media = reply.about.get_content_subtype()
         return next((f".{suffix}" for end, suffix in _MEDIA.items() if re.search(rf"\b{re.escape(end)}$", media)), "")
 
     def close(self) -> None:

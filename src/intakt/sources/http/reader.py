@@ -16,7 +16,7 @@ from intakt.sources.http.exchange import Work, with_params
 from intakt.sources.http.paging import Pages
 from intakt.sources.http.presets import PRESETS
 from intakt.sources.http.pull import ChangedError, Pull
-from intakt.sources.http.source import Http
+from intakt.sources.http.settings import HttpSettings
 
 PULL = "pull"
 """The feed's one cursor."""
@@ -32,7 +32,7 @@ class _Memory(Struct, frozen=True):
 
 
 class HttpReader(Reader):
-    def __init__(self, source: Http, cursors: dict[str, str]) -> None:
+    def __init__(self, source: HttpSettings, cursors: dict[str, str]) -> None:
         self._source, self._client, self._cursor = source, Client(source), cursors.get(PULL)
         self._settings = hashlib.sha256(repr([getattr(source, n) for n in _WHAT_IS_ASKED]).encode()).hexdigest()[:16]
         self._pull: Pull | None = None
@@ -108,7 +108,7 @@ class HttpReader(Reader):
         return Parcel(drained=True, behind=[""], problems=self._problems, rest=rest)
 
 
-def first_impression(source: Http) -> list[str]:
+def first_impression(source: HttpSettings) -> list[str]:
     """Fetch no more than the first page, or a file's headers."""
     client = Client(replace(source, attempts=1), peeks=_is_one_file(source))
     with closing(Pull(source, client, {})) as pull, closing(_fetching(pull)) as work:
@@ -126,5 +126,5 @@ def _fetching(pull: Pull) -> Work[None]:
         yield from PRESETS[source.preset](pull) if source.preset else Pages(pull, source).walk()
 
 
-def _is_one_file(source: Http) -> bool:
+def _is_one_file(source: HttpSettings) -> bool:
     return not (source.preset or source.paging or source.total)

@@ -16,7 +16,7 @@ from intakt.sources.broker import ANSWER_SECONDS, refused_login, unreachable
 from intakt.sources.mqtt.client import Client
 
 if TYPE_CHECKING:
-    from intakt.sources.mqtt.source import Mqtt
+    from intakt.sources.mqtt.settings import MqttSettings
 
 WINDOW = 20_000
 NEVER_EXPIRES = 0xFFFFFFFF
@@ -24,7 +24,7 @@ CLOSING_SECONDS = 2
 
 
 class Link:
-    def __init__(self, settings: "Mqtt", client_id: str, persistent: bool) -> None:
+    def __init__(self, settings: "MqttSettings", client_id: str, persistent: bool) -> None:
         port = settings.port or (8883 if settings.tls else 1883)
         self.name, self.is_version_5 = f"the MQTT broker at {settings.host}:{port}", settings.version == "5"
         self.failure: IntaktError | None = None

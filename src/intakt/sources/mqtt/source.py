@@ -3,37 +3,17 @@
 import re
 import secrets
 from contextlib import closing
-from typing import TYPE_CHECKING, Annotated, Literal
-
-from msgspec import Meta
+from typing import TYPE_CHECKING
 
 from intakt.errors import missing_extra
 from intakt.sources.base import FeedContext, Reader
-from intakt.sources.broker import Broker, Port, check_host
+from intakt.sources.mqtt.settings import MqttSettings
 
 if TYPE_CHECKING:
     from intakt.sources.mqtt.connection import Link
 
-_FILTER = re.compile(r"((\+|[^+#/\0]*)/)*(\+|#|[^+#/\0]*)")
 
-
-class Mqtt(Broker, frozen=True, kw_only=True):
-    redelivers = True
-
-    host: str
-    port: Port | None = None
-    topics: tuple[str, ...]
-    qos: Annotated[int, Meta(ge=1, le=2)] = 1
-    version: Literal["5", "3.1.1"] = "5"
-    client_id: Annotated[str, Meta(min_length=1)] | None = None
-    keep_alive_seconds: Annotated[int, Meta(ge=2, le=65535)] = 60
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_host(self.host)
-        if not self.topics or not all(topic and _FILTER.fullmatch(topic) for topic in self.topics):
-            raise ValueError("`topics` lists filters, in which + stands for one whole level and a last # for the rest")
-
+class Mqtt(MqttSettings, frozen=True, kw_only=True):
     def connect(self, feed: FeedContext) -> Reader:
         cursors, client_id = feed.cursors(), self.client_id or f"intakt-{feed.tenant}-{feed.name}"
         link = self._link(client_id, persistent=True)

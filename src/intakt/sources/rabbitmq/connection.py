@@ -13,7 +13,7 @@ from intakt.errors import IntaktError, UnavailableError, UsageError
 from intakt.sources.broker import ANSWER_SECONDS, refused_login, unreachable
 
 if TYPE_CHECKING:
-    from intakt.sources.rabbitmq.source import RabbitMq
+    from intakt.sources.rabbitmq.settings import RabbitMqSettings
 
 CLOSING_SECONDS = 3
 ACCESS_REFUSED, NOT_FOUND = 403, 404
@@ -23,7 +23,7 @@ logging.getLogger("pika").propagate = False
 
 
 class Link:
-    def __init__(self, settings: "RabbitMq") -> None:
+    def __init__(self, settings: "RabbitMqSettings") -> None:
         parameters = _parameters(settings)
         self.name, self._settings = f"RabbitMQ at {settings.host}:{parameters.port}", settings
         self.failure: IntaktError | None = None
@@ -102,7 +102,7 @@ class Link:
         return unreachable(self.name, cause)
 
 
-def _parameters(settings: "RabbitMq") -> Any:
+def _parameters(settings: "RabbitMqSettings") -> Any:
     parameters = pika.ConnectionParameters(
         settings.host,
         settings.port or (5671 if settings.tls else 5672),

@@ -23,11 +23,11 @@ from intakt.queue.progress import Progress, silent
 from intakt.schema.dataset import Dataset
 from intakt.spool import Spool
 from intakt.transform.pipelines import assertions, skips, targets
-from intakt.transform.pipelines.account import Run
 from intakt.transform.pipelines.base import Transform
 from intakt.transform.pipelines.ids import Registries
 from intakt.transform.pipelines.reading import read_source
-from intakt.transform.pipelines.recipe import SKIPS, STEP, Stage, Target
+from intakt.transform.pipelines.recipe import SKIPS, STEP, Stage, TargetStage
+from intakt.transform.pipelines.runs import Run
 from intakt.transform.pipelines.workspace import Workspace
 
 ANYWAY = {FORCE: "Mend the source or, to write it as it is"}
@@ -104,7 +104,7 @@ class Computation:
             result.skipped_values[target] += read.counts.skipped_values
             self._hold_for(read.unreadable, "cannot be read", result.run.recipe.targets[target])
 
-    def _keep_records(self, space: Workspace, stage: Stage, target: Target, result: Computed) -> None:
+    def _keep_records(self, space: Workspace, stage: Stage, target: TargetStage, result: Computed) -> None:
         name, run = target.dataset, result.run
         given = targets.given_types(space, stage.name)
         blank = targets.blank_columns(space, stage.name, given)
@@ -135,7 +135,7 @@ class Computation:
             for field, reason, count, text in groups.iter_rows()
         ]
 
-    def _hold_for(self, rows: int, fault: str, target: Target) -> None:
+    def _hold_for(self, rows: int, fault: str, target: TargetStage) -> None:
         if rows and self.checked and not self.forced and target.spec.mode == "snapshot":
             raise HeldError(
                 f"{rows:,} of its rows {fault}, so the run could remove records of {target.dataset} that the source "

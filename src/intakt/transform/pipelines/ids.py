@@ -9,8 +9,8 @@ from intakt.ledger import catalog
 from intakt.ledger.catalog import Tenant
 from intakt.schema.dataset import Dataset, StoredColumn, effective_spec
 from intakt.schema.spec import DatasetSpec
-from intakt.transform.pipelines.account import Assigned
 from intakt.transform.pipelines.recipe import Ids
+from intakt.transform.pipelines.runs import Assigned
 from intakt.transform.pipelines.workspace import Workspace, temporary
 
 SQL = Statements(__file__)

@@ -9,14 +9,10 @@ from intakt.archive.archive import Archive
 from intakt.db.statements import Connection, Statements, names
 from intakt.errors import InputError, SchemaError
 from intakt.intake.instructions import Instructions, Target
-from intakt.ledger import tables
 from intakt.ledger.catalog import Table, Tenant
-from intakt.ledger.change import Change
 from intakt.ledger.counts import Counts
-from intakt.ledger.scope import Scope
-from intakt.ledger.sender import Sender
-from intakt.parse.extract import Extract
-from intakt.parse.fold import extracted
+from intakt.ledger.producer import Destination, Replayable, replay
+from intakt.parse.extract import Extract, extracted
 from intakt.parse.record_writer import NO_RECORD, RecordWriter
 from intakt.schema.dataset import Dataset, StoredColumn, effective_spec
 from intakt.schema.derived import DERIVED
@@ -25,8 +21,8 @@ from intakt.schema.options import Options
 from intakt.schema.plan import Plan, Planner
 from intakt.schema.profile import DatasetProfile
 from intakt.schema.spec import DatasetSpec
-from intakt.transform.pipelines.account import Pulled
 from intakt.transform.pipelines.recipe import Reading
+from intakt.transform.pipelines.runs import Pulled
 from intakt.transform.pipelines.workspace import Workspace
 
 SQL = Statements(__file__)
@@ -41,6 +37,18 @@ class Read:
     """Rows that the format could not read, so that nobody knows which records they state."""
 
 
+class _Rows(Replayable):
+    def __init__(self, writer: RecordWriter, count: int) -> None:
+        self._writer, self._count, self.counts = writer, count, Counts()
+
+    def fill(self, destination: Destination) -> None:
+        (name,) = destination.tables
+        change = destination.change(name, None, self._count)
+        self._writer.add_to(change, None)
+        self._writer.apply(change)
+        self.counts = change.counts
+
+
 def read_source(
     space: Workspace, archive: Archive, tenant: Tenant, step: str, reading: Reading, pulled: Pulled, target: str
 ) -> Read:
@@ -52,16 +60,12 @@ def read_source(
     plan = pulled.plan or _plan(step, reading, extract, target, _earlier_types(db, tenant, step, target))
     writer = RecordWriter(extract, {target: plan})
     unreadable = sum(skip.count for skip in writer.skips() if skip.scope == "row" and skip.reason not in NO_RECORD)
-    scratch = tables.create_scratch(db, Table(0, plan.dataset, "", "", tenant.id))
-    with Sender(db) as sender:
-        change = Change(db, sender, scratch, tenant, 0, Scope(), expected_rows=stream.rows, stored=0, is_new=False)
-        writer.add_to(change, None)
-        writer.apply(change)
-    columns = names([*plan.dataset.types, "_delivery", "_position"])
-    space.create_as(step, SQL.compose("rows", columns=columns, scratch=scratch.current))
-    tables.drop_scratch(db, scratch)
+    rows, table = _Rows(writer, stream.rows), Table(0, plan.dataset, "", "", tenant.id)
+    with replay(db, tenant, {target: table}, [rows]) as scratch:
+        columns = names([*plan.dataset.types, "_delivery", "_position"])
+        space.create_as(step, SQL.compose("rows", columns=columns, scratch=scratch[target].current))
     readings = {parsed.delivery.id: parsed.reading.options for parsed in extract.parsed}
-    return Read(replace(pulled, readings=readings, plan=plan), writer, change.counts, unreadable)
+    return Read(replace(pulled, readings=readings, plan=plan), writer, rows.counts, unreadable)
 
 
 def _earlier_types(db: Connection, tenant: Tenant, step: str, target: str) -> dict[str, str]:

@@ -6,12 +6,9 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct, field
 
-from intakt.ledger import derived
 from intakt.schema.options import Options
 from intakt.schema.spec import DatasetSpec
 
-OWNER = derived.PIPELINES
-"""The adapter of a pipeline's jobs, and the step that owns its datasets."""
 SKIPS = "_skips"
 STEP = "step "
 """Progress is told of each step as this and its name: with no total as it starts, and with its rows as it ends."""
@@ -39,7 +36,7 @@ class Geometry(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     source: str = field(name="from")
 
 
-class Target(Struct, kw_only=True, frozen=True, omit_defaults=True):
+class TargetStage(Struct, kw_only=True, frozen=True, omit_defaults=True):
     dataset: str
     spec: DatasetSpec
     prunes: bool = False
@@ -74,7 +71,7 @@ class Stage(Struct, kw_only=True, frozen=True, omit_defaults=True):
     parameters: dict[str, str] = field(default_factory=dict)
     assertions: Assertions = Assertions()
     ids: Ids | None = None
-    target: Target | None = None
+    target: TargetStage | None = None
 
 
 class Recipe(Struct, frozen=True):
@@ -89,7 +86,7 @@ class Recipe(Struct, frozen=True):
         return hashlib.sha256(msgspec.json.encode(self)).hexdigest()[:12]
 
     @property
-    def targets(self) -> dict[str, Target]:
+    def targets(self) -> dict[str, TargetStage]:
         return {stage.target.dataset: stage.target for stage in self.stages if stage.target}
 
     def target_after(self, step: str) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from psycopg import sql
 
-from intakt.ledger.shadow import tokens_of
+from intakt.ledger.as_of import tokens_of
 
 QUERY_WORDS = ("select", "with", "values", "table", "(")
 # These would end the transaction that is rolled back after the steps, or reach outside the database.

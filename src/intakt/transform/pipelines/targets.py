@@ -3,28 +3,30 @@
 from collections.abc import Iterator
 
 import polars as pl
-import psycopg
 from msgspec.structs import replace
 from psycopg import sql
 
 from intakt.db.statements import Statements
 from intakt.errors import InputError, SchemaError
+from intakt.schema.batch import no_texts
+from intakt.schema.cast import Cast, cast
 from intakt.schema.dataset import Dataset, StoredColumn, effective_spec
 from intakt.schema.declaring import with_column_names
 from intakt.schema.names import is_column_name
-from intakt.schema.spec import Column
-from intakt.schema.types import NUMBERS, base_type, column_type
-from intakt.transform.pipelines.account import Run
-from intakt.transform.pipelines.assertions import examples
-from intakt.transform.pipelines.recipe import Target
+from intakt.schema.options import Style
+from intakt.schema.rules import enforce
+from intakt.schema.types import UNTYPED, column_type
+from intakt.transform.pipelines.recipe import TargetStage
+from intakt.transform.pipelines.runs import Run
 from intakt.transform.pipelines.workspace import Workspace, temporary
 
 SQL = Statements(__file__)
 ROWS_AT_ONCE = 250_000
+_RULES = {"below_min": "min", "above_max": "max", "not_allowed": "allowed"}
 NUMBERED = "_intakt_numbered"
 
 
-def shape(target: Target, given: dict[str, str], blank: set[str], shared: bool, stored: Dataset | None) -> Dataset:
+def shape(target: TargetStage, given: dict[str, str], blank: set[str], shared: bool, stored: Dataset | None) -> Dataset:
     """The dataset with any new columns. A stored type stands, and a declared one comes before the result's.
 
     A column that has only ever been `blank` may still take its type.
@@ -64,18 +66,23 @@ def blank_columns(space: Workspace, step: str, given: dict[str, str]) -> set[str
 
 
 def records(space: Workspace, step: str, dataset: Dataset, run: Run, *, guarded: bool) -> Iterator[pl.DataFrame]:
-    table, present = temporary(step), space.types(step)
-    values = {name: _converted(space, step, dataset, name, type_) for name, type_ in given_types(space, step).items()}
-    for name, declared in dataset.spec.columns.items() if guarded else ():
-        _check_rules(space, step, name, values.get(name, sql.NULL), declared, dataset.types[name])
+    present, given = space.types(step), given_types(space, step)
+    for name in given.keys() - dataset.types.keys():
+        raise SchemaError(f"it gives {name}, which {dataset.name} did not have then.")
+    values = (
+        sql.SQL("to_jsonb({0}) as {0}" if present[name].endswith("[]") else f"{{0}}::{type_} as {{0}}").format(
+            sql.Identifier(name)
+        )
+        for name, type_ in given.items()
+    )
     delivery, position = (
         sql.SQL(f"t.{own}::bigint" if {"_delivery", "_position"} <= present.keys() else "null::bigint")
         for own in ("_delivery", "_position")
     )
     query = SQL.compose(
         "numbered",
-        table=table,
-        values=sql.SQL(", ").join(sql.SQL("{} as {}").format(v, sql.Identifier(name)) for name, v in values.items()),
+        table=temporary(step),
+        values=sql.SQL(", ").join(values),
         delivery=delivery,
         position=position,
         manifest=sql.Literal(run.manifest),
@@ -86,52 +93,39 @@ def records(space: Workspace, step: str, dataset: Dataset, run: Run, *, guarded:
     for after in range(0, space.count(NUMBERED), ROWS_AT_ONCE):
         bounds = {"after": sql.Literal(after), "through": sql.Literal(after + ROWS_AT_ONCE)}
         part = space.frame(SQL.compose("part", table=temporary(NUMBERED), **bounds).as_string())
+        part = part.with_columns(_converted(part[name], type_, dataset).alias(name) for name, type_ in given.items())
+        for name in dataset.spec.columns if guarded else ():
+            _check_rules(part.get_column(name, default=no_texts(part.height)), name, dataset)
         yield part.drop("_number").cast({"_delivery": pl.Int64, "_position": pl.Int64})
     SQL.run(space.db, "drop", table=temporary(NUMBERED))
 
 
-def _converted(space: Workspace, step: str, dataset: Dataset, name: str, given: str) -> sql.Composable:
-    if name not in dataset.types:
-        raise SchemaError(f"it gives {name}, which {dataset.name} did not have then.")
-    wanted, column = column_type(dataset.types[name]), sql.Identifier(name)
-    is_array = space.types(step)[name].endswith("[]")
-    value = sql.SQL("to_jsonb({})" if is_array else "{}::" + given).format(column)
+def _converted(texts: pl.Series, given: str, dataset: Dataset) -> pl.Series:
+    """By the cast of a load. A script can skip a value itself, so here one that does not fit is an error."""
+    wanted = column_type(dataset.types[texts.name])
     if wanted in (given, "text"):
-        return value if wanted == given else sql.SQL("{}::text").format(value)
-    is_declared = dataset.declared(name).type is not None
-    if base_type(wanted) in NUMBERS and (given in NUMBERS or (given == "text" and is_declared)):
-        exact = sql.SQL("{}::text::numeric").format(value)
-        result = sql.SQL("{}::" + wanted).format(exact)
-        is_exact = sql.SQL("{}::text::numeric = {}").format(result, exact)
-    else:
-        result = sql.SQL("{}::text::" + wanted).format(value)
-        is_text = given == "text"
-        is_exact = sql.SQL("{}::text = {}").format(result, value) if is_text else sql.SQL("false").format()
-    query = SQL.compose("inexact", table=temporary(step), column=column, is_exact=is_exact)
-    try:
-        found = examples(space, query.as_string())
-    except psycopg.DataError as error:
-        found = error.diag.message_primary
-    if found:
+        return texts
+    style = Style(drop_leading_zeros=dataset.declared(texts.name).type is not None, undecided=("decimal", "date_order"))
+    values, reasons = cast(texts, UNTYPED if (given, wanted) == ("text", "jsonb") else given, wanted, style)
+    is_lost = texts.is_not_null() & (values.is_null() if reasons is None else values.is_null() | reasons.is_not_null())
+    if is_lost.any():
         raise InputError(
-            f"{dataset.name}.{name} is {wanted}, which cannot hold this {given} as it is: {found}. "
-            "Cast or skip it in the script."
+            f"{dataset.name}.{texts.name} is {wanted}, which cannot hold this {given} as it is: "
+            f"{_examples(texts.filter(is_lost))}. Cast or skip it in the script."
         )
-    return result
+    return values
 
 
-def _check_rules(space: Workspace, step: str, name: str, value: sql.Composable, declared: Column, type_: str) -> None:
-    typed = sql.SQL("({})::" + column_type(type_)).format
-    rules = {
-        "required": declared.required and sql.SQL("{} is not null").format(value),
-        "min": declared.min and sql.SQL("{} >= {}").format(typed(value), typed(declared.min)),
-        "max": declared.max and sql.SQL("{} <= {}").format(typed(value), typed(declared.max)),
-        "allowed": declared.allowed
-        and sql.SQL("{} in ({})").format(typed(value), sql.SQL(", ").join(map(typed, declared.allowed))),
-    }
-    for rule, condition in rules.items():
-        if isinstance(condition, sql.Composed):
-            shown = sql.SQL("{} as {}").format(typed(value), sql.Identifier(name))
-            query = SQL.compose("breaking", table=temporary(step), column=shown, rule=condition)
-            if found := examples(space, query.as_string()):
-                raise InputError(f"{name} breaks its rule `{rule}`: {found}. Make those rows skips in the script.")
+def _check_rules(values: pl.Series, name: str, dataset: Dataset) -> None:
+    declared = dataset.declared(name)
+    reasons = enforce(Cast(values), name, dataset.types[name], declared, Style()).reasons
+    broken = {"required": values.is_null() & declared.required}
+    broken |= {} if reasons is None else {rule: reasons.eq_missing(reason) for reason, rule in _RULES.items()}
+    for rule, breaks in broken.items():
+        if breaks.any():
+            found = _examples(values.filter(breaks).alias(name))
+            raise InputError(f"{name} breaks its rule `{rule}`: {found}. Make those rows skips in the script.")
+
+
+def _examples(texts: pl.Series) -> str:
+    return f"{len(texts):,} {'case' if len(texts) == 1 else 'cases, such as'} {texts.name} = {texts[0]!r}"

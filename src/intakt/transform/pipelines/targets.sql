@@ -1,14 +1,8 @@
--- name: inexact
-select {column} from {table} where {column} is not null and not ({is_exact});
-
 -- name: is_blank
 not exists (select from {table} where {column} is not null);
 
 -- name: blanks
 select array[{tests}]::boolean[];
-
--- name: breaking
-select {column} from {table} where not ({rule});
 
 -- name: numbered
 -- Of rows with one key the last wins, so the order must not be left to chance.

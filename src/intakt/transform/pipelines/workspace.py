@@ -9,7 +9,7 @@ from psycopg import sql
 
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, UsageError
-from intakt.ledger import catalog, encode, shadow
+from intakt.ledger import as_of, catalog, encode
 from intakt.ledger.catalog import Tenant
 from intakt.ledger.sender import Sender
 from intakt.schema.types import ALIASES, TYPES, base_type, column_type
@@ -28,7 +28,7 @@ def temporary(name: str) -> sql.Identifier:
     return sql.Identifier("pg_temp", name)
 
 
-class _Datasets(shadow.Shadows):
+class _Datasets(as_of.Shadows):
     """Shows one tenant's records, and leaves a step's name to the step."""
 
     def __init__(self, db: Connection, write: int, tenant: Tenant, steps: list[str]) -> None:
@@ -37,7 +37,7 @@ class _Datasets(shadow.Shadows):
         self._made.update(steps)
         self.named: set[str] = set()
 
-    def _make(self, relation: shadow._Relation, name: str) -> None:
+    def _make(self, relation: as_of._Relation, name: str) -> None:
         schema, dataset = relation.read_at or (None, None)
         is_dataset = schema == "intakt_at" and name not in self._made
         table = catalog.find_table(self._db, dataset) if dataset and is_dataset else None

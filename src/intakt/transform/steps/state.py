@@ -1,4 +1,4 @@
-"""How a tenant's datasets stand, and what that leaves a step to do."""
+"""The state of a tenant's datasets, and which steps that leaves out of date."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class Computed(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Standing:
+class DatasetState:
     table: Table
     step: str | None
     first_write: int | None
@@ -37,19 +37,19 @@ class State:
     def __init__(self, db: Connection, tenant: Tenant, datasets: Iterable[str]) -> None:
         self.tenant = tenant
         self.write = 0
-        self.datasets: dict[str, Standing] = {}
+        self.datasets: dict[str, DatasetState] = {}
         for self.write, id_, definition, *rest in SQL.run(db, "standing", tenant=tenant.id, names=list(datasets)):
             if id_ is not None:
                 table = Table(id_, msgspec.convert(definition, Dataset), *rest[:3])
                 step, first, last, records, computed = rest[3:]
                 computed = msgspec.convert(computed, Computed | None)
-                self.datasets[table.name] = Standing(table, step, first, last, records, computed)
+                self.datasets[table.name] = DatasetState(table, step, first, last, records, computed)
 
     @classmethod
     def of(cls, db: Connection, tenant: Tenant, steps: Iterable[Installed]) -> "State":
         return cls(db, tenant, {name for step in steps for name in (*step.reads, *step.writes)})
 
-    def readable(self, dataset: str) -> Standing | None:
+    def readable(self, dataset: str) -> DatasetState | None:
         """Another tenant's own dataset is, for this one, not there."""
         found = self.datasets.get(dataset)
         return found if found and found.table.tenant_id in (None, self.tenant.id) else None

@@ -5,13 +5,11 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
-import msgspec
 import polars as pl
 
 from intakt.errors import UsageError
+from intakt.exact_json import to_json
 from intakt.schema.types import FLOATS
-
-_JSON = msgspec.json.Encoder(decimal_format="number", order="sorted")
 
 
 def as_texts(
@@ -42,7 +40,7 @@ def _text(name: str, value: Any, type_: str) -> str:
     if isinstance(value, str):
         return value
     if type_ == "jsonb":
-        return _JSON.encode(value.to_list() if isinstance(value, pl.Series) else value).decode()
+        return to_json(value.to_list() if isinstance(value, pl.Series) else value, sort_keys=True).decode()
     if isinstance(value, float) and type_ not in FLOATS:
         raise UsageError(f"it gave {name} a float, which has been rounded already. Compute in SQL, or with Decimal.")
     if isinstance(value, datetime) and type_ != ("timestamptz" if value.tzinfo else "timestamp"):

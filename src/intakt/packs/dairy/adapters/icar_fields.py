@@ -5,11 +5,9 @@ from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
-import msgspec
-
 from intakt.packs.dairy.adapters.icar_unused import UNUSED_FIELDS
+from intakt.plugin import to_json
 
-_ENCODER = msgspec.json.Encoder(decimal_format="number")
 _OFFICIAL = re.compile(
     r"[a-z]{2}\.animal-id|eu\.animalid|eu\.bovine|us\.bovine|usa\.ain|uk\.cts\.eartag|icar\.interbull"
     r"|nz\.digad\.birthid|nz\.nait\.visualid"
@@ -120,4 +118,4 @@ def word(code: str | None) -> str | None:
 def _text(value: Any) -> str:
     if isinstance(value, str):
         return value
-    return str(value) if isinstance(value, Decimal) else _ENCODER.encode(value).decode()
+    return str(value) if isinstance(value, Decimal) else to_json(value).decode()

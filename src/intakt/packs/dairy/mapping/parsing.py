@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator
 from functools import lru_cache
 
 import msgspec
-import yaml
 from msgspec.structs import asdict, replace
 
 from intakt import UsageError
@@ -14,9 +13,10 @@ from intakt.packs.dairy import model
 from intakt.packs.dairy.catalogue import catalogue
 from intakt.packs.dairy.mapping.spec import Layout, Lookup, Mapping, Observation, Setting, lookups_in
 from intakt.packs.dairy.units import CLOCK_UNITS, convertible_to
+from intakt.plugin import read_yaml
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
-MOST_CHARACTERS, DEEPEST, MOST_NODES = 200_000, 20, 50_000
+MOST_CHARACTERS, MOST_NODES = 200_000, 50_000
 
 
 @lru_cache(maxsize=64)
@@ -24,40 +24,15 @@ def parse_mapping(text: str) -> Mapping:
     try:
         if len(text) > MOST_CHARACTERS:
             raise UsageError(f"it is longer than {MOST_CHARACTERS:,} characters")
-        _check_extent(text)
-        # Every scalar stays text: `no` is not false, and version 5.10 not 5.1.
-        mapping = msgspec.convert(yaml.load(text, _Loader), Mapping, strict=False)
+        mapping = msgspec.convert(read_yaml(text, nulls=False, most_nodes=MOST_NODES), Mapping, strict=False)
         layouts = [replace(each, observations=tuple(_for_each_site(each))) for each in mapping.layouts]
         mapping = replace(mapping, layouts=tuple(layouts))
         for layout in layouts:
             _check_layout(layout, mapping)
-    except (yaml.YAMLError, msgspec.ValidationError, UsageError) as error:
-        raise UsageError(f"the mapping is wrong: {' '.join(str(error).split())}. See docs/dairy-mappings.md.") from None
+    except (msgspec.ValidationError, UsageError) as error:
+        cause = " ".join(str(error).split()).removesuffix(".")
+        raise UsageError(f"the mapping is wrong: {cause}. See docs/dairy-mappings.md.") from None
     return mapping
-
-
-def _check_extent(text: str) -> None:
-    """Before it is built: deep nesting would overflow the parser's stack, and aliases can multiply without end."""
-    nodes, sizes = 0, dict[str | None, int]()
-    opened: list[tuple[str | None, int]] = []
-    for event in yaml.parse(text, yaml.CBaseLoader):
-        nodes += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
-        if isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, nodes))
-            sizes[event.anchor] = MOST_NODES  # for an alias within itself
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, before = opened.pop()
-            sizes[anchor] = nodes - before
-        if len(opened) > DEEPEST or nodes > MOST_NODES:
-            raise UsageError(f"it is nested deeper than {DEEPEST} levels, or has over {MOST_NODES:,} parts")
-
-
-class _Loader(yaml.CBaseLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:  # type: ignore[type-arg]
-        names = Counter(name.value for name, _ in node.value if isinstance(name.value, str))
-        if twice := [name for name, count in names.items() if count > 1]:
-            raise UsageError(f"{twice[0]!r} stands twice near line {node.start_mark.line + 1}")
-        return super().construct_mapping(node, deep)
 
 
 def _for_each_site(layout: Layout) -> Iterator[Observation]:

@@ -1,0 +1,126 @@
+"""Configured feeds: running them, checking them and asking for their status."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from threading import Event
+from typing import TYPE_CHECKING
+
+from intakt.api.jobs import check_range, worker_settings
+from intakt.api.load import Load, Request
+from intakt.api.site import AtSite
+from intakt.config.feeds import FeedSpec
+from intakt.errors import UsageError
+from intakt.ledger import pairing
+from intakt.ledger.catalog import DEFAULT_TENANT
+from intakt.queue.progress import silent
+from intakt.schema.options import parse_options
+
+if TYPE_CHECKING:
+    from intakt.runtime.check import FeedCheck
+    from intakt.runtime.feeds.state import ConfiguredFeed
+    from intakt.runtime.health.status import Status
+    from intakt.runtime.service import Service
+
+WORKERS, HOST = 2, "127.0.0.1"
+NO_FEEDS = "there are no feeds. List them under `feeds:` in intakt.yaml; see docs/sources.md."
+Names = str | Sequence[str]
+
+
+class FeedsApi(AtSite):
+    def run(
+        self,
+        feeds: Names = (),
+        *,
+        once: bool = False,
+        stop: Event | None = None,
+        workers: int = WORKERS,
+        host: str = HOST,
+        port: int | None = None,
+    ) -> Status:
+        """Keep these feeds, or all, flowing until `stop` is set or, with `once`, until they are drained and written.
+
+        Health is served on `port`: by default on 8081, and with `once` not at all. Return how things stand at the end.
+        """
+        from intakt.runtime.engine import Engine
+
+        check_range("workers", workers, 0, 64)
+        configured_feeds, services = self._configured_feeds(feeds), [] if feeds else self._services()
+        engine = Engine(self._site.database, self._site.store, configured_feeds, services, worker_settings(), once=once)
+        return engine.run(stop or Event(), workers, host, port)
+
+    def check(self, feeds: Names = ()) -> list[FeedCheck]:
+        """Try each feed's settings and connection and, unless some are named, each pipeline's sources.
+
+        Raise if the database or the archive cannot be used.
+        """
+        from intakt.api import pipeline_runs
+        from intakt.runtime.check import check, check_pipeline
+
+        configured_feeds, pipelines = (
+            self._configured_feeds(feeds),
+            {} if feeds else pipeline_runs.configured(self._site),
+        )
+        with self._site.session() as db:
+            pairing.require(db)
+        with ThreadPoolExecutor(8) as threads:
+            of_feeds = threads.map(partial(check, self._site.database), configured_feeds)
+            return [*of_feeds, *threads.map(check_pipeline, pipelines.values())]
+
+    def status(self, feeds: Names = ()) -> Status:
+        """How the feeds and batches fare, whichever processes run them."""
+        from intakt.runtime.health.status import status
+
+        configured_feeds, services = self._configured_feeds(feeds), [] if feeds else self._services()
+        with self._site.session() as db:
+            return status(db, configured_feeds, services)
+
+    def _services(self) -> list[Service]:
+        """What runs beside the feeds, unless some are named."""
+        from intakt.api import pipeline_runs, syncs
+        from intakt.runtime.health.queue_gauges import QueueGauges
+
+        services: list[Service] = [QueueGauges()]
+        services += syncs.services(self._site)
+        services += pipeline_runs.services(self._site)
+        return services
+
+    def _configured_feeds(self, names: Names) -> list[ConfiguredFeed]:
+        specs = self._site.config.feeds
+        if names and not specs:
+            raise UsageError(NO_FEEDS)
+        chosen = dict.fromkeys([names] if isinstance(names, str) else names) or specs
+        for name in chosen:
+            if name not in specs:
+                raise UsageError(f"there is no feed {name!r}. Choose from: {', '.join(specs)}.")
+        return list(self._with_fingerprints(list(chosen)))
+
+    def _with_fingerprints(self, chosen: list[str]) -> Iterator[ConfiguredFeed]:
+        """A feed that is not chosen has its fingerprint too, so that no other is taken for it under a new name."""
+        from intakt.runtime.feeds.state import ConfiguredFeed
+        from intakt.sources.fingerprint import fingerprint
+
+        specs, loads, by_tenant = self._site.config.feeds, {}, defaultdict[str, dict[str, str]](dict)
+        for name, spec in specs.items():
+            try:
+                loads[name] = self._load_of(name, spec)
+            except UsageError as error:
+                if name in chosen:
+                    raise UsageError(f"feed {name}: {error}") from None
+            else:
+                by_tenant[spec.tenant or DEFAULT_TENANT][name] = fingerprint(spec.source, loads[name].selection)
+        for name in chosen:
+            spec, tenant = specs[name], specs[name].tenant or DEFAULT_TENANT
+            yield ConfiguredFeed(
+                name, tenant, spec.source, loads[name].instructions, spec.stalled_after_seconds, by_tenant[tenant]
+            )
+
+    def _load_of(self, name: str, spec: FeedSpec) -> Load:
+        options = parse_options(spec.source.options() | spec.options)
+        request = Request(
+            into=spec.into, adapter=spec.adapter, tenant=spec.tenant, feed=name, options=options, queue=True
+        )
+        return Load(self._site, request, silent)

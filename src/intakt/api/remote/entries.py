@@ -1,0 +1,134 @@
+"""What an organisation types in or uploads for one of its tenants."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+from intakt import registry
+from intakt.access.caller import Person
+from intakt.access.refusals import ForbiddenError, NotFoundError
+from intakt.api.amendments import ReplayReport
+from intakt.api.remote.host import Host
+from intakt.api.remote.paging import PAGE, Page, page_of, place_at
+from intakt.api.remote.scope import remote_options
+from intakt.api.report import LoadError, LoadReport
+from intakt.archive.archive import Archive
+from intakt.archive.store import Store
+from intakt.db.statements import Statements
+from intakt.errors import InputError, UsageError
+from intakt.ledger.edits import own_feed
+from intakt.sources.vendors.base import FormField
+from intakt.sync.base import Catalogue
+
+SQL = Statements(__file__)
+ADAPTER_SUFFIX = ".entries"
+Typed = Sequence[Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Upload:
+    delivery: int
+    name: str
+    size: int
+    received_at: datetime
+    state: str
+
+
+@dataclass(frozen=True)
+class Entry:
+    fields: dict[str, str]
+    entered_at: datetime
+    timezone: str | None
+
+
+def packs() -> list[str]:
+    """Those that take entries."""
+    adapters = registry.installed("adapter")
+    return sorted(name.removesuffix(ADAPTER_SUFFIX) for name in adapters if name.endswith(ADAPTER_SUFFIX))
+
+
+def form(pack: str) -> Sequence[FormField]:
+    _adapter(pack)
+    catalogue: Catalogue = registry.create("catalogue", pack)
+    return catalogue.entry_form()
+
+
+def standing(host: Host, person: Person, tenant: str, pack: str) -> Iterator[Entry]:
+    """The typed entries as they were last sent, the latest first. A caller that stops early reads no more."""
+    feed = own_feed(_organisation(host, person, tenant))
+    with host.session() as db:
+        sent = SQL.run(db, "typed", tenant=tenant, feed=feed, adapter=_adapter(pack)).fetchall()
+    seen = set()
+    for sha256, received_at, timezone in sent:
+        for fields in reversed(_typed_in(host.site.store, tenant, sha256)):
+            if (key := (fields.get("source"), fields.get("id"))) not in seen and not fields.get("_deleted"):
+                yield Entry(fields, received_at, timezone)
+            seen.add(key)
+
+
+@lru_cache(2048)
+def _typed_in(store: Store, tenant: str, sha256: str) -> list[dict[str, str]]:
+    with Archive(store, tenant).open(sha256) as lines:
+        entries = [json.loads(line, parse_float=str, parse_int=str) for line in lines]
+    return [{name: str(value) for name, value in entry.items() if value not in (None, False)} for entry in entries]
+
+
+def enter(
+    host: Host,
+    person: Person,
+    tenant: str,
+    pack: str,
+    content: Typed | bytes,
+    options: Mapping[str, str],
+    name: str | None = None,
+) -> LoadReport:
+    """Add or replace entries: typed ones, or the bytes of a file with its name."""
+    by = _organisation(host, person, tenant)
+    how = {"adapter": _adapter(pack), "tenant": tenant, "name": name}
+    try:
+        return host.intakt.enter(content, by=by, options=remote_options(options), **how)
+    except LoadError as error:
+        raise InputError(error.reports[0].error) from None
+
+
+def cancel(host: Host, person: Person, tenant: str, pack: str, entries: Typed) -> LoadReport:
+    return enter(host, person, tenant, pack, [{**entry, "_deleted": True} for entry in entries], {}, "cancellation")
+
+
+def uploads(host: Host, person: Person, tenant: str, after: str | None = None, limit: int = PAGE) -> Page[Upload]:
+    """Newest first."""
+    found = _uploads(host, person, tenant, before=place_at(after, int), limit=limit + 1)
+    return page_of(found, limit, lambda upload: upload.delivery)
+
+
+def delete_upload(host: Host, person: Person, tenant: str, delivery: int) -> ReplayReport:
+    """Cancel its records. Its bytes stay in the archive."""
+    if not _uploads(host, person, tenant, delivery=delivery):
+        raise NotFoundError(f"upload {delivery}")
+    return host.intakt.withdraw(delivery=delivery, tenant=tenant, by=_organisation(host, person, tenant))[0]
+
+
+def _uploads(
+    host: Host, person: Person, tenant: str, delivery: int | None = None, before: int | None = None, limit: int = 1
+) -> list[Upload]:
+    feed = own_feed(_organisation(host, person, tenant))
+    with host.session() as db:
+        rows = SQL.run(db, "uploads", tenant=tenant, feed=feed, delivery=delivery, before=before, limit=limit)
+        return [Upload(*row) for row in rows]
+
+
+def _organisation(host: Host, person: Person, tenant: str) -> str:
+    found = person.require("animal_records.edit_own", tenant)
+    with host.session() as db:
+        if organisation := SQL.value(db, "owner", tenant=found.id):
+            return str(organisation)
+    raise ForbiddenError(f"no organisation owns {tenant}, so none can make entries. See `intakt access own`.")
+
+
+def _adapter(pack: str) -> str:
+    if pack not in packs():
+        raise UsageError(f"no pack {pack!r} takes entries. Choose from: {', '.join(packs())}.")
+    return pack + ADAPTER_SUFFIX

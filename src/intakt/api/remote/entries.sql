@@ -1,0 +1,19 @@
+-- name: owner
+select o.name from intakt_ledger.owners w join intakt_ledger.organisations o on o.id = w.organisation_id
+where w.tenant_id = %(tenant)s;
+
+-- name: uploads
+-- Typed entries are the deliveries that have a place.
+select d.id, d.name, d.size, d.received_at, d.state from intakt_ledger.deliveries d
+join intakt_ledger.feeds f on f.id = d.feed_id join intakt_ledger.tenants t on t.id = f.tenant_id
+where t.name = %(tenant)s and f.name = %(feed)s and d.place is null and d.state <> 'duplicate'
+  and d.id = coalesce(%(delivery)s::bigint, d.id) and (%(before)s::bigint is null or d.id < %(before)s::bigint)
+order by d.id desc limit %(limit)s;
+
+-- name: typed
+select d.sha256, d.received_at, intakt_ledger.document(d.options_id) ->> 'timezone' from intakt_ledger.deliveries d
+join intakt_ledger.feeds f on f.id = d.feed_id join intakt_ledger.tenants t on t.id = f.tenant_id
+join intakt_ledger.job_deliveries l on l.delivery_id = d.id
+join intakt_ledger.jobs j on j.id = l.job_id and j.kind = 'parse' and intakt_ledger.document(j.instructions_id) ->> 'adapter' = %(adapter)s
+where t.name = %(tenant)s and f.name = %(feed)s and d.place is not null and d.state = 'written'
+order by d.id desc;

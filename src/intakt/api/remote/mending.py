@@ -1,0 +1,45 @@
+"""Re-parsing and withdrawing."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from msgspec.structs import replace as replace_fields
+
+from intakt.access.caller import Person
+from intakt.api.amendments import Amendments, ReplayReport
+from intakt.api.remote.host import Host
+from intakt.api.remote.scope import remote_options
+from intakt.errors import UsageError
+from intakt.queue.progress import silent
+from intakt.replay.selection import Selection
+from intakt.schema.options import parse_options
+
+
+def reparse(
+    host: Host, person: Person, selection: Selection, options: Mapping[str, str], *, dry_run: bool
+) -> list[ReplayReport]:
+    """A preview is worked out at once. The real thing is left to the workers."""
+    _check(person, selection)
+    reading = parse_options(remote_options(options))
+    with host.site.session() as db:
+        reports = Amendments(db, host.site, silent, dry_run=dry_run, queued=True).reparse(selection, reading)
+    return [as_seen_by(person, report) for report in reports]
+
+
+def withdraw(host: Host, person: Person, selection: Selection, *, dry_run: bool) -> list[ReplayReport]:
+    _check(person, selection)
+    with host.site.session() as db:
+        reports = Amendments(db, host.site, silent, dry_run=dry_run, queued=True).withdraw(selection)
+    return [as_seen_by(person, report) for report in reports]
+
+
+def _check(person: Person, selection: Selection) -> None:
+    person.require("jobs.operate", selection.tenant)
+    if not selection.delivery and selection.run is None and selection.feed is None:
+        raise UsageError("say which deliveries: by their numbers, their run or their feed.")
+
+
+def as_seen_by(person: Person, report: ReplayReport) -> ReplayReport:
+    if person.may("records.read", report.tenant):
+        return report
+    return replace(report, differences={}, notices=[], skips=[replace_fields(s, text=None) for s in report.skips])

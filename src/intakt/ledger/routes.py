@@ -1,0 +1,156 @@
+"""The ways in which a change gets its rows to the table. All give the same result, and `choose` takes the cheapest."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import polars as pl
+import psycopg
+
+from intakt.db.statements import Connection
+from intakt.ledger import hash_filter, partitions, probe, tables
+from intakt.ledger.catalog import Table
+from intakt.ledger.counts import Counts
+from intakt.ledger.merge import Merge
+from intakt.ledger.scratch import CONTESTED, STAGE, UNMATCHED
+from intakt.ledger.sender import Sender
+
+
+@dataclass
+class Outlet:
+    """Where a route can put rows: in the table itself, or in one of the merge's scratch tables."""
+
+    db: Connection
+    sender: Sender
+    table: Table
+    merge: Merge
+    counts: Counts
+    stored: int
+    is_new: bool
+
+    @cached_property
+    def was_empty(self) -> bool:
+        """The ledger's count is no proof: it leaves out retired records, and the earlier writes of a dry run."""
+        return self.is_new or not (self.stored or self.merge.any_stored())
+
+    def to_scratch(self, name: str, rows: pl.DataFrame) -> None:
+        if rows.height:
+            if name not in self.merge.scratch:
+                self.sender.wait()
+            self.sender.send(self.merge.scratch[name], rows)
+
+    def to_table(self, rows: pl.DataFrame) -> None:
+        self.sender.send(self.table.current, rows.drop("_deleted", "_ordinal"))
+        leading = rows["_hash"].bin.reinterpret(dtype=pl.UInt128, endianness="big") // 2**64
+        self.merge.count_direct(rows.height, int(leading.sum()))
+
+
+class Staged:
+    """Every row goes to a scratch table, which is merged through the primary key."""
+
+    def __init__(self, outlet: Outlet) -> None:
+        self._outlet = outlet
+
+    def add(self, records: pl.DataFrame, rows: pl.DataFrame) -> None:
+        """`rows` are the records, escaped and with Intakt's own columns."""
+        self._outlet.to_scratch(STAGE, rows)
+
+    def finish(self) -> None:
+        """Leave what remains for the merge in its scratch tables. A new table gets its primary key only now."""
+        outlet = self._outlet
+        outlet.sender.wait()
+        if outlet.is_new:
+            tables.add_primary_key(outlet.db, outlet.table)
+
+
+class Direct(Staged):
+    """Rows go straight into the table, since no stored record can be theirs."""
+
+    _has_deletions = False
+
+    def add(self, records: pl.DataFrame, rows: pl.DataFrame) -> None:
+        if not self._has_deletions and rows["_deleted"].any():  # a deletion must meet the rows before it in the merge
+            self._has_deletions = True
+            self._outlet.sender.wait()
+            self._outlet.merge.restage(only_contested=False)
+        if self._has_deletions:
+            super().add(records, rows)
+        else:
+            self._outlet.to_table(rows)
+
+    def finish(self) -> None:
+        """Building the key is also the cheapest test of whether any two rows share one."""
+        self._outlet.sender.wait()
+        if not self._outlet.is_new:
+            return
+        try:
+            with self._outlet.db.transaction():
+                super().finish()
+        except psycopg.errors.UniqueViolation:
+            self._outlet.merge.restage(only_contested=True)
+            super().finish()
+
+
+class Probed(Staged):
+    """The keys of a few rows are looked up in one statement. Only rows that changed or are in doubt are merged."""
+
+    def __init__(self, outlet: Outlet) -> None:
+        super().__init__(outlet)
+        self._probe = probe.Probe(outlet.db, outlet.table, outlet.merge, is_empty=outlet.was_empty)
+
+    def add(self, records: pl.DataFrame, rows: pl.DataFrame) -> None:
+        self._probe.add(records, rows)
+
+    def finish(self) -> None:
+        outlet = self._outlet
+        new, unchanged, rest = self._probe.split()
+        partitions.create_months_for(outlet.db, outlet.table, new)
+        outlet.to_table(new)
+        outlet.to_scratch(STAGE, rest)
+        outlet.counts.unchanged += unchanged
+        super().finish()
+
+
+class Filtered(Staged):
+    """The stored records' hashes are fetched, and only rows that match none are merged."""
+
+    def __init__(self, outlet: Outlet) -> None:
+        super().__init__(outlet)
+        self._filter = hash_filter.HashFilter(outlet.table.dataset, outlet.stored)
+        outlet.merge.is_filtered = True
+        outlet.sender.start(partial(self._filter.fetch_stored, outlet.db, outlet.merge.stored_hashes()))
+
+    def add(self, records: pl.DataFrame, rows: pl.DataFrame) -> None:
+        for needed in self._filter.sift(rows):
+            self._outlet.to_scratch(STAGE, needed)
+
+    def finish(self) -> None:
+        outlet, merge = self._outlet, self._outlet.merge
+        for rows in self._filter.finish():
+            outlet.to_scratch(STAGE, rows)
+        for hashes in self._filter.unmatched() if merge.removes else ():
+            outlet.to_scratch(UNMATCHED, hashes)
+        for places in self._filter.contested():
+            outlet.to_scratch(CONTESTED, places)
+        super().finish()
+        if CONTESTED in merge.scratch:
+            merge.stage_contested()
+        outlet.counts.unchanged += self._filter.unchanged
+
+
+def choose(outlet: Outlet, rows: int, *, replaces_parts: bool) -> Staged:
+    dataset, merge = outlet.table.dataset, outlet.merge
+    only_adds = outlet.is_new or (dataset.spec.mode == "append" and not merge.removes)
+    if only_adds and not dataset.month and not replaces_parts:
+        return Direct(outlet)
+    if not rows or merge.repeated is not None:
+        return Staged(outlet)
+    # Where versions of removed records are kept, a key that is not stored may still be that of a newer record.
+    if (
+        not merge.removes
+        and probe.pays(dataset, rows)
+        and not (merge.removed_versions and merge.removed_versions.exist())
+    ):
+        return Probed(outlet)
+    if not replaces_parts and hash_filter.pays(dataset, rows, outlet.stored):
+        return Filtered(outlet)
+    return Staged(outlet)

@@ -1,0 +1,145 @@
+"""Reads written deliveries anew, to make the plans for a re-parse."""
+
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from intakt.archive.archive import Archive
+from intakt.db.statements import Connection
+from intakt.errors import SchemaError
+from intakt.intake.instructions import Instructions, overlaid
+from intakt.ledger.catalog import Tenant
+from intakt.parse.contribution import Contribution
+from intakt.parse.contributions import Contributions, Evidence
+from intakt.parse.extract import blaming, extracted
+from intakt.parse.memory import History
+from intakt.queue.jobs import Delivery
+from intakt.queue.progress import Progress, silent
+from intakt.schema.dataset import Dataset
+from intakt.schema.memory import REMEMBERED, Memory, given_in
+from intakt.schema.plan import Plan, Planner
+
+
+class Rereading:
+    """Reads written deliveries anew, under the declarations and any options in `wanted`, to make new plans.
+
+    So it does with later deliveries that followed a choice which their feed remembered, and now would not.
+    """
+
+    def __init__(
+        self,
+        db: Connection,
+        archive: Archive,
+        tenant: Tenant,
+        deliveries: Collection[int],
+        wanted: Instructions,
+        progress: Progress = silent,
+        *,
+        withdrawn: Collection[int] = (),
+        same_choices: bool = False,
+        new_mode: bool = False,
+    ) -> None:
+        self.datasets, self.withdrawn, self._given = wanted.datasets, list(withdrawn), given_in(wanted.options)
+        self._db, self._archive, self._progress = db, archive, progress
+        self._drafts: list[tuple[Contribution, Delivery, dict[str, Planner], dict[str, Plan]]] = []
+        standing = Contributions(db, tenant, self.datasets)
+        chosen = {
+            each.write_id: _as_wanted(each, wanted, same_choices, new_mode)
+            for each in standing.with_deliveries(deliveries)
+        }
+        self._chosen = {each.job for each in chosen.values()}
+        gone = [each for each in standing.with_deliveries(withdrawn) if each.readings.keys() <= set(withdrawn)]
+        self.followers: list[int] = []
+        to_read = []
+        for feed in {each.feed for each in (*chosen.values(), *gone)}:
+            own = [each for each in (*chosen.values(), *gone) if each.feed == feed]
+            then, now = History(db, tenant, feed), History(db, tenant, feed)
+            for each in own:
+                plans = each.plans.values() if each.write_id in chosen else ()
+                now.amend(each.write_id, [Evidence.of(each, plan) for plan in plans])
+            later = now.write_ids if now.has_rival_choices else []
+            remembered, remembers = then.before(later), now.before([*later, *chosen])
+            to_read += [(each, remembers[each.write_id]) for each in own if each.write_id in chosen]
+            moved = [id_ for id_ in later if id_ not in chosen and _guides(remembered[id_]) != _guides(remembers[id_])]
+            for each in standing.with_write_ids(moved):
+                if _was_misled(each, remembered[each.write_id], remembers[each.write_id]):
+                    readings = {id_: each.readings[id_] for id_ in each.readings if id_ not in withdrawn}
+                    self.followers += readings
+                    follower = replace(
+                        each, instructions=_redeclared(each.instructions, wanted, False), readings=readings
+                    )
+                    to_read.append((follower, remembers[each.write_id]))
+        for each, known in sorted(to_read, key=lambda pair: pair[0].write_id):
+            self._read(each, known)
+
+    def _read(self, older: Contribution, remembered: Memory) -> None:
+        instructions = older.instructions
+        extract = extracted(self._db, self._archive, instructions, older.readings, self._progress, surveyed=True)
+        options = extract.parsed[0].reading.options
+        planners = {
+            target.dataset: Planner(target.dataset, target.spec, survey, options, remembered)
+            for target in instructions.targets.values()
+            if target.dataset in self.datasets and (survey := extract.stream_for(target.dataset).survey)
+        }
+        readings = {parsed.delivery.id: parsed.reading.options for parsed in extract.parsed}
+        draft = replace(older, adapter_version=extract.adapter.version, readings=readings, keeps_removed_versions=True)
+        self._drafts.append((draft, extract.parsed[0].delivery, planners, {}))
+
+    def shape(self, name: str, stored: Dataset | None) -> Dataset:
+        dataset = stored
+        for _, first, planners, plans in self._drafts:
+            if name in planners:
+                with blaming(first):
+                    plans[name] = planners[name].plan(dataset)
+                dataset = plans[name].dataset
+        return _existing(name, dataset)
+
+    def amended(self, write_id: int) -> list[Contribution]:
+        """Once every dataset has been shaped."""
+        regiven = dict.fromkeys(self._given, write_id)
+        return [
+            replace(draft, plans=plans, regiven=draft.regiven | (regiven if draft.job in self._chosen else {}))
+            for draft, _, _, plans in self._drafts
+        ]
+
+
+def _existing(name: str, stored: Dataset | None) -> Dataset:
+    if stored is None:
+        raise SchemaError(f"the dataset {name} has been dropped. Load its files again.")
+    return stored
+
+
+def _as_wanted(older: Contribution, wanted: Instructions, same_choices: bool, new_mode: bool) -> Contribution:
+    """With today's declarations, and any options that are given now."""
+    instructions = _redeclared(older.instructions, wanted, new_mode)
+    # A newer adapter may write more datasets.
+    added = {name: target for name, target in wanted.targets.items() if target.dataset not in instructions.datasets}
+    options = overlaid(instructions.options, wanted.options)
+    return replace(
+        older,
+        instructions=replace(instructions, targets=instructions.targets | added, options=options),
+        readings=older.readings if same_choices else dict.fromkeys(older.readings, options),
+    )
+
+
+def _redeclared(older: Instructions, wanted: Instructions, new_mode: bool) -> Instructions:
+    specs = {target.dataset: target.spec for target in wanted.targets.values()}
+    targets = dict(older.targets)
+    for name, target in targets.items():
+        if spec := specs.get(target.dataset):
+            targets[name] = replace(target, spec=spec, mode=spec.mode if new_mode or not spec.key else target.mode)
+    return replace(older, targets=targets)
+
+
+def _guides(memory: Memory) -> list[object]:
+    return [memory.guide(option) for option in REMEMBERED]
+
+
+def _was_misled(contribution: Contribution, then: Memory, now: Memory) -> bool:
+    """Whether it was read by a choice that its feed remembered, where the feed would now remember another."""
+    styles = [route.style for plan in contribution.plans.values() for route in plan.routes.values()]
+    return any(
+        now.guide(option) not in (None, used) and any(getattr(style, option) == used for style in styles)
+        for option in REMEMBERED
+        if getattr(contribution.instructions.options, option) is None and (used := then.guide(option)) is not None
+    )

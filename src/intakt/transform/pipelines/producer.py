@@ -1,0 +1,232 @@
+"""A pipeline as a producer: for a run, a re-parse or a withdrawal, for a rebuild, and for `verify`."""
+
+from collections.abc import Iterable, Mapping
+
+from msgspec.structs import replace
+from psycopg import sql
+
+from intakt import registry
+from intakt.archive.archive import Archive
+from intakt.db.failures import is_passing, translate_errors
+from intakt.db.statements import Connection, Statements, names
+from intakt.errors import IntaktError, OutdatedError
+from intakt.intake import deliveries, feeds
+from intakt.ledger import references
+from intakt.ledger.catalog import Table, Tenant
+from intakt.ledger.counts import Counts
+from intakt.ledger.derived import PIPELINES
+from intakt.ledger.entries import WriteStamp
+from intakt.ledger.producer import Destination, Producer, Replayable, commit, replay
+from intakt.ledger.scope import Scope
+from intakt.ledger.write import Shape, Write, recorded_shapes
+from intakt.queue import jobs
+from intakt.queue.jobs import Job
+from intakt.queue.outcome import Outcome
+from intakt.transform.pipelines import ids, table_extras
+from intakt.transform.pipelines.compute import Computation, Computed
+from intakt.transform.pipelines.recipe import Stage
+from intakt.transform.pipelines.runs import PipelineEntry, Run, Runs, deciding, history_of, in_order, runs_by_dataset
+
+SQL = Statements(__file__)
+
+
+class OvertakenError(Exception):
+    """Another pipeline has drawn ids from a registry since these were drawn."""
+
+
+class PipelineWrite(Producer[Outcome]):
+    owner = PIPELINES
+
+    def __init__(
+        self,
+        db: Connection,
+        archive: Archive,
+        job: Job,
+        runs: Runs,
+        shapes: Mapping[str, Shape],
+        results: Mapping[str, list[Computed] | None],
+        registries: ids.Registries,
+        *,
+        is_recorded: bool = False,
+    ) -> None:
+        """`results` has, for each dataset but the registries, the runs whose records it takes. None leaves it alone."""
+        self._db, self._archive, self._job, self._tenant = db, archive, job, job.feed.tenant
+        self._runs, self._shapes, self._results, self._registries = runs, shapes, results, registries
+        self._is_recorded, self._retired = is_recorded, dict[str, list[str]]()
+        fresh = {run.job for run in runs.runs}
+        computed = (each for group in results.values() for each in group or ())
+        self._fresh = list({each.run.job: each for each in computed if each.run.job in fresh}.values())
+
+    def shapes(self) -> Mapping[str, Shape]:
+        return self._shapes
+
+    def prepare(self, write: Write) -> None:
+        if not self._registries.are_current():
+            raise OvertakenError
+
+    def fill(self, destination: Destination) -> None:
+        for name, drawn in self._registries.assigned.items():
+            change = destination.change(name, None, len(drawn))
+            change.add(ids.as_records(drawn))
+            change.apply()
+            table_extras.add_unique(self._db, change.table, "id")
+        counts = {name: self._change(destination, name, results) for name, results in self._results.items()}
+        for name in reversed(counts):  # later steps' targets may refer to earlier ones
+            if stage := self._stage_of(name):
+                self._finish_target(destination.tables[name], stage, destination.id, counts[name])
+
+    def entry(self, write: Write) -> PipelineEntry:
+        db, job, runs = self._db, self._job, self._runs
+        if runs.amends:
+            reread = [id_ for run in runs.runs for id_ in run.deliveries]
+            deliveries.note_amended(db, reread, runs.withdrawn, list(self._results))
+        else:
+            jobs.cancel_held_before(db, job)
+        for name in self._results:
+            # Not as a feed of snapshots: a pipeline that is renamed takes its targets along.
+            feeds.join_dataset(db, job.feed, write.tables[name], snapshot=False)
+        for writer in (writer for result in self._fresh for writer in result.writers):
+            writer.store(db, self._archive, job.id, write.id)
+        origin: dict[str, object] = {"job": job.id}
+        for run in runs.runs[-1:]:
+            origin |= {"pipeline": run.recipe.pipeline, "version": run.recipe.version, "input_write": run.input_write}
+        stamp = WriteStamp(kind=PIPELINES if job.kind == "parse" else job.kind, origin=origin)
+        return PipelineEntry(
+            write=stamp, pipeline=replace(runs, assigned=self._registries.assigned, retired=self._retired)
+        )
+
+    def finish(self, write: Write) -> Outcome:
+        outcome = Outcome(
+            status="written" if write.changes_anything else "unchanged",
+            write=write.number,
+            rows=sum(each.rows for each in self._fresh),
+            datasets={name: write.counts[name] for name in (*self._results, *self._registries.assigned)},
+            skips=[skip for each in self._fresh for skip in each.skips],
+            notices=[notice for each in self._fresh for notice in each.notices],
+        )
+        jobs.end(self._db, self._job, outcome, write.id if write.number else None)
+        return outcome
+
+    def _change(self, destination: Destination, name: str, results: list[Computed] | None) -> Counts:
+        if results is None:
+            change = destination.change(name)
+            change.apply()
+        elif self._runs.amends:
+            table = destination.tables[name]
+            standing = _Standing(self._db, self._tenant, table, results, self._runs.withdrawn)
+            with replay(self._db, self._tenant, {name: table}, [standing]) as scratch:
+                change = destination.change(name)
+                change.restate(scratch[name], [id_ for each in results for id_ in each.run.deliveries])
+        else:
+            (result,) = results
+            target = result.run.target_of(name)
+            assert target
+            is_guarded = not (self._is_recorded or self._job.instructions.force) and target.dataset == name
+            scope = Scope(snapshot=target.spec.mode == "snapshot", guarded=is_guarded)
+            change = destination.change(name, scope, result.records[name].rows)
+            change.skipped(result.skipped_rows[name], result.skipped_values[name])
+            for records in result.records[name].drain():
+                change.add(records)
+            change.apply()
+        return change.counts
+
+    def _finish_target(self, table: Table, stage: Stage, write_id: int, counts: Counts) -> None:
+        db, target = self._db, stage.target
+        assert target
+        if target.prunes and counts.removed and self._is_recorded:
+            references.delete_all_but(db, table, write_id, self._runs.retired.get(table.name, []))
+        elif target.prunes and counts.removed:
+            self._retired[table.name] = references.delete_unreferenced(db, table, write_id)
+        if stage.ids and set(table.dataset.key) in ({*stage.ids.source}, {stage.ids.column}):
+            table_extras.add_unique(db, table, stage.ids.column)
+        if target.geometry:
+            table_extras.add_geometry(db, table, target.geometry)
+
+    def _stage_of(self, name: str) -> Stage | None:
+        stages = (stage for each in reversed(self._results[name] or ()) for stage in each.run.recipe.stages)
+        return next((stage for stage in stages if stage.target and stage.target.dataset == name), None)
+
+
+class _Standing(Replayable):
+    """All that these runs give a dataset. With `withdrawn`, an unchanged record keeps any origin that still stands."""
+
+    def __init__(
+        self, db: Connection, tenant: Tenant, table: Table, results: list[Computed], withdrawn: list[int] | None = None
+    ) -> None:
+        self._db, self._tenant, self._table, self._results, self._withdrawn = db, tenant, table, results, withdrawn
+
+    def fill(self, destination: Destination) -> None:
+        table = self._table
+        if self._withdrawn is not None:
+            SQL.run(
+                self._db,
+                "copy_standing",
+                scratch=destination.tables[table.name].current,
+                current=table.current,
+                columns=names(table.columns),
+                mine=table.rows_of(self._tenant),
+                live=sql.SQL("not _retired" if table.retires else "true"),
+                withdrawn=sql.Literal(self._withdrawn),
+            )
+        spools = [each.records[table.name] for each in self._results]
+        change = destination.change(table.name, Scope(snapshot=True), sum(spool.rows for spool in spools))
+        for records in (records for spool in spools for records in spool.drain()):
+            change.add(records)
+        change.apply()
+
+
+def in_full(db: Connection, archive: Archive, tenant: Tenant, table: Table) -> tuple[list[Replayable], int]:
+    """What gives a target or a list of skips from its standing runs, or a registry from the journal.
+
+    Also return how many deliveries those runs have.
+    """
+    history = history_of(db, tenant, table.name)
+    runs, computation = deciding(table.name, history), Computation(db, archive, tenant, ids.Registries(db, tenant))
+    _refuse_outdated(table, runs)
+    results = [computation.result(run) for run in runs]
+    if assigned := [row for each in history for row in each.assigned.get(table.name, [])]:
+        results.append(Computed(next(run for each in history for run in each.runs)))
+        results[-1].records[table.name].add(ids.as_records(assigned))
+    return [_Standing(db, tenant, table, results)], sum(len(run.deliveries) for run in runs)
+
+
+def repeat(db: Connection, archive: Archive, job: Job, entry: PipelineEntry) -> str | None:
+    """Return why the write is left empty, if it is. That must cost neither its ids nor every later write."""
+    tenant, made, shapes = job.feed.tenant, entry.pipeline, recorded_shapes(entry)
+    definitions = {name: each.definition for name, each in entry.datasets.items()}
+    registries = ids.Registries(db, tenant, made.assigned)
+    runs = runs_by_dataset(db, tenant, made, [name for name in definitions if name not in made.assigned])
+
+    def write(results: Mapping[str, list[Computed] | None]) -> None:
+        commit(
+            db,
+            tenant,
+            PipelineWrite(db, archive, job, made, shapes, results, registries, is_recorded=True),
+            entry.write,
+        )
+
+    if entry.write.number is None and not any(run.sources for run in made.runs):
+        write(dict.fromkeys(runs))  # it left neither records nor skips
+        return None
+    try:
+        with translate_errors(), db.transaction():
+            computation = Computation(db, archive, tenant, registries, definitions=definitions)
+            computed = {run.job: computation.result(run) for run in in_order(runs.values())}
+            write({name: [computed[run.job] for run in each] for name, each in runs.items()})
+    except IntaktError as error:
+        if is_passing(db, error):
+            raise
+        write(dict.fromkeys(runs))
+        return f"write {entry.write.number} is empty, since {error}"
+    return None
+
+
+def _refuse_outdated(table: Table, runs: Iterable[Run]) -> None:
+    for run in runs:
+        for plugin in (stage.plugin for stage in run.recipe.stages if stage.plugin):
+            is_installed = plugin.name in registry.installed("transform")
+            if not is_installed or registry.create("transform", plugin.name).version != plugin.version:
+                raise OutdatedError(
+                    f"{table.name} was not recomputed, since version {plugin.version} of {plugin.name} is not "
+                    f"installed; `intakt pipeline run {run.recipe.pipeline}` brings it up to date"
+                )
