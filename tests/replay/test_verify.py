@@ -56,3 +56,10 @@ def test_a_changed_blob_is_caught_by_exactly_one_share(loaded):
 def test_a_missing_file_is_caught_without_a_replay(loaded, pattern):
     next((loaded.home / "archive").glob(pattern)).unlink()
     assert found(loaded) == [("archive", None)]
+
+
+def test_reparsing_a_dataset_of_two_feeds_removes_a_record_that_neither_stated(loaded):
+    loaded.load("id,kg\n5,20\n", name="c.csv", feed="other")
+    loaded.tamper("insert into t (id, _write_id, _hash) values (9, 1, '')")
+    loaded.api.reparse(dataset="t")
+    assert (9,) not in loaded.rows("select id from t")

@@ -30,7 +30,7 @@ READ, OPERATE, MANAGE, EDIT = CAPABILITIES
 ROUTES = {
     "GET /v1/sign-in": (PUBLIC,),
     "POST /v1/sessions": (PUBLIC,),
-    "PUT /v1/uploads/{upload_id}/{part}": (PUBLIC,),  # by its signature, which tests/syncs tries
+    "PUT /v1/uploads/{upload_id}/{part}": (PUBLIC,),  # by its signature, which tests/sync tries
     "GET /v1/me": (OWN_LIST,),
     "POST /graphql": (PERSON, None, {"json": {"query": "{ pipelines { name } }"}}),  # and see test_graphql.py
     "DELETE /v1/sessions/current": (PERSON,),

@@ -66,11 +66,13 @@ class Amendments:
         self._dry_run, self._queue = dry_run, queued and not dry_run
 
     def reparse(self, selection: Selection, options: Options) -> list[ReplayReport]:
-        reports = []
-        for group in _grouped(selecting.find(self._db, selection, ("written",))):
+        reports, groups = [], _grouped(selecting.find(self._db, selection, ("written",)))
+        is_whole = selection == Selection(dataset=selection.dataset, tenant=selection.tenant)
+        for group in groups:
             # Deliveries that were parsed together make sense only together.
             deliveries = selecting.deliveries_of(self._db, [each.job for each in group if each.job])
-            reports.append(self._run("reparse", group, deliveries, self._as_declared_now(group[-1], options)))
+            instructions = replace(self._as_declared_now(group[-1], options), replays_all=is_whole)
+            reports.append(self._run("reparse", group, deliveries, instructions))
         return _checked(reports)
 
     def withdraw(self, selection: Selection) -> list[ReplayReport]:

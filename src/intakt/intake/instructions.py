@@ -38,6 +38,8 @@ class Instructions(Struct, kw_only=True, frozen=True, omit_defaults=True):
     force: bool = False
     strict: bool = False
     doubt: Doubt | None = None
+    replays_all: bool = False
+    """For the re-parse of a whole dataset, which also mends records that no delivery accounts for."""
 
     @property
     def mode(self) -> Mode:

@@ -75,7 +75,8 @@ class Amendment(Producer[Outcome]):
         self._reread = [id_ for each in self._amended for id_ in each.readings]
         self._jobs = {each.job for each in self._amended}
         self._standing = Contributions(db, self._tenant, write.tables)
-        reaches = Reaches(self._fold, self._standing, self._amended, self._withdrawn, is_whole=self._kind == "schema")
+        is_whole = self._kind == "schema" or bool(self._job and self._job.instructions.replays_all)
+        reaches = Reaches(self._fold, self._standing, self._amended, self._withdrawn, is_whole=is_whole)
         note_amended(db, self._reread, self._withdrawn, list(write.tables))
         for each in self._amended:
             for name in each.plans.keys() & write.tables.keys():

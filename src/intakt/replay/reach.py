@@ -55,7 +55,6 @@ class Reaches:
             before, after = ([each for each in group if name in each.plans] for group in (self._before, now))
             stated = StatedKeys(self._fold.db, self._fold.tenant, table, next((each.feed for each in before), ""))
             stated.forget([each.write_id for each in after])
-            # Re-parsing all of a dataset is also the way to put right what was altered outside Intakt.
             is_all = not before or not SQL.value(
                 self._fold.db,
                 "has_others",

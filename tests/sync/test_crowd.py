@@ -1,6 +1,6 @@
 """Many farms sync at once, through a bucket, while replies are lost, parts are damaged and the server is killed.
 
-The full form: SYNC_CLIENTS=300 pytest tests/syncs/test_crowd.py -s
+The full form: SYNC_CLIENTS=300 pytest tests/sync/test_crowd.py -s
 """
 
 import os
