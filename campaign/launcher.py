@@ -53,7 +53,7 @@ def _hurry():
     from intakt.runtime.feeds import session
 
     usual = feeds.worker_settings()
-    feeds.worker_settings = lambda: replace(usual, lease=3, retries=replace(usual.retries, backoff=0.1))
+    feeds.worker_settings = lambda **_: replace(usual, lease=3, retries=replace(usual.retries, backoff=0.1))
     for module in (session, closing):
         assert module.PAUSED_AFTER
         module.PAUSED_AFTER = "5s"

@@ -1,8 +1,8 @@
 import psycopg
 import pytest
 from support.commands import objects, refusal, run
-from support.place import Place
-from support.postgres import PASSWORD, external_server, free_port
+from support.place import Place, wait_until
+from support.postgres import PASSWORD, external_server, free_port, pgbouncer
 
 from intakt.db.migrate import FORMAT_VERSION
 
@@ -116,3 +116,91 @@ def test_an_address_that_does_not_work_gets_one_line_without_the_password(server
     ]:
         message = refusal(Place(tmp_path, url), "log", status=status)
         assert cause in message and "s3cr" not in message
+
+
+@pytest.mark.parametrize("size", [1, 5])
+def test_a_pooler_is_refused_in_transaction_mode_before_anything_is_made(server, tmp_path, size):
+    direct = place_of(server, owner := server.new_owner(), tmp_path)
+    with pgbouncer(server, owner, "transaction", size) as url:
+        assert "pool_mode = session" in run(Place(tmp_path, url), "load", "a.csv", "--into", "t", status=2).stderr
+        assert direct.execute(
+            "select to_regnamespace('intakt_ledger'), count(*) from pg_locks where locktype = 'advisory'"
+        ) == [(None, 0)]
+    with pgbouncer(server, owner, "session", size) as url:
+        assert "3 new" in run(Place(tmp_path, url), "load", "a.csv", "--into", "t").stdout
+
+
+@pytest.mark.parametrize("encoding", ["LATIN1", "SQL_ASCII"])
+def test_a_database_in_another_encoding_is_refused(server, tmp_path, encoding):
+    owner = server.new_owner()
+    server.administer(f"create database {owner}_old owner {owner} encoding '{encoding}' template template0")
+    place = place_of(server, owner, tmp_path, f"{owner}_old")
+    assert f"encoding is {encoding}" in run(place, "load", "a.csv", "--into", "t", status=2).stderr
+
+
+def test_a_roles_time_limits_stop_no_load(server, tmp_path):
+    place = place_of(server, owner := server.new_owner(), tmp_path)
+    server.administer(f"alter role {owner} set statement_timeout = '50ms'")
+    run(place, "load", "a.csv", "--into", "t", "--key", "id")
+    run(place, "sql", "select pg_sleep(0.1)")
+
+
+def test_a_feed_outlasts_a_server_that_takes_no_writes_for_a_while(server, tmp_path):
+    place = place_of(server, owner := server.new_owner(), tmp_path)
+    place.file("in/a.csv", "id\n1\n")
+    place.file(
+        "intakt.yaml",
+        "feeds: {f: {source: {type: directory, path: in, settle_seconds: 0, poll_seconds: 0.1}, into: t}}",
+    )
+    run(place, "run", "--once")
+    server.administer(f"alter role {owner} set default_transaction_read_only = on")
+    assert "takes no writes" in refusal(place, "load", "b.csv", "--into", "u")
+    assert place.rows("select id from t") == [(1,)]
+    with place.start("run", "--port", "0") as process:
+        try:
+            assert any("takes no writes" in line for line in process.stderr)
+            place.file("in/b.csv", "id\n2\n")
+            server.administer(f"alter role {owner} reset default_transaction_read_only")
+            wait_until(lambda: place.rows("select id from t") == [(1,), (2,)], "the second file")
+        finally:
+            process.kill()
+
+
+def test_members_of_the_loaders_role_load_too(server, tmp_path):
+    place = place_of(server, owner := server.new_owner(), tmp_path)
+    run(place, "load", "a.csv", "--into", "t", "--key", "id")
+    server.administer(f"create role {owner}_member login password '{PASSWORD}' in role {owner}")
+    member = place_of(server, f"{owner}_member", tmp_path, owner)
+    run(member, "load", "b.csv", "--into", "t")
+    run(member, "load", "a.csv", "--into", "raw.u", "--key", "id")
+    assert "1 changed" in run(place, "load", "b.csv", "--into", "raw.u").stdout
+    assert place.api.verify(deep=True).sound
+
+
+def test_a_reader_is_limited_to_datasets_tenants_and_current_records(server, tmp_path):
+    place = place_of(server, server.new_owner("createrole"), tmp_path)
+
+    def load(dataset, *tenants):
+        for tenant in tenants:
+            place.api.load([tmp_path / "a.csv", tmp_path / "b.csv"], dataset, key="id", tenant=tenant)
+
+    def reads(url, *queries):
+        with psycopg.connect(url, autocommit=True) as db:
+            for query in queries:
+                try:
+                    yield db.execute(f"select count(*) from {query}").fetchone()[0]
+                except psycopg.errors.InsufficientPrivilege:
+                    yield None
+
+    load("raw.t", "north", "south")
+    load("other", "north")
+    url = run(place, "db", "reader", "north bi", "--dataset", "raw.*", "--tenant", "north").stdout.strip()
+    load("raw.later", "south", "north")
+    load("raw.single", None)
+    past = 'intakt_at."raw.t"(4)', 'intakt_history."raw.t"', 'intakt_changes."raw.t"(0, 4)'
+    hidden = "other", "raw.single", "intakt_ledger.deliveries"
+    assert list(reads(url, "raw.t", "raw.later", *past, *hidden)) == [2, 2, 2, 1, 2, None, None, None]
+    assert list(reads(place.api.create_reader("north bi"), "raw.t", "other")) == [2, None]
+    url = place.api.create_reader("north bi", current_only=True)
+    assert list(reads(url, "raw.t", "other", *past)) == [4, 2, None, None, None]
+    assert list(reads(place.api.create_reader("north bi", unlimited=True), *past, *hidden)) == [4, 2, 4, 2, 2, 12]

@@ -82,3 +82,10 @@ def test_a_silent_feed_is_reported_once_for_each_silence(place, hook):
     assert silent_after_a_day() == silent_after_a_day() == expected
     enqueue(place, "a\n2\n", feed="standing")
     assert silent_after_a_day() == [*expected, ("feed.silent", "standing")]
+
+
+def test_run_reports_a_silent_feed_too(place, hook):
+    enqueue(place, "a\n1\n", feed="standing")
+    place.execute("update intakt_ledger.deliveries set received_at = received_at - interval '1 day'")
+    place.cli("run", "--once", "--silent-after", "1h")
+    assert [alert["event"] for alert in hook.taken] == ["feed.silent"]

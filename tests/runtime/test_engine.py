@@ -263,3 +263,28 @@ def test_check_refuses_what_could_read_no_message_and_leaves_no_trace(place):
     configure(place, {"f": feed(options={"message_format": "avro"}, tenant="north")})
     assert "Give avro_schema_file" in commands.objects(place, "check", status=1)[0]["error"]
     assert place.execute("select name from intakt_ledger.tenants") == [("default",)]
+
+
+def test_a_feed_that_a_scheduler_runs_is_judged_by_its_last_run(place):
+    configure(place, {"f": feed(expected_every_seconds=3600)})
+    add(place, 1)
+    commands.run(place, "run", "--once")
+    assert commands.run(place, "status").stdout.startswith("feed f: healthy, between runs")
+    place.execute("update intakt_ledger.feed_reports set heard_at = heard_at - interval '2 hours'")
+    assert "one is expected every 3,600 s" in commands.run(place, "status", status=1).stdout
+    commands.run(place, "run", "--once")
+    with Run(place) as run:
+        wait_until(lambda: run.metric("intakt_last_delivery_timestamp_seconds", feed="f"), "the metric")
+        await_state(place, "flowing")
+    assert not await_state(place, "not running").healthy
+
+
+def test_a_worker_serves_metrics(place):
+    place.load("id\n1\n2\n", queue=True)
+    with place.start("worker", "--port", 0) as worker:
+        try:
+            port = next(int(line.split()[-1]) for line in worker.stderr if "health is served" in line)
+            wanted = 'intakt_records_in_total{feed="t",tenant="default"} 2.0', "intakt_last_write 1.0"
+            wait_until(lambda: all(each in get(port, "/metrics")[1] for each in wanted), "the metrics")
+        finally:
+            worker.kill()

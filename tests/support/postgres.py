@@ -76,6 +76,28 @@ class Server:
 
 
 @contextmanager
+def pgbouncer(server, role, mode, size=5):
+    """Gives the address of the role's database through a pool."""
+    need(found := shutil.which("pgbouncer", path=f"/usr/sbin:{os.environ['PATH']}"), "install pgbouncer")
+    with tempfile.TemporaryDirectory(prefix="intakt-test-", dir="/tmp") as name:
+        folder, port = Path(name), free_port()
+        folder.chmod(0o755)
+        (folder / "users").write_text(f'"{role}" "{PASSWORD}"\n')
+        (folder / "pool.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={server.port}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
+            f"listen_port = {port}\nunix_socket_dir =\nauth_type = scram-sha-256\nauth_file = {folder}/users\n"
+            f"pool_mode = {mode}\ndefault_pool_size = {size}\n"
+        )
+        url = server.url(role, role).replace(f":{server.port}/", f":{port}/")
+        with subprocess.Popen([found, folder / "pool.ini"], stderr=subprocess.DEVNULL, **as_nobody()) as process:
+            try:
+                wait_until(lambda: pq.PGconn.ping(url.encode()) == pq.Ping.OK, "the pooler")
+                yield url
+            finally:
+                process.kill()
+
+
+@contextmanager
 def external_server():
     initdb = program("initdb")
     # Not under pytest's own folder, which only its user may enter.

@@ -10,16 +10,19 @@ from contextlib import contextmanager
 
 from psycopg import sql
 
+from intakt.db.locks import lock_out_readers
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError
 from intakt.ledger.catalog import Table, Tenant
+from intakt.ledger.readers import enable_row_security
 
 SQL = Statements(__file__)
+PATIENCE_SECONDS = 2  # a person waits for a page
 
 
 def ensure_role(db: Connection) -> None:
     name = _role_name(db)
-    parts = {"role": sql.Identifier(name), "owner": sql.Identifier(db.info.user)}
+    parts = {"role": sql.Identifier(name), "owner": sql.Identifier(db.role)}
     with db.transaction():
         SQL.run(db, "take_turn")
         if not SQL.value(db, "may_become", name=name):
@@ -59,12 +62,11 @@ def _put_up(db: Connection, table: Table, relation: sql.Identifier) -> None:
         SQL.run(db, "take_turn")
         if not SQL.value(db, "may_use_schema", name=_role_name(db), schema=table.schema_name):
             SQL.run(db, "grant_schema", schema=sql.Identifier(table.schema_name), role=role)
-        # A table that has policies of its user's own keeps just those.
-        if not SQL.value(db, "has_row_security", relation=relation.as_string(db)):
-            SQL.run(db, "enable", relation=relation)
+        lock_out_readers(db, [relation], PATIENCE_SECONDS)
+        enable_row_security(db, relation)
         SQL.run(db, "put_up", relation=relation, role=role, tenant=tenant)
 
 
 def _role_name(db: Connection) -> str:
     """Roles are shared by a server's databases, so each owner has its own."""
-    return f"intakt_member_{zlib.crc32(db.info.user.encode()):08x}"
+    return f"intakt_member_{zlib.crc32(db.role.encode()):08x}"

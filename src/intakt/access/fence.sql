@@ -1,7 +1,6 @@
 -- name: take_turn
--- Two grants on one object at once would fail. The wait for a table is short, since readers queue behind it.
+-- Two grants on one object at once would fail.
 select pg_advisory_xact_lock(hashtextextended('intakt fence', 0));
-set local lock_timeout = '2s';
 
 -- name: role_exists
 select true from pg_roles where rolname = %(name)s;
@@ -38,14 +37,6 @@ select has_schema_privilege(%(name)s::name, %(schema)s::text, 'usage');
 
 -- name: grant_schema
 grant usage on schema {schema} to {role};
-
--- name: has_row_security
-select relrowsecurity from pg_class where oid = %(relation)s::regclass;
-
--- name: enable
-alter table {relation} enable row level security;
-drop policy if exists intakt_everyone on {relation};
-create policy intakt_everyone on {relation} using (true);
 
 -- name: put_up
 -- With no tenants named, the role sees nothing.

@@ -20,6 +20,7 @@ from intakt.api.schemas import SchemasApi
 from intakt.api.site import AnyPath, Site
 from intakt.db.connection import address
 from intakt.db.failures import translate_errors
+from intakt.errors import UsageError
 from intakt.ledger import catalog, query, readers, revisions
 from intakt.ledger.query import At, Parameters, with_exact_json
 from intakt.ledger.revisions import Difference, LogEntry, Revision
@@ -152,10 +153,27 @@ class Intakt(FeedsApi, PipelinesApi, EntriesApi, JobsApi, ReplayApi, SchemasApi,
         with self._site.session() as db:
             return address(db)
 
-    def create_reader(self, role: str) -> str:
-        """Make a read-only role, or give one a new password. Return its address, password included."""
+    def create_reader(
+        self,
+        role: str,
+        *,
+        datasets: Sequence[str] = (),
+        tenants: Sequence[str] = (),
+        current_only: bool = False,
+        unlimited: bool = False,
+    ) -> str:
+        """Make a read-only role, or give one a new password. Return its address, password included.
+
+        The limits that are given replace all that it had. With none it keeps its own, unless it is made `unlimited`.
+        """
+        datasets, tenants = ([given] if isinstance(given, str) else given for given in (datasets, tenants))
+        is_limited = bool(datasets or tenants or current_only)
+        if is_limited and unlimited:
+            raise UsageError("a reader is either limited or unlimited. Leave one of those options out.")
         with self._site.session() as db:
-            password = readers.create_reader(db, role)
+            names = [name.lower() if "*" in name else catalog.canonical_name(db, name) for name in datasets]
+            limits = readers.Limits(names or None, list(tenants) or None, current_only)
+            password = readers.create_reader(db, role, limits if is_limited or unlimited else None)
             return address(db, role, password, None if self._site.database.url else "127.0.0.1")
 
     def stop_database(self) -> bool:

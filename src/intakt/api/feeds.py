@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from threading import Event
 from typing import TYPE_CHECKING
 
-from intakt.api.jobs import check_range, worker_settings
+from intakt.api.jobs import HOST, check_range, worker_settings
 from intakt.api.load import Load, Request
 from intakt.api.site import AtSite
 from intakt.config.feeds import FeedSpec
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from intakt.runtime.health.status import Status
     from intakt.runtime.service import Service
 
-WORKERS, HOST = 2, "127.0.0.1"
+WORKERS = 2
 NO_FEEDS = "there are no feeds. List them under `feeds:` in intakt.yaml; see docs/sources.md."
 Names = str | Sequence[str]
 
@@ -40,6 +40,7 @@ class FeedsApi(AtSite):
         workers: int = WORKERS,
         host: str = HOST,
         port: int | None = None,
+        silent_after: Mapping[str, float] | None = None,
     ) -> Status:
         """Keep these feeds, or all, flowing until `stop` is set or, with `once`, until they are drained and written.
 
@@ -49,7 +50,14 @@ class FeedsApi(AtSite):
 
         check_range("workers", workers, 0, 64)
         configured_feeds, services = self._configured_feeds(feeds), [] if feeds else self._services()
-        engine = Engine(self._site.database, self._site.store, configured_feeds, services, worker_settings(), once=once)
+        engine = Engine(
+            self._site.database,
+            self._site.store,
+            configured_feeds,
+            services,
+            worker_settings(silent_after=silent_after),
+            once=once,
+        )
         return engine.run(stop or Event(), workers, host, port)
 
     def check(self, feeds: Names = ()) -> list[FeedCheck]:
@@ -115,7 +123,13 @@ class FeedsApi(AtSite):
         for name in chosen:
             spec, tenant = specs[name], specs[name].tenant or DEFAULT_TENANT
             yield ConfiguredFeed(
-                name, tenant, spec.source, loads[name].instructions, spec.stalled_after_seconds, by_tenant[tenant]
+                name,
+                tenant,
+                spec.source,
+                loads[name].instructions,
+                spec.stalled_after_seconds,
+                spec.expected_every_seconds,
+                by_tenant[tenant],
             )
 
     def _load_of(self, name: str, spec: FeedSpec) -> Load:

@@ -1,6 +1,7 @@
 """Workers, jobs and runs."""
 
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from threading import Event
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 LEASE_SECONDS, GRACE_SECONDS, POLL_SECONDS = 30, 20, 5
 YEAR_SECONDS = 365 * 86400
+HOST = "127.0.0.1"
 
 
 class JobsApi(AtSite):
@@ -39,10 +41,12 @@ class JobsApi(AtSite):
         webhook_url: str | None = None,
         silent_after: Mapping[str, float] | None = None,
         pubsub_project: str | None = None,
+        host: str = HOST,
+        port: int | None = None,
     ) -> list[JobInfo]:
         """Be a worker until `stop` is set or, with `drain`, until no job can move. Times are in seconds.
 
-        After a drain, return the held and dead jobs that keep their feeds waiting.
+        After a drain, return the held and dead jobs that keep their feeds waiting. With a `port`, serve metrics.
         """
         from intakt.runtime.workers.worker import Worker
 
@@ -51,8 +55,6 @@ class JobsApi(AtSite):
         check_range("poll", poll, 0.05, 86400)
         check_range("backoff", backoff, 0, 86400)
         check_range("max-attempts", max_attempts, 1, 1_000_000)
-        for seconds in (silent_after or {}).values():
-            check_range("silent-after", seconds, 0, 10 * YEAR_SECONDS)
         settings = replace(
             worker_settings(poll, webhook_url, silent_after),
             drain=drain,
@@ -61,7 +63,14 @@ class JobsApi(AtSite):
             retries=Retries(max_attempts, backoff),
             pubsub_project=_project(pubsub_project),
         )
-        if not (stopped_by := Worker(self._site.database, self._site.store, settings, stop or Event()).run()):
+        with ExitStack() as stack:
+            if port is not None:
+                from intakt.runtime.health.worker_metrics import served_metrics
+
+                metrics = stack.enter_context(served_metrics(self._site.database, host, port))
+                settings = replace(settings, on_outcome=metrics.count)
+            stopped_by = Worker(self._site.database, self._site.store, settings, stop or Event()).run()
+        if not stopped_by:
             return []
         with self._site.session() as db:
             return listing.jobs(db, ids=stopped_by)
@@ -151,6 +160,8 @@ def worker_settings(
     from intakt.runtime.workers.worker import Settings
 
     webhook_url = webhook_url or environment.get("INTAKT_WEBHOOK_URL")
+    for seconds in (silent_after or {}).values():
+        check_range("silent-after", seconds, 0, 10 * YEAR_SECONDS)
     if silent_after and not webhook_url:
         raise UsageError("silent feeds are reported to a webhook. Set INTAKT_WEBHOOK_URL.")
     return Settings(

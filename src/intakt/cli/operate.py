@@ -5,10 +5,11 @@ import logging
 import re
 import signal
 import time
+from collections.abc import Callable
 from threading import Event
 
 from intakt.api.client import Intakt
-from intakt.api.jobs import GRACE_SECONDS, LEASE_SECONDS, POLL_SECONDS
+from intakt.api.jobs import GRACE_SECONDS, HOST, LEASE_SECONDS, POLL_SECONDS
 from intakt.api.types import DEFAULT_RETRIES
 from intakt.cli import jobs
 from intakt.cli.command import Commands, add_command, count
@@ -32,8 +33,9 @@ def register(commands: Commands) -> None:
         add(f"--{name}", type=seconds, default=default, metavar="TIME", help=f"{text} (default {default}s)")
     attempts_help = "how often a job may fail before it is dead (default %(default)s)"
     add("--max-attempts", type=count, default=DEFAULT_RETRIES.max_attempts, metavar="N", help=attempts_help)
-    silence_help = "tell INTAKT_WEBHOOK_URL of a feed that has delivered nothing for this long; may be repeated"
-    add("--silent-after", type=_silence, action="append", default=[], metavar="[FEED=]TIME", help=silence_help)
+    add_silent_after(add)
+    add("--host", default=HOST, help="the address of /healthz and /metrics (default %(default)s)")
+    add("--port", type=count, metavar="N", help="their port; without it they are not served")
     add("--pubsub-project", metavar="ID", help=f"be woken through Pub/Sub: {project_help}")
     add = add_command(commands, "relay", relay, json=False).add_argument
     add("--pubsub-project", metavar="ID", help=project_help)
@@ -41,9 +43,16 @@ def register(commands: Commands) -> None:
     jobs.register(commands)
 
 
+def add_silent_after(add: Callable[..., object]) -> None:
+    text = "tell INTAKT_WEBHOOK_URL of a feed that has delivered nothing for this long; may be repeated"
+    add("--silent-after", type=_silence, action="append", default=[], metavar="[FEED=]TIME", help=text)
+
+
 def worker(intakt: Intakt, arguments: argparse.Namespace) -> int:
     """Run queued jobs."""
-    settings = {name: getattr(arguments, name) for name in (*TIMES, "drain", "max_attempts", "pubsub_project")}
+    settings = {
+        name: getattr(arguments, name) for name in (*TIMES, "drain", "max_attempts", "pubsub_project", "host", "port")
+    }
     stopped_by = intakt.work(stop=_as_service(), silent_after=dict(arguments.silent_after), **settings)
     for job in stopped_by:
         say(f"intakt: job {job.job} of {job.tenant}/{job.feed} is {job.state}. See `intakt jobs explain {job.job}`.")

@@ -10,9 +10,10 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from intakt.api.client import Intakt
-from intakt.api.feeds import HOST, NO_FEEDS, WORKERS
+from intakt.api.feeds import NO_FEEDS, WORKERS
+from intakt.api.jobs import HOST
 from intakt.cli.command import Commands, add_command, count
-from intakt.cli.operate import stop_on_signal
+from intakt.cli.operate import add_silent_after, stop_on_signal
 from intakt.cli.output import as_json, cell, inert, print_json, say, tell
 from intakt.secret_values import scrubbed
 
@@ -30,6 +31,7 @@ def register(commands: Commands) -> None:
     add("--workers", type=count, default=WORKERS, metavar="N", help="how many jobs run at once (default %(default)s)")
     add("--host", default=HOST, help="the address of /healthz and /metrics (default %(default)s)")
     add("--port", type=count, metavar="N", help="their port: by default 8081, and none with --once; 0 is any free one")
+    add_silent_after(add)
 
 
 def run(intakt: Intakt, arguments: argparse.Namespace) -> int:
@@ -38,7 +40,7 @@ def run(intakt: Intakt, arguments: argparse.Namespace) -> int:
     log.setLevel(logging.INFO)
     log.handlers = [_JsonLines()]
     settings = {name: getattr(arguments, name) for name in ("once", "workers", "host", "port")}
-    ended = intakt.run(arguments.feeds, stop=stop_on_signal(), **settings)
+    ended = intakt.run(arguments.feeds, stop=stop_on_signal(), silent_after=dict(arguments.silent_after), **settings)
     unfinished = [feed for feed in ended.feeds if arguments.once and not (feed.healthy and feed.state == "drained")]
     for feed in unfinished:
         trouble = " ".join(filter(None, [feed.cause, *feed.problems])) or "it was interrupted. Run it again."

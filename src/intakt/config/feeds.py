@@ -21,6 +21,8 @@ class FeedSpec(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     tenant: str | None = None
     options: dict[str, str | None] = field(default_factory=dict)
     stalled_after_seconds: Annotated[float, Meta(gt=0, le=1e9)] = 60
+    expected_every_seconds: Annotated[float, Meta(gt=0, le=1e9)] = 86400
+    """For a feed that a scheduler runs with `--once`."""
 
 
 def feed_specs(written: Any, folder: Path) -> dict[str, FeedSpec]:

@@ -10,19 +10,15 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from intakt.archive.store import Store
-from intakt.db.migrate import migrate
-from intakt.db.statements import Connection
+from intakt.db import pooler
+from intakt.db.migrate import migrate, stored_version
+from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, UnavailableError, UsageError
 
+SQL = Statements(__file__)
 OLDEST_SERVER = 150000
 
-# A role's own defaults must not weaken a promise or change how a value is read.
-SESSION = """
-    set timezone = 'UTC'; set datestyle = 'ISO, YMD'; set intervalstyle = 'postgres'; set bytea_output = 'hex';
-    set standard_conforming_strings = on; set extra_float_digits = 1; set jit = off; set work_mem = '32MB';
-    set default_transaction_isolation = 'read committed';
-    select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off'
-"""
+_session_pools: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -40,7 +36,12 @@ class Database:
         try:
             if db.info.server_version < OLDEST_SERVER:
                 raise IntaktError("this PostgreSQL is older than 15. Point INTAKT_DATABASE_URL at 15 or newer.")
-            db.execute(SESSION)
+            if self.url and self.url not in _session_pools and pooler.is_pooled(db):
+                pooler.refuse_transaction_mode(db, self._open)
+                _session_pools.add(self.url)
+            _check_encoding(db)
+            SQL.run(db, "settings")
+            db.role = SQL.value(db, "act_as_owner")
             # Frees a killed client's locks even in mid-statement. Not every server platform has it.
             with suppress(psycopg.errors.InvalidParameterValue):
                 db.execute("set client_connection_check_interval = '250ms'")
@@ -56,6 +57,8 @@ class Database:
 
             return embedded.connect(self.home)
         settings = {"connect_timeout": "10", "application_name": "intakt", **self._parts(), "client_encoding": "utf8"}
+        if "," in settings.get("host", ""):  # after a failover, the first of several may be a standby
+            settings.setdefault("target_session_attrs", "read-write")
         try:
             return Connection.connect(make_conninfo(**settings), autocommit=True, prepare_threshold=None)
         except psycopg.OperationalError as error:
@@ -80,6 +83,15 @@ class Database:
         if "@" in parts.get("dbname", ""):
             raise malformed
         return parts
+
+
+def _check_encoding(db: Connection) -> None:
+    """A database that has a ledger already stays open, so that it can be read and rebuilt elsewhere."""
+    if (encoding := db.info.parameter_status("server_encoding")) != "UTF8" and not stored_version(db):
+        raise UsageError(
+            f"the database's encoding is {encoding}, which cannot hold all text as it is. "
+            "Use one that is made with `create database NAME encoding 'UTF8' template template0`."
+        )
 
 
 def address(db: Connection, user: str | None = None, password: str | None = None, host: str | None = None) -> str:

@@ -25,6 +25,17 @@ def translate_errors() -> Iterator[None]:
         raise _from_system(error) from error
 
 
+@contextmanager
+def left_if_read_only(db: Connection) -> Iterator[None]:
+    """For a session that is kept. After a failover only a new one reaches the new primary."""
+    try:
+        yield
+    except (errors.ReadOnlySqlTransaction, UnavailableError) as error:
+        if errors.ReadOnlySqlTransaction in (type(error), type(error.__cause__)):
+            db.close()
+        raise
+
+
 def _from_system(error: OSError) -> IntaktError:
     where = f" ({error.filename})" if error.filename else ""
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -38,6 +49,15 @@ def _from_database(error: psycopg.Error) -> IntaktError:
     cause = error.diag.message_primary or str(error).strip().split("\n")[0]
     if isinstance(error, errors.DiskFull):
         return UnavailableError(f"the database's disk is full: {cause}. Free some space, then try again.")
+    if isinstance(error, errors.ReadOnlySqlTransaction):
+        return UnavailableError(
+            "the database takes no writes, as a standby does or a server during a failover. "
+            "Try again later, or point INTAKT_DATABASE_URL at the primary."
+        )
+    if isinstance(error, errors.UntranslatableCharacter) and "encoding" in cause:
+        return IntaktError(
+            f"the database's encoding lacks a character: {cause}. Run `intakt rebuild` into one that has UTF8."
+        )
     if error.sqlstate == GUARDED:
         return SchemaError(f"{cause}. {error.diag.message_hint}")
     if isinstance(error, errors.ForeignKeyViolation):

@@ -8,7 +8,7 @@ from typing import Any
 import psycopg
 from psycopg_pool import ConnectionPool, PoolTimeout
 
-from intakt.db.failures import translate_errors
+from intakt.db.failures import left_if_read_only, translate_errors
 from intakt.db.statements import Connection
 from intakt.errors import IntaktError, UnavailableError
 
@@ -40,7 +40,8 @@ class Pool:
         with translate_errors():
             db = self._take()
             try:
-                yield db
+                with left_if_read_only(db):
+                    yield db
             finally:
                 self._pool.putconn(db)
 

@@ -5,6 +5,7 @@
 create schema intakt_ledger;   -- all that is below
 create schema intakt_history;  -- earlier revisions, a table a dataset
 create schema intakt_at;       -- reads at a write, a function a dataset
+create schema intakt_changes;  -- the net changes between two writes, a function a dataset
 
 
 -- == Tenants and datasets ==
@@ -45,7 +46,13 @@ create table intakt_ledger.datasets (
 );
 
 -- Roles that are granted each new dataset.
-create table intakt_ledger.readers (name text primary key);
+create table intakt_ledger.readers (
+    name text primary key,
+    -- What it is limited to. Null is no limit, and in a dataset's name * stands for any text.
+    datasets text[],
+    tenants text[],
+    current_only boolean not null default false
+);
 
 -- A partition can be dropped or detached with no trigger to refuse it, so a write checks that these are all there.
 create table intakt_ledger.partitions (
@@ -319,6 +326,114 @@ end $$;
 -- The first eight bytes of a record's hash. A write's digest is a sum of these.
 create function intakt_ledger.summand(hash bytea) returns bigint language sql immutable parallel safe
 return ('x' || encode(substr(hash, 1, 8), 'hex'))::bit(64)::bigint;
+
+create function intakt_ledger.latest_write() returns bigint language sql stable parallel safe
+return (select number from intakt_ledger.write_counter);
+
+-- When each dataset was last written, for checks of freshness.
+create view intakt_ledger.latest_writes as
+select d.name as dataset, t.name as tenant, w.number as write, w.committed_at as written_at
+from intakt_ledger.datasets d, intakt_ledger.tenants t, lateral (
+    select write_id from intakt_ledger.changes where dataset_id = d.id and tenant_id = t.id order by number desc limit 1
+) c join intakt_ledger.writes w on w.id = c.write_id;
+
+-- The writes to a dataset after one number and up to another.
+create function intakt_ledger.writes_between(dataset integer, after bigint, upto bigint)
+returns table (id bigint, number bigint, committed_at timestamptz) language plpgsql stable parallel safe as $$
+begin
+    perform from intakt_ledger.bounds(dataset, after);  -- for its checks
+    perform from intakt_ledger.bounds(dataset, upto);
+    if after > upto then
+        raise exception 'write % comes after write %; name the earlier one first', after, upto
+            using errcode = 'invalid_parameter_value';
+    end if;
+    return query
+        select w.id, w.number, w.committed_at from intakt_ledger.tenants t
+        join intakt_ledger.changes c on c.dataset_id = dataset and c.tenant_id = t.id and c.number > after and c.number <= upto
+        join intakt_ledger.writes w on w.id = c.write_id;
+end $$;
+
+-- Block ranges find a write's rows. They cost a load next to nothing, where a B-tree would slow every row.
+create procedure intakt_ledger.index_writes(dataset text) language plpgsql as $$
+declare
+    stored intakt_ledger.datasets;
+begin
+    select * into strict stored from intakt_ledger.datasets where name = dataset;
+    execute format(
+        'create index if not exists %I on %I.%I using brin (_write_id) with (pages_per_range = 16, autosummarize = on)',
+        '_intakt_writes_' || stored.id, stored.schema_name, stored.table_name
+    );
+    execute format(
+        'create index if not exists %I on intakt_history.%I using brin (_until_id) with (pages_per_range = 16, autosummarize = on)',
+        '_intakt_ends_' || stored.id, dataset
+    );
+end $$;
+
+-- Makes intakt_changes.DATASET(after, upto), or brings it in line with the row type of intakt_at.DATASET.
+create procedure intakt_ledger.define_changes(dataset text) language plpgsql as $$
+declare
+    stored intakt_ledger.datasets;
+    at regclass := format('intakt_at.%I', dataset);
+    name text := format('intakt_changes.%I', dataset);
+    change text;
+    columns text[] := array(select attname::text from pg_attribute where attrelid = at and attnum > 0 and not attisdropped);
+    identity text[];
+    live text := case when '_retired' = any(columns) then 'not _retired' else 'true' end;
+begin
+    select * into strict stored from intakt_ledger.datasets d where d.name = dataset;
+    if to_regtype(name) is null then
+        execute format('create type %s as (_change text, _write bigint, _written_at timestamptz)', name);
+    end if;
+    for change in
+        with wanted as (select * from pg_attribute where attrelid = at and attnum > 0 and not attisdropped),
+             present as (select * from pg_attribute where attrelid = name::regclass and attnum > 3 and not attisdropped)
+        select case when w.attname is null then format('drop attribute %I', attname)
+                    when p.attname is null then format('add attribute %I %s', attname, format_type(w.atttypid, w.atttypmod))
+                    else format('alter attribute %I type %s', attname, format_type(w.atttypid, w.atttypmod)) end
+        from wanted w full join present p using (attname)
+        where (w.atttypid, w.atttypmod) is distinct from (p.atttypid, p.atttypmod) order by w.attnum
+    loop
+        execute format('alter type %s %s', name, change);
+    end loop;
+    columns := array(
+        select quote_ident(attname) from pg_attribute
+        where attrelid = name::regclass and attnum > 3 and not attisdropped order by attnum
+    );
+    identity := case
+        when '_series' = any(columns) then '{_series,_position,_occurrence}'
+        when '_occurrence' = any(columns) then '{_hash,_occurrence}'
+        else array(select quote_ident(json_array_elements_text(stored.definition #> '{spec,key}')))
+    end || array(select '_tenant'::text where '_tenant' = any(columns));
+    -- A record's revisions that these writes began or ended: the first may be how it was, and the last is how it is.
+    execute format(
+        'create or replace function %1$s(after bigint, upto bigint) returns setof %1$s
+         language sql stable parallel safe set enable_seqscan = off set jit = off as %2$L',
+        name, format($body$
+            with _writes as materialized (select * from intakt_ledger.writes_between(%1$s, $1, $2)),
+            _touched as (
+                select r.*, began.number as _began, ended.number as _ended,
+                       greatest(began.number, ended.number) as _write, greatest(began.committed_at, ended.committed_at) as _written_at
+                from (
+                    select %2$s, null::bigint as _until_id from %3$I.%4$I
+                    where _write_id between (select min(id) from _writes) and (select max(id) from _writes)
+                    union all
+                    select %2$s, _until_id from intakt_history.%5$I where _until_id >= (select min(id) from _writes)
+                ) r left join _writes began on began.id = r._write_id left join _writes ended on ended.id = r._until_id
+                where began.id is not null or ended.id is not null
+            ), _judged as (
+                select *, _began is null and %7$s as _was, _ended is null and %7$s as _is,
+                       bool_or(_began is null and %7$s) over _record as _existed, bool_or(_ended is null and %7$s) over _record as _exists,
+                       first_value(_hash) over _record as _first_hash,
+                       max(_write) over _record as _last_write, max(_written_at) over _record as _last_time
+                from _touched
+                window _record as (partition by %6$s order by _write_id rows between unbounded preceding and unbounded following)
+            )
+            select case when not _exists then 'removed' when _existed then 'changed' else 'new' end, _last_write, _last_time, %2$s
+            from _judged where (_is and (not _existed or _hash <> _first_hash)) or (_was and not _exists)
+        $body$, stored.id, array_to_string(columns, ', '), stored.schema_name, stored.table_name, dataset,
+            array_to_string(identity, ', '), live)
+    );
+end $$;
 
 
 -- == Jobs ==

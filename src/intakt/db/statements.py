@@ -18,6 +18,8 @@ PREPARED_AFTER = 2  # runs in one session
 class Connection(psycopg.Connection[Any]):
     archive: Callable[[], Store]
     """Gives the archive that this session writes beside. A command that only reads never asks."""
+    role: str
+    """The one that it acts as, which need not be the one that logged in."""
     is_paired = False
     """Whether this session has found that the database and that archive match."""
     journal_copies: deque[float] | None = None

@@ -50,6 +50,10 @@ class Table:
         return sql.Identifier("intakt_at", self.name)
 
     @property
+    def changes(self) -> sql.Identifier:
+        return sql.Identifier("intakt_changes", self.name)
+
+    @property
     def shared(self) -> bool:
         return self.tenant_id is None
 

@@ -5,8 +5,10 @@ A load, a step, a pipeline and a batch's closing are all producers. So is the me
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Generic, Protocol, TypeVar
+
+from psycopg.pq import TransactionStatus
 
 from intakt.db.statements import Connection, Statements
 from intakt.ledger import tables
@@ -16,7 +18,7 @@ from intakt.ledger.entries import WriteEntry, WriteStamp
 from intakt.ledger.keys import Keys
 from intakt.ledger.scope import Scope
 from intakt.ledger.sender import Sender
-from intakt.ledger.write import Shape, Write, writing
+from intakt.ledger.write import ColumnsNeededError, Shape, Write, columns_added, writing
 
 SQL = Statements(__file__)
 Result = TypeVar("Result")
@@ -78,12 +80,20 @@ def commit(
     numbered: bool = True,
 ) -> Result:
     """A rebuild gives the write as it was `recorded`. A preview is not `numbered`, and its caller rolls it back."""
-    with writing(db, tenant, producer.shapes(), recorded, step=producer.owner) as write:
-        producer.prepare(write)
-        with write.changing():
-            producer.fill(write)
-        write.seal(producer.entry(write), numbered=numbered)
-        return producer.finish(write)
+    shapes = producer.shapes()
+
+    def run(*, defers_columns: bool) -> Result:
+        with writing(db, tenant, shapes, recorded, step=producer.owner, defers_columns=defers_columns) as write:
+            producer.prepare(write)
+            with write.changing():
+                producer.fill(write)
+            write.seal(producer.entry(write), numbered=numbered)
+            return producer.finish(write)
+
+    with suppress(ColumnsNeededError):
+        return run(defers_columns=db.info.transaction_status == TransactionStatus.IDLE)
+    with columns_added(db, shapes):
+        return run(defers_columns=False)
 
 
 class _Scratch:

@@ -1,9 +1,13 @@
-"""Roles that may read every dataset, now and at any write, and change nothing."""
+"""Roles that may read datasets and change nothing: all of them at any write, or within limits."""
 
 import secrets
+import zlib
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from psycopg import sql
 
+from intakt.db.locks import lock_out_readers
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, UsageError
 from intakt.ledger import catalog
@@ -14,8 +18,19 @@ SQL = Statements(__file__)
 LONGEST_NAME = 63
 
 
-def create_reader(db: Connection, name: str) -> str:
-    """Make the role, or renew its password if it is a reader already. Return the password."""
+@dataclass(frozen=True)
+class Limits:
+    datasets: list[str] | None = None
+    """Names, in which * stands for any text."""
+    tenants: list[str] | None = None
+    current_only: bool = False
+
+
+def create_reader(db: Connection, name: str, limits: Limits | None) -> str:
+    """Make the role, or renew its password if it is a reader already. Return the password.
+
+    Without `limits` a reader keeps those that it has.
+    """
     if len(name.encode(errors="replace")) > LONGEST_NAME:
         raise UsageError(f"a role's name holds at most {LONGEST_NAME} bytes. Choose a shorter one.")
     if not SQL.value(db, "may_create_roles"):
@@ -25,29 +40,69 @@ def create_reader(db: Connection, name: str) -> str:
     verifier = db.pgconn.encrypt_password(password.encode(), name.encode(), b"scram-sha-256").decode()
     with db.transaction():
         SQL.run(db, "exclude_new_datasets")
+        before = _readers(db).get(name)
         if not SQL.value(db, "role_exists", name=name):
             SQL.run(db, "create_role", role=role)
-        elif name not in _readers(db):
+        elif before is None:
             raise UsageError(f"the role {name} exists and is not one of Intakt's readers. Choose another name.")
-        SQL.run(db, "grant_books", role=role, database=sql.Identifier(db.info.dbname))
+        limits = limits or before or Limits()
+        tables = [catalog.existing_table(db, dataset) for dataset in catalog.dataset_names(db)]
+        if before not in (None, limits):
+            _revoke(db, tables, name)
+        SQL.run(db, "grant_connect", role=role, database=sql.Identifier(db.info.dbname))
+        if not limits.current_only:
+            SQL.run(db, "grant_numbers", role=role)
+        if limits == Limits():
+            SQL.run(db, "grant_ledger", role=role)
         SQL.run(db, "set_password", role=role, verifier=sql.Literal(verifier))
-        SQL.run(db, "remember", name=name)
-        for dataset in catalog.dataset_names(db):
-            _grant(db, catalog.existing_table(db, dataset), name)
+        SQL.run(db, "remember", name=name, **vars(limits))
+        for table in tables:
+            _grant(db, table, name, limits)
     return password
 
 
 def grant_to_readers(db: Connection, table: Table) -> None:
-    for reader in _readers(db):
-        _grant(db, table, reader)
+    for reader, limits in _readers(db).items():
+        _grant(db, table, reader, limits)
 
 
-def _readers(db: Connection) -> list[str]:
-    return [name for (name,) in SQL.run(db, "readers")]
+def enable_row_security(db: Connection, relation: sql.Identifier) -> None:
+    """Every role goes on seeing what it saw. A table that has policies of its user's own keeps just those."""
+    if not SQL.value(db, "has_row_security", relation=relation.as_string(db)):
+        SQL.run(db, "enable_row_security", relation=relation)
 
 
-def _grant(db: Connection, table: Table, reader: str) -> None:
-    role = sql.Identifier(reader)
+def _readers(db: Connection) -> dict[str, Limits]:
+    return {name: Limits(*limits) for name, *limits in SQL.run(db, "readers")}
+
+
+def _grant(db: Connection, table: Table, reader: str, limits: Limits) -> None:
+    if limits.datasets is not None and not any(fnmatchcase(table.name, each) for each in limits.datasets):
+        return
+    role, relations = sql.Identifier(reader), [table.current] if limits.current_only else [table.current, table.history]
+    if limits.tenants is not None and not table.shared:
+        if SQL.value(db, "tenant_name", id=table.tenant_id) not in limits.tenants:
+            return
+    elif limits.tenants is not None:
+        lock_out_readers(db, relations)
+        for relation in relations:
+            enable_row_security(db, relation)
+            tenants = sql.Literal(limits.tenants)
+            SQL.run(db, "limit_to_tenants", relation=relation, policy=_policy(reader), role=role, tenants=tenants)
     if not SQL.value(db, "may_use_schema", name=reader, schema=table.schema_name):
         SQL.run(db, "grant_schema", role=role, schema=sql.Identifier(table.schema_name))
-    SQL.run(db, "grant_tables", role=role, current=table.current, history=table.history)
+    SQL.run(db, "grant_tables", role=role, tables=sql.SQL(", ").join(relations))
+
+
+def _revoke(db: Connection, tables: list[Table], reader: str) -> None:
+    role = sql.Identifier(reader)
+    SQL.run(db, "revoke_ledger", role=role)
+    for relation in (each for table in tables for each in (table.current, table.history)):
+        SQL.run(db, "revoke_table", role=role, relation=relation)
+        if SQL.value(db, "has_policy", relation=relation.as_string(db), reader=reader):
+            lock_out_readers(db, [relation])
+            SQL.run(db, "drop_policy", relation=relation, policy=_policy(reader))
+
+
+def _policy(reader: str) -> sql.Identifier:
+    return sql.Identifier(f"intakt_reader_{zlib.crc32(reader.encode()):08x}")

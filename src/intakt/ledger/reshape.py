@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from psycopg import sql
 
+from intakt.db.locks import lock_out_readers
 from intakt.db.statements import Connection, Statements
 from intakt.errors import SchemaError
 from intakt.ledger import catalog, guard, tables
@@ -20,12 +21,15 @@ SQL = Statements(__file__)
 
 
 def rename_column(db: Connection, table: Table, old: str, new: str) -> None:
+    lock_out_readers(db, [table.current, table.history])
+    tables.fit_columns(db, table, table.dataset)
     for target in (table.current, table.history):
         SQL.run(db, "rename", table=target, old=sql.Identifier(old), new=sql.Identifier(new))
-    SQL.run(db, "rename_attribute", at=table.at, old=sql.Identifier(old), new=sql.Identifier(new))
+    for type_ in (table.at, table.changes):
+        SQL.run(db, "rename_attribute", at=type_, old=sql.Identifier(old), new=sql.Identifier(new))
     renamed = replace(table, dataset=renamed_dataset(table.dataset, old, new))
-    tables.define_read_at(db, renamed)
     catalog.save_definition(db, renamed)
+    tables.define_read_at(db, renamed)
     SQL.run(db, "rename_in_skips", dataset=table.name, old=old, new=new)
 
 
@@ -36,6 +40,9 @@ def tear_down(db: Connection, table: Table, dataset: Dataset) -> None:
     touched = [name for name in before if after.get(name) != before[name]]
     _refuse_dependents(db, table, touched)
     _settle_snapshots(db, table, dataset)
+    lock_out_readers(db, [table.current, table.history])
+    tables.fit_columns(db, table, table.dataset)
+    catalog.save_definition(db, wanted)
     guard.admit(db)
     SQL.run(db, "empty", current=table.current, history=table.history)
     primary_key = sql.Identifier(SQL.value(db, "primary_key", table=table.current.as_string(db)))
@@ -47,11 +54,10 @@ def tear_down(db: Connection, table: Table, dataset: Dataset) -> None:
             statement = "drop_column" if name not in after else "retype" if name in before else "add_column"
             type_ = sql.SQL(column_type(after.get(name, "text")))
             SQL.run(db, statement, current=table.current, column=sql.Identifier(name), type=type_)
-        tables.add_primary_key(db, wanted)
         tables.create_history(db, wanted)
+        tables.add_primary_key(db, wanted)
         tables.define_read_at(db, wanted)
     grant_to_readers(db, wanted)
-    catalog.save_definition(db, wanted)
     SQL.run(db, "forget_writes", id=table.id)
 
 
@@ -59,8 +65,9 @@ def drop(db: Connection, table: Table) -> None:
     """Its raw files stay in the archive, and can be loaded again."""
     if SQL.value(db, "is_ours", table=table.current.as_string(db)):
         _refuse_dependents(db, table, None)
+        lock_out_readers(db, [table.current])
         SQL.run(db, "drop_table", current=table.current)
-    SQL.run(db, "drop_history", at=table.at, history=table.history)
+    SQL.run(db, "drop_history", at=table.at, changes=table.changes, history=table.history)
     guard.admit(db)
     for statement in ("forget_writes", "release_feeds", "forget_skips", "forget_dataset"):
         SQL.run(db, statement, id=table.id, name=table.name)

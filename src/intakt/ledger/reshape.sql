@@ -14,7 +14,8 @@ left join pg_attribute a on a.attrelid = d.refobjid and a.attnum = d.refobjsubid
 where (d.refclassid = 'pg_class'::regclass and d.refobjid = %(table)s::regclass
        and (%(columns)s::text[] is null or a.attname = any(%(columns)s::text[])))
    or (d.refclassid = 'pg_proc'::regclass and d.refobjid in (
-       select oid from pg_proc where pronamespace = 'intakt_at'::regnamespace and proname = %(name)s
+       select oid from pg_proc where pronamespace in ('intakt_at'::regnamespace, 'intakt_changes'::regnamespace)
+         and proname = %(name)s
    ))
 union
 select format('the foreign key %%I of %%s', conname, conrelid::regclass) from pg_constraint
@@ -66,8 +67,8 @@ select true from pg_attribute where attrelid = to_regclass(%(table)s) and attnam
 drop table {current};
 
 -- name: drop_history
-drop function if exists {at};
-drop type if exists {at};
+drop function if exists {at}, {changes};
+drop type if exists {at}, {changes};
 drop table if exists {history};
 
 -- name: release_feeds

@@ -8,12 +8,12 @@ from dataclasses import replace
 from msgspec.structs import replace as replace_fields
 from psycopg import sql
 
+from intakt.db.locks import lock_out_readers
 from intakt.db.statements import Connection, Statements, names
 from intakt.errors import SchemaError
 from intakt.ledger import catalog, guard, partitions
 from intakt.ledger.catalog import ScratchTable, Table, Tenant
 from intakt.ledger.readers import grant_to_readers
-from intakt.schema.batching import BATCH
 from intakt.schema.dataset import Dataset, StoredColumn
 from intakt.schema.types import column_type
 
@@ -62,6 +62,8 @@ def add_primary_key(db: Connection, table: Table) -> None:
     # PostgreSQL wants the partition column in the key; the lock on the dataset keeps a record in one month.
     key = dict.fromkeys(filter(None, [*table.identity, table.dataset.month]))
     SQL.run(db, "add_primary_key", current=table.current, key=names(key))
+    if not isinstance(table, ScratchTable):
+        SQL.run(db, "index_writes", name=table.name)
 
 
 @contextmanager
@@ -80,7 +82,10 @@ def with_pinned_columns(db: Connection, table: Table) -> Table:
     if all(column.settled for column in table.dataset.columns):
         return table
     pinned = {
-        name for (name,) in SQL.run(db, "depended_on", table=table.current.as_string(db), type=table.at.as_string(db))
+        name
+        for (name,) in SQL.run(
+            db, "depended_on", relations=[each.as_string(db) for each in (table.current, table.at, table.changes)]
+        )
     }
     columns = tuple(replace_fields(c, settled=c.settled or c.name in pinned) for c in table.dataset.columns)
     return replace(table, dataset=replace_fields(table.dataset, columns=columns))
@@ -91,24 +96,43 @@ def evolve(db: Connection, table: Table, dataset: Dataset) -> Table:
     before, evolved = list(table.dataset.types), replace(table, dataset=dataset)
     if list(dataset.types)[: len(before)] != before:
         raise SchemaError(f"a write cannot drop or reorder the columns of {table.name}.")
-    gains_batches = dataset.spec.batched and not table.dataset.spec.batched
-    if gains_batches or dataset.types != table.dataset.types:
-        with guard.lifted(db, evolved):
-            _alter_columns(db, table, dataset)
-            if gains_batches:
-                _alter(db, table, "add_column", StoredColumn(BATCH, "text"))
-            define_read_at(db, evolved)
     catalog.save_definition(db, evolved)
+    fit_columns(db, table, dataset)
     return evolved
 
 
-def _alter_columns(db: Connection, table: Table, dataset: Dataset) -> None:
-    before = {column.name: column for column in table.dataset.columns}
-    for column in dataset.columns:
-        if column.name not in before:
+def has_columns_for(db: Connection, table: Table, dataset: Dataset) -> bool:
+    """Whether the tables have exactly these columns, which they may get before the catalog does."""
+    wanted = replace(table, dataset=dataset)
+    types = {name: column_type(type_) for name, type_ in {**dataset.types, **wanted.own_columns}.items()}
+    return _physical_columns(db, table) == types
+
+
+def fit_columns(db: Connection, table: Table, dataset: Dataset, patience: float | None = None) -> None:
+    """Give the tables this dataset's columns. One that the catalog lacks is from a write that failed, and is empty."""
+    if has_columns_for(db, table, dataset):
+        return
+    wanted, present = replace(table, dataset=dataset), _physical_columns(db, table)
+    types = {**dataset.types, **wanted.own_columns}
+    lock_out_readers(db, [table.current, table.history], patience)
+    with guard.lifted(db, wanted):
+        for name in present.keys() - types.keys():
+            _alter(db, table, "drop_column", StoredColumn(name, "text"))
+        _alter_columns(db, table, present, types)
+        define_read_at(db, wanted)
+
+
+def _physical_columns(db: Connection, table: Table) -> dict[str, str]:
+    return {name: column_type(type_) for name, type_ in SQL.run(db, "attributes", type=table.at.as_string(db))}
+
+
+def _alter_columns(db: Connection, table: Table, present: dict[str, str], types: dict[str, str]) -> None:
+    settled = {column.name for column in table.dataset.columns if column.settled}
+    for column in (StoredColumn(*each) for each in types.items()):
+        if column.name not in present:
             _alter(db, table, "add_column", column)
-        elif column.type != before[column.name].type:
-            if before[column.name].settled:
+        elif column_type(column.type) != present[column.name]:
+            if column.name in settled:
                 raise SchemaError(f"a write cannot change the type of {table.name}.{column.name}.")
             # Changing a type rewrites the table, which an open snapshot would then see empty.
             _alter(db, table, "renew_column" if SQL.value(db, "has_rows", current=table.current) else "retype", column)
@@ -135,6 +159,7 @@ def define_read_at(db: Connection, table: Table) -> None:
         dataset=sql.Literal(table.id),
     )
     SQL.run(db, "define_read_at", at=at, body=sql.Literal(body.as_string(db)))
+    SQL.run(db, "define_changes", name=table.name)
 
 
 def index_origins(db: Connection, table: Table) -> None:

@@ -36,7 +36,7 @@ alter table {current} add primary key ({key});
 -- name: depended_on
 -- Columns with a view, index, constraint, policy or grant on them, other than the table's primary key and its guard.
 select a.attname from pg_attribute a
-where a.attrelid in (%(table)s::regclass, %(type)s::regclass) and (a.attacl is not null or exists (
+where a.attrelid in (select to_regclass(name) from unnest(%(relations)s::text[]) name) and (a.attacl is not null or exists (
     select from pg_depend d
     where d.refclassid = 'pg_class'::regclass and d.refobjid = a.attrelid and d.refobjsubid = a.attnum
       and not exists (
@@ -54,6 +54,9 @@ select true from {current} limit 1;
 
 -- name: add_column
 alter table {table} add column {column} {type};
+
+-- name: drop_column
+alter table {table} drop column {column};
 
 -- name: renew_column
 alter table {table} drop column {column}, add column {column} {type};
@@ -97,3 +100,9 @@ where r._write_id <= b.bound and (r._until_id is null or r._until_id > b.bound);
 
 -- name: index_origins
 create index if not exists {index} on {current} (_delivery);
+
+-- name: index_writes
+call intakt_ledger.index_writes(%(name)s);
+
+-- name: define_changes
+call intakt_ledger.define_changes(%(name)s);

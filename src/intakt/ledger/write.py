@@ -5,7 +5,7 @@ last, from a counter that stays locked until the commit. So a read at a number t
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 
 import psycopg
@@ -24,6 +24,7 @@ from intakt.ledger.sender import Sender
 from intakt.schema.dataset import Dataset
 
 SQL = Statements(__file__)
+CLEAN_UP_SECONDS = 2
 
 Shape = Callable[[Dataset | None], Dataset]
 """Gives the dataset as the write needs it, from how it stands. It may be called more than once."""
@@ -37,6 +38,10 @@ def recorded_shapes(entry: WriteEntry) -> dict[str, Shape]:
     return {name: partial(fixed_shape, change.definition) for name, change in entry.datasets.items()}
 
 
+class ColumnsNeededError(Exception):
+    """The tables must first gain columns. That shuts readers out, so it gets a short transaction of its own."""
+
+
 class Write:
     def __init__(
         self,
@@ -46,9 +51,10 @@ class Write:
         shapes: Mapping[str, Shape],
         recorded: WriteStamp | None,
         step: str | None,
+        defers_columns: bool,
     ) -> None:
         self._db, self._sender, self._tenant, self._recorded = db, sender, tenant, recorded
-        self._step, self._is_edit = step, False
+        self._step, self._is_edit, self._defers_columns = step, False, defers_columns
         self._created: set[str] = set()
         self._reshaped: set[str] = set()
         self._changes: dict[str, Change] = {}
@@ -194,6 +200,8 @@ class Write:
         if table is None:
             self._created.add(name)
             return tables.create(self._db, wanted, self._tenant)
+        if self._defers_columns and _only_adds(table, wanted) and not tables.has_columns_for(self._db, table, wanted):
+            raise ColumnsNeededError
         return tables.evolve(self._db, table, wanted)
 
     def _look_up(self, name: str) -> Table | None:
@@ -206,6 +214,32 @@ class Write:
         if table:
             guard.check(self._db, table)
         return table and tables.with_pinned_columns(self._db, table)
+
+
+def _only_adds(table: Table, wanted: Dataset) -> bool:
+    return list(wanted.types.items())[: len(table.dataset.types)] == list(table.dataset.types.items())
+
+
+@contextmanager
+def columns_added(db: Connection, shapes: Mapping[str, Shape]) -> Iterator[None]:
+    """Add the new columns ahead of a write, and take them away again if it fails. They are empty until it commits."""
+    try:
+        for name, shape in shapes.items():
+            with db.transaction():
+                lock_dataset(db, name)
+                if table := catalog.find_table(db, name):
+                    table = tables.with_pinned_columns(db, table)
+                    if _only_adds(table, wanted := shape(table.dataset)):
+                        tables.fit_columns(db, table, wanted)
+        yield
+    except BaseException:
+        for name in shapes:
+            # Otherwise the next change of the dataset's columns does it.
+            with suppress(psycopg.Error, IntaktError), db.transaction():
+                lock_dataset(db, name)
+                if table := catalog.find_table(db, name):
+                    tables.fit_columns(db, table, table.dataset, CLEAN_UP_SECONDS)
+        raise
 
 
 def lock_dataset(db: Connection, name: str) -> None:
@@ -222,12 +256,13 @@ def writing(
     recorded: WriteStamp | None = None,
     *,
     step: str | None = None,
+    defers_columns: bool = False,
 ) -> Iterator[Write]:
     """A transaction in which these datasets can change. It commits only if the write was sealed."""
     with db.transaction(), Sender(db) as sender:
         tenant_lock.enter_write(db, tenant)
         guard.admit(db)
-        write = Write(db, sender, tenant, shapes, recorded, step)
+        write = Write(db, sender, tenant, shapes, recorded, step, defers_columns)
         yield write
         if not write.sealed:
             raise IntaktError("a write ended without being sealed, so none of it was kept.")

@@ -12,7 +12,7 @@ from intakt.errors import UsageError
 NAME_BYTES = 63
 DIGEST_DIGITS = 8
 SYSTEM_COLUMNS = {"tableoid", "xmin", "xmax", "cmin", "cmax", "ctid"}
-OWN_SCHEMAS = {"information_schema", "intakt_ledger", "intakt_history", "intakt_at"}
+OWN_SCHEMAS = {"information_schema", "intakt_ledger", "intakt_history", "intakt_at", "intakt_changes"}
 
 
 def dataset_name(written: str) -> str:

@@ -32,7 +32,7 @@ class FeedLoop:
     def __init__(
         self, database: Database, store: Store, configured: ConfiguredFeed, stop: Event, *, once: bool
     ) -> None:
-        self.configured, self.state = configured, FeedState(configured)
+        self.configured, self.state = configured, FeedState(configured, once=once)
         self._store, self._stop, self._once = store, stop, once
         self._session = FeedSession(database, configured, once=once)
         self._reader: Reader | None = None

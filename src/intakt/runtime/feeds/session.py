@@ -9,7 +9,7 @@ from typing import NamedTuple
 import psycopg
 
 from intakt.db.connection import Database
-from intakt.db.failures import translate_errors
+from intakt.db.failures import left_if_read_only, translate_errors
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, UnavailableError
 from intakt.intake import cursors, deliveries, feeds
@@ -60,12 +60,13 @@ class FeedSession:
         with self._turn, translate_errors():
             if self._db is None or self._db.closed:
                 self._db = self._connected()
-            try:
-                yield self._db
-            except Exception as error:
-                if self._db.closed:  # whatever was raised, this is the cause
-                    raise UnavailableError("the database session ended. Check that the database is up.") from error
-                raise
+            with left_if_read_only(self._db):
+                try:
+                    yield self._db
+                except Exception as error:
+                    if self._db.closed:  # whatever was raised, this is the cause
+                        raise UnavailableError("the database session ended. Check that the database is up.") from error
+                    raise
 
     @contextmanager
     def unhurried(self, db: Connection) -> Iterator[None]:

@@ -32,6 +32,7 @@ class ConfiguredFeed:
     source: Source
     instructions: Callable[[Connection], Instructions]
     stalled_after: float
+    expected_every: float
     fingerprints: Mapping[str, str]
     """Of all the tenant's feeds in the configuration, by name."""
 
@@ -45,13 +46,15 @@ class Report(Struct, kw_only=True, frozen=True):
     cause: str | None = None
     problems: Sequence[str] = ()
     backlog: int | None = None
+    once: bool = False
+    """Whether its process ends once the source is drained."""
 
 
 class FeedState:
     """The feed's thread writes it, and the monitor's reads it."""
 
-    def __init__(self, feed: ConfiguredFeed) -> None:
-        self._feed, self._report = feed, Report()
+    def __init__(self, feed: ConfiguredFeed, *, once: bool) -> None:
+        self._feed, self._report = feed, Report(once=once)
         self._doing, self._began, self._moved = "connecting to its source", time.monotonic(), time.monotonic()
 
     def report(self) -> Report:

@@ -68,6 +68,11 @@ class Metrics(Collector):
                 if (value := getattr(feed, part)) is not None:
                     family.add_metric([feed.tenant, feed.feed], value)
             yield family
+        last = GaugeMetricFamily("intakt_last_delivery_timestamp_seconds", "When it last delivered", labels=FEED)
+        for feed in feeds:
+            if feed.last_delivery_at:
+                last.add_metric([feed.tenant, feed.feed], feed.last_delivery_at.timestamp())
+        yield last
         closed = CounterMetricFamily("intakt_batches_closed", "Batches closed, by any process", labels=DATASET)
         age = GaugeMetricFamily("intakt_oldest_open_batch_seconds", "0 when no batch is open", labels=DATASET)
         for each in batches:

@@ -104,11 +104,10 @@ def _feed_status(db: Connection, configured: ConfiguredFeed, own: Report | None)
     feed, last_delivery_at, stored = row or (None, None, None)
     outcome = msgspec.convert(stored, Outcome | None)
     counts = outcome.datasets.values() if outcome else ()
-    report, running = (own, True) if own else _published(db, feed)
-    state, cause = report.state if running else "not running", report.cause
+    report, silent_for = (own, None) if own else _published(db, feed)
+    state, cause = (report.state, report.cause) if silent_for is None else _after_run(configured, report, silent_for)
+    running = silent_for is None or state == "between runs"
     first = next((_FirstJob(*job) for job in SQL.run(db, "first_job", feed=feed)), None)
-    if not running:
-        cause = f"when it last ran, {cause}" if report.state in TROUBLED else "Start `intakt run`."
     if first and first.state in ("held", "dead"):
         state, cause = (
             "stopped",
@@ -132,8 +131,22 @@ def _feed_status(db: Connection, configured: ConfiguredFeed, own: Report | None)
     )
 
 
-def _published(db: Connection, feed: int | None) -> tuple[Report, bool]:
-    """The worst report of the processes that run the feed, or else the last of any."""
+def _after_run(configured: ConfiguredFeed, last: Report, seconds: float) -> tuple[str, str | None]:
+    """The state and cause of a feed that no process runs. A scheduler's may be late by a tenth."""
+    if last.state in TROUBLED:
+        return "not running", f"when it last ran, {last.cause}"
+    if not (last.once and last.state == "drained"):
+        return "not running", "Start `intakt run`."
+    if seconds <= 1.1 * configured.expected_every:
+        return "between runs", None
+    return "overdue", (
+        f"its last run ended {seconds:,.0f} s ago, and one is expected every {configured.expected_every:,.0f} s. "
+        "Check its scheduler, or set `expected_every_seconds`."
+    )
+
+
+def _published(db: Connection, feed: int | None) -> tuple[Report, float | None]:
+    """The worst report of the processes that run the feed. Or else the last of any, with its age in seconds."""
     rows: list[tuple[Report, str, float, bool]] = [
         (msgspec.convert(report, Report), process, seconds, is_live)
         for report, process, seconds, is_live in SQL.run(db, "reports", feed=feed)
@@ -142,12 +155,12 @@ def _published(db: Connection, feed: int | None) -> tuple[Report, bool]:
     heard = [report for report, _, seconds in live if seconds < UNHEARD_SECONDS]
     if len(heard) < len(live) and all(report.state == "standby" for report in heard):
         cause = f"the process {live[-1][1]} has said nothing for {live[-1][2]:.0f} s. It may be paused; restart it."
-        return Report(state="stalled", cause=cause), True
+        return Report(state="stalled", cause=cause), None
     if heard:
         parts = [report.backlog for report in heard if report.backlog is not None and report.state != "standby"]
         worst = min(heard, key=lambda report: _WORST_FIRST.index(report.state))
-        return msgspec.structs.replace(worst, backlog=sum(parts) if parts else None), True
-    return rows[0][0] if rows else Report(), False
+        return msgspec.structs.replace(worst, backlog=sum(parts) if parts else None), None
+    return (rows[0][0], rows[0][2]) if rows else (Report(), 0)
 
 
 def _why_still(first: _FirstJob, limit: float) -> str | None:

@@ -1,0 +1,65 @@
+"""A load that adds a column holds readers up for no more than a moment."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+import pytest
+from support.place import wait_until
+
+from intakt.db import locks
+from intakt.ledger import tables
+from intakt.parse.producer import Parse
+
+WIDER = "id,v,more\n2,b,c\n"
+
+
+@pytest.fixture(autouse=True)
+def loaded(place):
+    place.load("id,v\n1,a\n", key="id", name="a.csv")
+
+
+def count(place):
+    """Fails where the reader would queue for good."""
+    with psycopg.connect(place.url, options="-c lock_timeout=20s") as db:
+        return db.execute("select count(*) from t").fetchone()[0]
+
+
+def test_readers_pass_while_it_waits_and_it_says_who_is_in_the_way(place, caplog):
+    with ThreadPoolExecutor() as threads, psycopg.connect(place.url, application_name="report") as reader:
+        reader.execute("select * from t")
+        loading = threads.submit(place.load, WIDER)
+        wait_until(lambda: f"session {reader.info.backend_pid} (" in caplog.text, "word of the reader")
+        assert "report, idle in transaction" in caplog.text and count(place) == 1 and not loading.done()
+        reader.commit()
+        assert loading.result().new == 1
+
+
+def test_it_gives_up_in_the_end_and_names_the_session(place, monkeypatch):
+    monkeypatch.setattr(locks, "LONGEST_WAIT_SECONDS", 0)
+    with psycopg.connect(place.url) as reader:
+        reader.execute("select * from t")
+        assert f"session {reader.info.backend_pid} " in place.load(WIDER).error
+
+
+def test_readers_pass_while_its_records_are_written(place, monkeypatch):
+    seen, entry = [], Parse.entry
+    monkeypatch.setattr(Parse, "entry", lambda parse, write: seen.append(count(place)) or entry(parse, write))
+    assert place.load(WIDER).new == 1 and seen == [1]
+
+
+def test_a_load_that_fails_leaves_no_column(place):
+    assert place.load("id,v,more\n2,b,c\n,b,c\n", strict=True).status == "failed"
+    assert list(place.types()) == ["id", "v"]
+
+
+def test_the_empty_column_of_a_killed_load_gives_way(place, monkeypatch):
+    fit = tables.fit_columns
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            tables, "fit_columns", lambda db, table, wanted, patience=None: patience or fit(db, table, wanted)
+        )
+        place.load("id,v,more,other\n2,b,c,d\n,b,c,d\n", strict=True)
+    assert list(place.types()) == ["id", "v", "more", "other"]
+    assert place.load("id,v\n1,z\n", name="b.csv").changed == 1 and place.api.verify(deep=True).sound
+    assert place.load("id,v,more\n3,b,7\n", name="c.csv").new == 1
+    assert place.types() == {"id": "bigint", "v": "text", "more": "numeric"} and place.api.verify(deep=True).sound
