@@ -58,11 +58,18 @@ def _check_extent(text: str | bytes, most_nodes: int) -> None:
 
 def _value(node: Any, nulls: bool) -> Any:
     if node is None or node.id == "scalar":
+        if node and "\0" in node.value:
+            line = node.start_mark.line + 1
+            raise UsageError(
+                f"at line {line}, \\0 in double quotes is a NUL, which no text can hold. Use single quotes."
+            )
         return node and node.value
     if node.id == "sequence":
         return [_value(item, nulls) for item in node.value]
     _check_keys(node)
-    return {key.value: None if nulls and _is_null(value) else _value(value, nulls) for key, value in node.value}
+    return {
+        _value(key, nulls): None if nulls and _is_null(value) else _value(value, nulls) for key, value in node.value
+    }
 
 
 def _is_null(node: Any) -> bool:

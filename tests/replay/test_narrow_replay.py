@@ -24,7 +24,11 @@ KINDS = {
     "keyless": ("mode: snapshot,", ["snapshot"]),
     "by feed": ("key: [_feed, k],", ["upsert", "upsert", "snapshot"]),
     "retiring": ("key: k, on_remove: retire, shared: true,", ["upsert"] * 3 + ["snapshot"]),
+    "batched": ("key: k, batch_id_field: n,", ["upsert"]),
+    "versioned later": ("key: k,", ["upsert"] * 6 + ["snapshot"]),
+    "batched later": ("key: k,", ["upsert"]),
 }
+LATER = {"versioned later": "versioned", "batched later": "batched"}
 TABLES = "t", "intakt_history.t", "intakt_ledger.skip_counts"
 
 
@@ -87,14 +91,16 @@ def contents(place):
     return [place.execute(query.format(table)) for table in TABLES]
 
 
-@pytest.mark.parametrize("seed", seeds(one_in=3))
-def test_a_random_history_ends_as_under_full_replays(place, new_database, monkeypatch, seed):
+@pytest.mark.parametrize("seed", seeds(one_in=24))
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_random_history_ends_as_under_full_replays(place, new_database, monkeypatch, kind, seed):
     monkeypatch.setattr(statements, "FIRST_PAGE", 2)
     monkeypatch.setattr(journal_packs, "PACK_ENTRIES", 7)
-    kind = list(KINDS)[seed % len(KINDS)]
     place.declare(f"{{{KINDS[kind][0]} {COLUMNS}}}")
     actions, full = Actions(kind, seed), Place(place.folder, new_database(), "full")
     for step in range(STEPS):
+        if step == STEPS // 3 and kind in LATER:
+            place.declare(f"{{{KINDS[LATER[kind]][0]} {COLUMNS}}}")
         action = actions.next(place)
         with replaying_all():
             expected = after(action, full)
@@ -120,4 +126,24 @@ def test_mending_one_file_opens_few_others(place, monkeypatch, mode, delivery):
     place.api.reparse(delivery=delivery, options={"nulls": "w"})
     place.api.withdraw(delivery=delivery)
     assert 1 <= sum(key.startswith("raw/") for key in opened) <= 6
+    assert place.api.verify(deep=True).problems == []
+
+
+@pytest.mark.parametrize("action", ["withdraw", "reparse"])
+def test_mending_after_a_version_column_was_added(place, action):
+    for name, version in (("foo", 5), ("bar", 3), ("qux", 4)):
+        place.load(f"k,n\n1,{version}\n", name=f"{name}.csv", key="k")
+    place.load("k,n\n1,6\n", name="zed.csv", version="n")
+    getattr(place.api, action)("zed.csv")
+    assert place.texts("n") == ["4" if action == "withdraw" else "6"] and place.api.verify(deep=True).sound
+
+
+def test_a_file_from_before_batches_gets_them_when_it_is_reparsed(place):
+    place.load("k,n\n1,1\n", name="foo.csv", key="k")
+    place.declare("{key: [k], batch_id_field: n}")
+    place.load("k,n\n5,1\n", name="bar.csv")
+    place.load("k,n\n6,2\n", name="zed.csv")
+    for file in ("foo.csv", "zed.csv"):
+        place.cli("reparse", file)
+    assert place.rows("select k, _batch from t") == [(1, "1"), (5, "1"), (6, "2")]
     assert place.api.verify(deep=True).problems == []

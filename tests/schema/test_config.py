@@ -104,3 +104,13 @@ def test_an_adapter_may_declare_with_plain_python_values():
     written = DatasetSpec(key="cow", ignore=["x"], columns={"n": Column(type="int", min=0, allowed=[1], source=["N"])})
     column = Column(type="integer", min="0", allowed=("1",), source=("N",))
     assert checked("t", written) == DatasetSpec(key=("cow",), ignore=("x",), columns={"n": column})
+
+
+def test_a_nul_in_a_declaration_is_refused_and_harms_no_other_dataset(place):
+    place.load("k\n1\n", "other")
+    with pytest.raises(UsageError, match="NUL"):
+        place.load("k\n1\n", key="k\0")
+    place.declare(r'{columns: {a: {constant: "exports\01"}}}')
+    assert "at line 2" in place.cli("load", "data.csv", "--into", "t", status=2).stderr
+    place.file("intakt.yaml", "")
+    assert place.api.verify(deep=True).sound

@@ -206,3 +206,22 @@ def test_a_wrong_setting_is_named(settings, words):
     with pytest.raises(UsageError, match=words) as caught:
         Puller(**{"url": "https://example.org"} | settings)
     assert "hunter2" not in str(caught.value)
+
+
+def test_a_tag_that_cannot_be_sent_back_is_no_condition(web):
+    web.answer = lambda _: reply(CSV, ETag='"é"')
+    puller = Puller(f"{web.url}/t.csv")
+    assert puller.pull() and puller.pull() == {} and not puller.problems
+
+
+def test_a_coding_that_was_not_asked_for_is_named(web):
+    web.answer = lambda _: reply(CSV, Content_Encoding="br")
+    assert "as br" in Puller(f"{web.url}/t.csv").failure()
+
+
+def test_a_token_that_a_redirect_encodes_again_goes_to_no_other_server(web, monkeypatch):
+    monkeypatch.setenv("TOKEN", "s3cr+t/TOK=en99")
+    location = f"{web.url}/in?back=key%3Ds3cr%252Bt%252FTOK%253Den99"
+    with serving(lambda _: reply(status=302, Location=location)) as own:
+        assert "goes to no other server" in Puller(own.url, token={"env": "TOKEN"}, token_param="key").failure()
+    assert not web.requests

@@ -35,6 +35,14 @@ values (%(name)s, %(schema_name)s, %(table_name)s, %(tenant_id)s, %(definition)s
 returning id;
 
 -- name: save_definition
+-- What contributions are known to state includes their versions, so it does not hold under another version column.
+with outdated as (
+    update intakt_ledger.contributions set is_plain = false, statements = null
+    where dataset_id = %(id)s and statements is not null and (
+        select definition #>> '{{spec,version}}' is distinct from %(definition)s::json #>> '{{spec,version}}'
+        from intakt_ledger.datasets where id = %(id)s
+    )
+)
 update intakt_ledger.datasets set definition = %(definition)s where id = %(id)s;
 
 -- name: record_count

@@ -1,6 +1,7 @@
 """The ordered account of all that decides the tables. It is written in the database and copied to the archive."""
 
 import heapq
+import json
 import time
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
@@ -84,7 +85,7 @@ def copy_to_archive(db: Connection) -> None:
         pairing.advance(db)
         with db.transaction():
             for instance, tenant_id, tenant, entries in SQL.run(db, "take_for_copying", ids=ids).fetchall():
-                keep_entries(Archive(db.archive(), tenant), instance, entries)
+                keep_entries(Archive(db.archive(), tenant), instance, list(map(json.loads, entries)))
                 tenants.add(tenant_id)
     for tenant_id in tenants:
         journal_packs.pack(db, tenant_id)

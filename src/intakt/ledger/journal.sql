@@ -43,6 +43,6 @@ with taken as (
 )
 select i.id::text, t.id, t.name, array_agg(json_build_object(
     'id', e.id, 'tenant', t.name, 'kind', e.kind, 'recorded_at', e.recorded_at, 'datasets', e.datasets, 'body', e.body
-) order by e.id)
+)::text order by e.id)
 from taken e join intakt_ledger.tenants t on t.id = e.tenant_id, intakt_ledger.instance i
 group by i.id, t.id;

@@ -15,6 +15,7 @@ from intakt.ledger.catalog import ScratchTable, Table, Tenant
 from intakt.ledger.counts import Counts
 from intakt.ledger.scope import Scope
 from intakt.ledger.scratch import CONTESTED, GONE, KEPT, LOSERS, OMITTED, STAGE, TOUCHED, UNMATCHED, Scratch
+from intakt.schema.batching import BATCH
 from intakt.schema.spec import FEED
 
 SQL = Statements(__file__)
@@ -162,6 +163,8 @@ class Merge:
         if stated := values[:-1]:
             pieces = {f"{alias}_values": names(stated, alias) for alias in "cs"}
             self.put_right = self._run("put_right", replayed=replayed.current, values=names(stated), **pieces).rowcount
+        if table.dataset.spec.batched:  # a file from before there were batches gets them when it is read anew
+            values.append(BATCH)
         own = [
             self.arguments["write_id"] if name == "_write_id" else sql.Identifier("s", name) for name in table.columns
         ]

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Literal
 
+import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
@@ -71,6 +72,8 @@ class DatasetSpec(BatchSettings, kw_only=True, frozen=True, omit_defaults=True, 
 
 def checked(name: str, spec: DatasetSpec) -> DatasetSpec:
     """Refuse a declaration that contradicts itself, and give its names and types their one spelling."""
+    if re.search(rb"(?<!\\)(\\\\)*\\u0000", msgspec.json.encode(spec)):
+        raise UsageError(f"dataset {name}: its declaration holds a NUL character, which cannot be stored. Take it out.")
     spec = replace(spec, key=None if spec.key is None else _texts(spec.key), ignore=_texts(spec.ignore))
     try:
         columns = dict(_checked_column(written, column) for written, column in spec.columns.items())

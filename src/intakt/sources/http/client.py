@@ -92,7 +92,7 @@ class Client:
             scheme, host = "", None
         if not host or scheme not in ("https", origin(url)[0]):
             raise InputError(f"{shown(url)} redirects to an address that is not https. Check `url`.")
-        if not self.is_own(target) and any(token in unquote(target) for token in self._login.secrets):
+        if not self.is_own(target) and any(_holds(target, token) for token in self._login.secrets):
             raise InputError(
                 f"{shown(url)} redirects to {shown(target)} with the token, which goes to no other server. "
                 "If you trust that one, make it the `url`."
@@ -119,6 +119,15 @@ class Client:
         if self._source.tls and self._source.tls.ca_file:
             context.load_verify_locations(self._source.tls.ca_file)
         return context
+
+
+def _holds(address: str, token: str) -> bool:
+    """A log-in page's address quotes the one that was asked for, so the token may be encoded several times over."""
+    while token not in address and token not in address.replace("+", " "):
+        if (plainer := unquote(address)) == address:
+            return False
+        address = plainer
+    return True
 
 
 def _unless_busy(work: Work[Reply]) -> Work[Reply]:

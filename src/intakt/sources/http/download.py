@@ -41,7 +41,7 @@ def _fetched(pull: Pull, url: str, conditions: dict[str, str]) -> Work[Reply]:
 
 
 def _conditions(reply: Reply) -> dict[str, str]:
-    if tag := reply.headers.get("ETag"):
+    if (tag := reply.headers.get("ETag")) and tag.isascii():
         return {"If-None-Match": tag}
     # A file can change again within the second that it was fetched in, and keep its date.
     modified, now = reply.moment("Last-Modified"), reply.moment("Date")

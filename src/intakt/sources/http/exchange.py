@@ -122,6 +122,11 @@ def exchange(
 def _decoded(body: IO[bytes], response: httpx.Response, url: str) -> IO[bytes]:
     """httpx's own decoder has no limit on the size, and takes a stream that was cut short for a whole one."""
     coding, size = response.headers.get("Content-Encoding", "").strip().lower(), body.tell()
+    if coding in ("br", "deflate") and size:
+        raise InputError(
+            f"{shown(url)} sends its reply as {coding}, which Intakt does not unpack. "
+            "Add `headers: {Accept-Encoding: identity}`."
+        )
     if coding not in ("gzip", "x-gzip") or not size:
         return body
     plain, limit = tempfile.SpooledTemporaryFile(limits.MIB), limits.unpacked_limit(size, None)  # noqa: SIM115
