@@ -93,11 +93,12 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 def measure(history: History, many: int, *, replays: bool) -> None:
     history.grow_to(FEW)
-    before, stored, files = history.mendings(), history.bookkeeping(), history.journal_files()
+    before = history.mendings()
     history.grow_to(many // 10)
+    stored, files = history.bookkeeping(), history.journal_files()
     small = history.replays() if replays else {}
     history.grow_to(many)
-    added = many - FEW
+    added = many - many // 10
     print(f"{history.mode}: {(history.bookkeeping() - stored) / added:,.0f} bytes of database for a delivery")
     print(f"  {added / (history.journal_files() - files):,.0f} deliveries for a file of the journal")
     for case, seconds in history.mendings().items():

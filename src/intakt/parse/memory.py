@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
+from copy import copy
 
 import msgspec
 
@@ -50,16 +51,23 @@ class History:
         self._evidence |= dict(zip(ids, evidence, strict=True))
         self.write_ids[start:end], self._ids[start:end] = [write_id] * len(ids), ids
 
-    @property
-    def has_rival_choices(self) -> bool:
-        """Whether any option has had two values, before or after an amendment. If not, no delivery was misled."""
+    def copy(self) -> "History":
+        twin = copy(self)
+        twin.write_ids, twin._ids, twin._evidence = list(self.write_ids), list(self._ids), dict(self._evidence)
+        return twin
+
+    def possible_followers(self, after: int) -> list[int]:
+        """The later write ids that were not told an option which has had two values, before or after an amendment."""
         choices = defaultdict(set)
         for each in self._evidence.values():
             for option, choice in (*each.given.items(), *each.conventions.items()):
                 choices[option].add(choice)
             for option, counts in each.proofs.items():
                 choices[option].update(counts)
-        return any(len(found) > 1 for found in choices.values())
+        disputed = {option for option, found in choices.items() if len(found) > 1}
+        untold = {id_ for id_, each in self._evidence.items() if disputed - each.given.keys()}
+        start = bisect_left(self.write_ids, after) if untold else len(self._ids)
+        return [write for write, id_ in zip(self.write_ids[start:], self._ids[start:], strict=True) if id_ in untold]
 
     def before(self, write_ids: Collection[int]) -> dict[int, Memory]:
         """What the feed would remember at each of these writes.

@@ -18,7 +18,7 @@ from intakt.parse.contribution import Contribution
 from intakt.schema.spec import FEED
 
 SQL = Statements(__file__)
-FIRST_PAGE, LARGEST_PAGE, PAGE_CELLS = 32, 4096, 2_000_000
+FIRST_PAGE, LARGEST_PAGE, PAGE_CELLS = 128, 16_384, 2_000_000
 _SCHEMA = pl.Schema({"key": pl.UInt64, "value": pl.UInt32, "rank": pl.Float64})
 _WRITE, _KEY, _VALUE = pl.col("write"), pl.col("key"), pl.col("value")
 
@@ -117,7 +117,7 @@ class StatedKeys:
         while page := SQL.run(self._db, "page", before=before, count=count, **self._scope).fetchall():
             yield page
             cells = sum(len(packed or b"") // 12 + len(keys) * is_snapshot for _, is_snapshot, _, packed in page)
-            before, count = page[-1][0], min(4 * count, LARGEST_PAGE, max(PAGE_CELLS * len(page) // (cells + 1), 1))
+            before, count = page[-1][0], min(16 * count, LARGEST_PAGE, max(PAGE_CELLS * len(page) // (cells + 1), 1))
 
     def _statements(
         self, page: list[tuple[int, bool, bool, bytes | None]], hashes: pl.Series, cut: Collection[int]

@@ -53,11 +53,12 @@ class Rereading:
         to_read = []
         for feed in {each.feed for each in (*chosen.values(), *gone)}:
             own = [each for each in (*chosen.values(), *gone) if each.feed == feed]
-            then, now = History(db, tenant, feed), History(db, tenant, feed)
+            then = History(db, tenant, feed)
+            now = then.copy()
             for each in own:
                 plans = each.plans.values() if each.write_id in chosen else ()
                 now.amend(each.write_id, [Evidence.of(each, plan) for plan in plans])
-            later = now.write_ids if now.has_rival_choices else []
+            later = now.possible_followers(after=min(each.write_id for each in own))
             remembered, remembers = then.before(later), now.before([*later, *chosen])
             to_read += [(each, remembers[each.write_id]) for each in own if each.write_id in chosen]
             moved = [id_ for id_ in later if id_ not in chosen and _guides(remembered[id_]) != _guides(remembers[id_])]
