@@ -10,6 +10,8 @@ from support.server import answer
 from support.sync_client import events, export
 from support.syncing import COLLARS
 
+pytestmark = pytest.mark.long
+
 PART = 1 << 20
 REMARKS = ("split_part(subject, '@', 1), remark", "stated_events")
 
@@ -34,7 +36,6 @@ def runs(farm):
     return [run for run in farm.served.place.api.runs(tenant=farm.farm)[::-1] if run.kind == "sync"]
 
 
-@pytest.mark.long
 def test_cuts_and_a_power_failure_cost_at_most_a_part_each(farm, line):
     large_export(farm, 5.5, seed=1)
     line.bytes_a_second, line.cut_at = 12 * PART, [int(2.9 * PART)]

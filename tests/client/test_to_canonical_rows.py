@@ -7,11 +7,12 @@ from support.server import answer
 from support.sync_client import events, export
 from support.vendor import TOKEN
 
+pytestmark = pytest.mark.long
+
 MILK = ("source_record_key, number", "observations", "type = 'milk_yield' and body_site = 'whole'")
 NUMBERS = ("number", *MILK[1:])
 
 
-@pytest.mark.long
 def test_delpros_database_with_corrections_and_late_entries(computer, farm_database, store):
     db = delpro.Delpro(farm_database, "5.2")
     for id_, day in enumerate(["2025-03-04", "2025-05-13", "2025-05-20"], 1):

@@ -8,6 +8,8 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+pytestmark = pytest.mark.long
+
 
 def follow(page, name):
     page.get_by_role("link", name=name).first.click()
@@ -21,7 +23,6 @@ def state(page):
     return page.locator("h1 .badge")
 
 
-@pytest.mark.long
 def test_every_kind_of_link_leads_to_a_page_that_fits_a_phone(demo, page):
     todo, kinds = ["/overview"], set()
     with httpx.Client(base_url=demo.url, cookies={"intakt_session": demo.session}, timeout=60) as http:

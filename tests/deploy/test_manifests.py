@@ -51,7 +51,7 @@ def test_each_pod_runs_a_real_command_and_is_probed_where_it_listens(manifests):
         arguments = parsed(container["args"])
         commands.append(container["args"][0])
         assert container["envFrom"] and container["volumeMounts"] and container["image"].startswith("intakt:"), name
-        if hasattr(arguments, "port"):
+        if container["args"][0] in ("run", "serve"):
             [port] = container["ports"]
             assert (arguments.host, arguments.port) == ("0.0.0.0", port["containerPort"])
             assert {container[probe]["httpGet"]["port"] for probe in ("livenessProbe", "readinessProbe")} == {

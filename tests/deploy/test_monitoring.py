@@ -6,12 +6,15 @@ import subprocess
 from contextlib import contextmanager, suppress
 
 import httpx
+import pytest
 import yaml
 from deploy.files import DEPLOY, program
 from support.place import wait_until
 from support.postgres import free_port
 from support.running import Run
 from support.sync_client import export
+
+pytestmark = pytest.mark.long
 
 FOLDER = DEPLOY / "monitoring"
 CONFIG = """

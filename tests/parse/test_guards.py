@@ -86,7 +86,7 @@ def test_skipped_values_show_wherever_skipped_rows_do(place):
     place.file("in/1.csv", GOOD + "4,lame\n,5\n")
     said = watch(place, {"key": "id", "columns": {"amount": "numeric"}})
     assert said.count("skipped 1 row and 1 value") == 2  # as the job ends, and in the summary
-    assert "skipped 1 row and 1 value" in run(place, "status", status=1).stdout
+    assert "skipped 1 row and 1 value" in run(place, "status").stdout
     assert "skipped_values" in run(place, "log").stdout
     explained = run(place, "jobs", "explain", "1").stdout
     assert (

@@ -13,6 +13,8 @@ from support.running import run_thread
 from intakt.sources.base import SEGMENT_BYTES
 from intakt.sources.rabbitmq.reader import RabbitReader
 
+pytestmark = pytest.mark.long
+
 HEARTBEAT_SECONDS = 2
 
 

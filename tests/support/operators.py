@@ -18,8 +18,8 @@ from psycopg.conninfo import conninfo_to_dict
 from intakt import IntaktError, LoadError
 from intakt.ledger import journal
 from intakt.queue import jobs
-from intakt.runtime.feeds import backlog
 from intakt.runtime.feeds.loop import FeedLoop
+from intakt.runtime.feeds.session import waiting_jobs
 from intakt.runtime.runner import run_job
 
 HEADER = "k,v,note\n"
@@ -201,8 +201,8 @@ class Operator:
             while job := jobs.claim(db, feed):
                 run_job(db, self.place.store, job)
             journal.copy_to_archive(db)
-            if loop.state.report().state == "drained" or backlog.of(db, feed).stopped_by:
-                return not backlog.of(db, feed).jobs
+            if loop.state.report().state == "drained" or waiting_jobs(db, feed).stopped_by:
+                return not waiting_jobs(db, feed).jobs
 
     def _session(self):
         self._db = self._db or self.place.session()

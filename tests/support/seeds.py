@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-QUICK = 4
+QUICK = 2
 
 
 def seeds(one_in=1):

@@ -3,11 +3,12 @@
 from functools import partial
 
 import polars as pl
+from psycopg.errors import ReadOnlySqlTransaction
 
 from intakt import environment
 from intakt.db.failures import is_passing, translate_errors
 from intakt.db.statements import Connection, Statements
-from intakt.errors import IntaktError, UnavailableError
+from intakt.errors import IntaktError, UnavailableError, UsageError
 from intakt.ledger.producer import commit
 from intakt.ledger.write import Write
 from intakt.queue import jobs
@@ -64,7 +65,10 @@ class StepJob:
                 return set()
             last = state.computed(step)
             since = last.input_write if last else None
-            result = Computation(db, state, step, state.write).result(since)
+            try:
+                result = Computation(db, state, step, state.write).result(since)
+            except ReadOnlySqlTransaction as error:  # the step's own fault, and no failover
+                raise UsageError(f"a step may only read: {error.diag.message_primary}. Mend the step.") from None
         if last is None:
             relations.index_inputs(db, state, step)
         computed = Computed(step.step.version, state.write, state.first_writes(step))
