@@ -74,7 +74,7 @@ def test_so_they_do_with_files_large_enough_for_every_fast_path(place, databases
         real = getattr(owner, method)
         monkeypatch.setattr(owner, method, lambda *given: (taken.update([method]), real(*given))[1])
 
-    for way in ((streaming.StreamedPublication, "_plan_anew"), (hash_filter.HashFilter, "finish"), (Change, "repeat")):
+    for way in ((streaming.StreamedParse, "_plan_anew"), (hash_filter.HashFilter, "finish"), (Change, "repeat")):
         count(*way)
     kind = [operators.Snapshots, operators.Log, operators.Prices, operators.KeylessLog][seed % 4]
     operator = Operator(place, databases, random.Random(seed), kind, ballast=60_000)

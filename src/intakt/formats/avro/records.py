@@ -1,4 +1,7 @@
-"""Decodes one Avro record by its writer's schema. No default is ever applied."""
+"""Decodes one Avro record by its writer's schema. No default is ever applied.
+
+fastavro is not used, since one date beyond Python's years makes it lose the rest of the file.
+"""
 
 import json
 import struct

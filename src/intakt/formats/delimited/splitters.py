@@ -1,4 +1,7 @@
-"""Splits one record of delimited or aligned text into cells. An empty field without quotes is None."""
+"""Splits one record of delimited or aligned text into cells. An empty field without quotes is None.
+
+The csv module is not used, since one quote that is never closed makes it take all later rows for one cell.
+"""
 
 import re
 from abc import ABC, abstractmethod

@@ -1,4 +1,7 @@
-"""Excel workbooks since 2007: a zip archive of XML parts."""
+"""Excel workbooks since 2007: a zip archive of XML parts.
+
+openpyxl is not used, since it makes a float of each number and so rounds the long ones that programs write.
+"""
 
 import re
 from collections.abc import Callable, Generator, Iterator, Sequence

@@ -1,4 +1,7 @@
-"""The elements of an OpenStreetMap XML file."""
+"""The elements of an OpenStreetMap XML file.
+
+libosmium is not used, since it rounds coordinates to seven decimals.
+"""
 
 import re
 from collections.abc import Callable, Iterator
