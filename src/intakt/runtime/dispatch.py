@@ -20,10 +20,6 @@ from intakt.queue import jobs
 from intakt.queue.jobs import Job
 from intakt.queue.outcome import Outcome, SkipCount
 from intakt.queue.progress import Progress
-from intakt.replay.amend import Amendment
-from intakt.replay.reread import Rereading
-from intakt.transform.pipelines.job import perform
-from intakt.transform.steps.job import StepJob
 
 
 class Attempt:
@@ -39,9 +35,14 @@ class Attempt:
 
     def perform(self, *, numbered: bool) -> Outcome:
         """Commit the job's results together with its end, or raise and change nothing."""
+        # Each kind is imported when it is needed, since a plain load would pay for them all at its start.
         if self._job.kind == "step":
+            from intakt.transform.steps.job import StepJob
+
             return StepJob(self._db, self._job, self._progress).perform()
         if self._job.instructions.is_pipeline:
+            from intakt.transform.pipelines.job import perform
+
             return perform(self._db, self._archive, self._job, self._progress, numbered=numbered)
         return self._load(numbered) if self._job.kind == "parse" else self._amend(numbered)
 
@@ -79,6 +80,9 @@ class Attempt:
         return commit(self._db, job.feed.tenant, self._parse, numbered=numbered)
 
     def _amend(self, numbered: bool) -> Outcome:
+        from intakt.replay.amend import Amendment
+        from intakt.replay.reread import Rereading
+
         db, job = self._db, self._job
         ids = [delivery.id for delivery in job.deliveries]
         kind = "app_edit" if job.kind == "withdrawal" and edits.is_own(job.feed.name) else job.kind
