@@ -130,6 +130,8 @@ def main() -> None:
     parser.add_argument("--modes", nargs="*", choices=MODES, default=MODES)
     parser.add_argument("--replays", nargs="*", choices=MODES, default=["upsert"], help="also rebuild and verify these")
     arguments = parser.parse_args()
+    if arguments.deliveries // 10 <= FEW:
+        parser.error(f"--deliveries must be at least {10 * (FEW + 1)}")
     for name in [name for name in os.environ if name.startswith("INTAKT_")]:
         del os.environ[name]
     with tempfile.TemporaryDirectory() as scratch:
