@@ -95,7 +95,8 @@ def _doubts(
         return
     if signs.code:
         yield has("respelled") or (profile.shapes.get("dotted") if context.has_commas else None), "a code"
-    if signs.version or ((signs.code or in_key) and has("one_decimal")):
+    counts_past_nine = has("ninth") and has("tenth") and not (signs.amount or has("measured"))
+    if signs.version or counts_past_nine or ((signs.code or in_key) and has("one_decimal")):
         yield has("last_zero"), "a version, in which 1.10 is not 1.1"
     if profile.shapes.keys() <= _NO_EVIDENCE | {"number"}:
         yield has("infinite"), "a word"

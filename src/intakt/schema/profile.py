@@ -41,6 +41,7 @@ _MORE_OF = {
 }
 _NUMBER_SHAPES = ["number", "point", "comma", "dotted", "commaed"]
 _SCOUTED_ROWS = 200
+_VERSIONS = 50  # more different values are measurements
 _COUNTED_FIRST, _ENOUGH_PROOFS, _ENOUGH_DOUBTS = 2000, 100, 2000
 SLASHED_YMD = "ymd if asked"
 _TEXT = pl.col("text")
@@ -108,7 +109,7 @@ class Profile:
             for texts in (values.texts[:_COUNTED_FIRST], values.texts[_COUNTED_FIRST:]):
                 self._count_marks(texts)
             if self.texts == 0:
-                self._note_plain_traits(values, positions, may_be_version=is_key or NameSigns(values.field).code)
+                self._note_plain_traits(values, positions, is_code=is_key or NameSigns(values.field).code)
         return proved
 
     def possible_marks(self) -> set[str]:
@@ -143,10 +144,13 @@ class Profile:
         found["commaed"] = point & comma & ~dotted
         counts.update({shape: int(matches.sum()) for shape, matches in found.items()})
 
-    def _note_plain_traits(self, values: Values, positions: pl.Series, *, may_be_version: bool) -> None:
+    def _note_plain_traits(self, values: Values, positions: pl.Series, *, is_code: bool) -> None:
         """Plain numbers get no closer look, so these traits are sought only where they can matter."""
         wanted = traits.OF_PLAIN_NUMBERS if "negative" in self.traits else {}
-        wanted = wanted | (traits.OF_VERSIONS if may_be_version and "point" in self.shapes else {})
+        if "point" in self.shapes and "measured" not in self.traits and values.texts.head(500).n_unique() > _VERSIONS:
+            self.traits["measured"] = self.shapes["point"]
+        if "point" in self.shapes and (is_code or "measured" not in self.traits):
+            wanted = wanted | traits.OF_VERSIONS
         wanted = wanted | (traits.OF_DOTTED if self.shapes.keys() - {"missing"} == {"dotted"} else {})
         if wanted:
             self._note_traits(pl.DataFrame({"position": positions, "text": values.texts}), wanted)

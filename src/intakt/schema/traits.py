@@ -64,4 +64,10 @@ def _of_dates() -> dict[str, pl.Expr]:
 OF_NUMBERS, OF_DATES = _of_numbers(), _of_dates()
 OF_PLAIN_NUMBERS = {"positive": _is("^[0-9]"), "minus": _is(r"^-[0-9]")}
 OF_DOTTED = {"round_thousands": _is(r"^-?[0-9]{1,3}\.[0-9]00$")}
-OF_VERSIONS = {"one_decimal": _is(r"^[0-9]+\.[0-9]$"), "last_zero": _is(r"^[0-9]+\.[0-9]*[1-9]0+$")}
+OF_VERSIONS = {
+    "one_decimal": _is(r"^[0-9]+\.[0-9]$"),
+    "last_zero": _is(r"^[0-9]+\.[0-9]*[1-9]0+$"),
+    "ninth": _is(r"\.[89]$"),
+    "tenth": _is(r"\.10$"),
+    "measured": _is("^-?[0-9]") & ~_is(r"^[0-9]{1,2}(?:\.[12]?[0-9])?$"),  # no minor version is 05 or 75
+}
