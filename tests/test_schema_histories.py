@@ -9,6 +9,7 @@ from support.place import Place
 from support.seeds import seeds
 
 from intakt import Intakt
+from intakt.ledger import replacement
 
 pytestmark = pytest.mark.long
 
@@ -91,7 +92,9 @@ class History:
 
 
 @pytest.mark.parametrize("seed", seeds())
-def test_no_change_of_schema_alters_an_earlier_read(place, new_database, seed):
+def test_no_change_of_schema_alters_an_earlier_read(place, new_database, seed, monkeypatch):
+    if seed % 2:
+        monkeypatch.setattr(replacement, "LARGE_BYTES", 0)
     history = History(place, seed)
     for _ in range(STEPS):
         history.step()

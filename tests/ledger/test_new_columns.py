@@ -86,3 +86,21 @@ def test_the_empty_column_of_a_killed_load_gives_way(place, monkeypatch):
     assert place.load("id,v\n1,z\n", name="b.csv").changed == 1 and place.api.verify(deep=True).sound
     assert place.load("id,v,more\n3,b,7\n", name="c.csv").new == 1
     assert place.types() == {"id": "bigint", "v": "text", "more": "numeric"} and place.api.verify(deep=True).sound
+
+
+@pytest.mark.parametrize("partition", ["", ", partition: {month: day}"])
+def test_readers_pass_while_a_dry_run_adds_and_widens_columns(place, monkeypatch, partition):
+    place.declare(f"{{key: id, columns: {{day: date}}{partition}}}")
+    place.api.drop_dataset("t")
+    place.load("id,day,seen\n1,2025-01-01,2025-01-01\n2,2025-01-01,2025-01-02\n")
+    files = [
+        place.file("1.csv", "id,day,seen,more\n1,2025-01-01,2025-01-01,\n3,2025-03-01,2025-01-03,c\n"),
+        place.file("2.csv", "id,day,seen,more\n2,2025-01-01,2025-01-02 10:30,d\n3,2025-03-01,2025-01-03,c\n"),
+    ]
+    seen, entry = [], Parse.entry
+    with monkeypatch.context() as patch:
+        patch.setattr(Parse, "entry", lambda parse, write: seen.append(count(place)) or entry(parse, write))
+        foreseen = place.api.load(files, "t", dry_run=True)
+    assert seen == [2, 2] and place.types() == {"id": "bigint", "day": "date", "seen": "date"}
+    done = place.api.load(files, "t")
+    assert [(each.new, each.changed, each.unchanged) for each in (*foreseen, *done)] == [(1, 0, 1), (0, 1, 1)] * 2

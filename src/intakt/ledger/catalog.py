@@ -38,6 +38,10 @@ class Table:
     is_adopting: bool = False
     """Whether its rows are those that it had before it was a dataset, and still await their first write."""
 
+    def __post_init__(self) -> None:
+        if self.dataset.replica_of:  # its definition has them, and so the journal does
+            object.__setattr__(self, "native_types", {c.name: c.native for c in self.dataset.columns if c.native})
+
     @property
     def name(self) -> str:
         return self.dataset.name
@@ -138,6 +142,22 @@ class ScratchTable(Table):
         return sql.Identifier("pg_temp", f"{self.table_name}_removed")
 
 
+class PreviewTable(Table):
+    """A copy on which a preview changes columns, so that no reader waits for it. It is never partitioned."""
+
+    @property
+    def current(self) -> sql.Identifier:
+        return sql.Identifier("pg_temp", f"_preview_{self.id}")
+
+    @property
+    def history(self) -> sql.Identifier:
+        return sql.Identifier("pg_temp", f"_preview_{self.id}_history")
+
+    @property
+    def at(self) -> sql.Identifier:
+        return sql.Identifier("pg_temp", f"_preview_{self.id}_at")
+
+
 def tenant_named(db: Connection, name: str) -> Tenant:
     """Find the tenant, or make it."""
     label("tenant", name)
@@ -159,7 +179,9 @@ def find_table(db: Connection, name: str, *, must_stand: bool = True) -> Table |
             f"the table of dataset {name} was dropped, renamed or replaced outside Intakt. "
             f"Put it back, or forget the dataset with `intakt schema {name} --drop`."
         )
-    return None if row is None else Table(row[0], msgspec.convert(row[1], Dataset), *row[2:7])
+    if row is None:
+        return None
+    return (PreviewTable if row[-2] else Table)(row[0], msgspec.convert(row[1], Dataset), *row[2:7])
 
 
 def existing_table(db: Connection, written: str) -> Table:

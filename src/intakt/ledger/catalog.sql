@@ -12,8 +12,9 @@ select coalesce(
 );
 
 -- name: find_dataset
--- The last column says whether the table is still the one that Intakt made.
-select d.id, d.definition, d.schema_name, d.table_name, d.tenant_id, d.native_types, d.is_adopting, exists (
+-- The last columns say whether a preview works on a copy, and whether the table is still the one that Intakt made.
+select d.id, d.definition, d.schema_name, d.table_name, d.tenant_id, d.native_types, d.is_adopting,
+       to_regclass('pg_temp._preview_' || d.id) is not null, exists (
     select from pg_attribute a join pg_class c on c.oid = a.attrelid join pg_namespace n on n.oid = c.relnamespace
     where n.nspname = d.schema_name::name and c.relname = d.table_name::name and a.attname = '_write_id'
 )

@@ -10,7 +10,7 @@ from intakt.errors import IntaktError, SchemaError
 from intakt.ledger import encode, keys, partial, routes, tables
 from intakt.ledger.catalog import Table, Tenant
 from intakt.ledger.counts import Counts
-from intakt.ledger.merge import Merge
+from intakt.ledger.merge import Merge, Part
 from intakt.ledger.native_types import NativeTypes
 from intakt.ledger.scope import Scope
 from intakt.ledger.scratch import KEPT, OMITTED, STAGE, TOUCHED
@@ -214,10 +214,9 @@ class Change:
         """Before `restate`, in the write that follows a change of schema."""
         self._merge.take_up_conversion(replayed)
 
-    def restate(self, replayed: Table, reread: list[int], part: keys.Keys | list[int] | None = None) -> int:
+    def restate(self, replayed: Table, reread: list[int], part: Part = None) -> int:
         """In place of `add` and `apply`: write the net difference to a replay, in which `reread` were read anew.
 
-        `part` has the keys, or in append mode the series, of the only records that were replayed.
         Return how many records had been altered outside Intakt. They are put right with no revision.
         """
         if self._is_new:

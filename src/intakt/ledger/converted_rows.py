@@ -31,7 +31,6 @@ class UnfitValuesError(SchemaError):
 
 
 class _Dump(NamedTuple):
-    relation: sql.Identifier
     columns: list[str]
     text: IO[bytes]
 
@@ -51,9 +50,10 @@ class ConvertedRows:
         self._dumps = [self._dump(relation) for relation in (*leaves, old.history)]
         SQL.run(db, "drop", converted=_CONVERTED)
 
-    def load(self) -> None:
-        """Into the emptied tables. Frozen rows are visible to a snapshot that is older than this transaction."""
-        for relation, columns, text in self._dumps:
+    def load(self, table: Table) -> None:
+        """Into emptied or new tables. Frozen rows are visible to a snapshot that is older than this transaction."""
+        relations = [*tables.leaves(self._db, table), table.history]
+        for relation, (columns, text) in zip(relations, self._dumps, strict=True):
             text.seek(0)
             with self._db.cursor().copy(SQL.compose("load", relation=relation, columns=names(columns))) as copy:
                 for chunk in chunks_of(text):
@@ -146,7 +146,7 @@ class ConvertedRows:
     def _dump(self, relation: sql.Identifier) -> _Dump:
         db, old, new = self._db, self._old, self._new
         is_history = relation == old.history
-        others = [name for name in SQL.value(db, "columns", relation=relation.as_string(db)) if name not in old.columns]
+        others = [name for name in tables.settable_columns(db, relation) if name not in old.columns]
         values: dict[str, sql.Composable] = {
             name: sql.Identifier("r", name) for name in (*others, *old.columns) if name in (*others, *new.columns)
         }
@@ -167,7 +167,7 @@ class ConvertedRows:
         text = self._files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         with db.cursor().copy(query) as copy:
             text.writelines(copy)
-        return _Dump(relation, columns, text)
+        return _Dump(columns, text)
 
     def _own_values(self, hash_: sql.Composable, is_history: bool) -> dict[str, sql.Composable]:
         """Those of Intakt's columns that the new key needs."""

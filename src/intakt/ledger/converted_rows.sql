@@ -1,11 +1,5 @@
 -- The alias r is a stored row, and v its converted values.
 
--- name: columns
-select array(
-    select attname::text from pg_attribute
-    where attrelid = %(relation)s::regclass and attnum > 0 and not attisdropped and attgenerated = '' order by attnum
-);
-
 -- name: placed
 (select *, tableoid as _table, ctid as _place from only {relation});
 

@@ -8,7 +8,7 @@ import psycopg
 
 from intakt.db.statements import Connection, Statements
 from intakt.errors import SchemaError
-from intakt.ledger.catalog import Table
+from intakt.ledger.catalog import PreviewTable, Table
 
 SQL = Statements(__file__)
 
@@ -25,12 +25,19 @@ class _Dependent(NamedTuple):
 class Dependents:
     """Use it inside one transaction."""
 
-    def __init__(self, db: Connection, table: Table, columns: list[str], *, key_changes: bool) -> None:
-        """The views on these columns, the foreign keys that name them, and all foreign keys to the table."""
+    def __init__(
+        self, db: Connection, table: Table, columns: list[str], *, key_changes: bool, whole: bool = False
+    ) -> None:
+        """The views on these columns, the foreign keys that name them, and all foreign keys to the table.
+
+        Where the `whole` table is replaced, that is every view on it and every foreign key from it too.
+        """
         self._db, self._name = db, table.name
-        facts = {"table": table.current.as_string(db), "history": table.history.as_string(db), "columns": columns}
-        with self._as_login():
-            views = SQL.run(db, "views", name=table.name, key_changes=key_changes, **facts).fetchall()
+        current, history = table.current.as_string(db), table.history.as_string(db)
+        facts = {"table": current, "history": history, "columns": columns, "whole": whole}
+        functions = None if isinstance(table, PreviewTable) else table.name
+        with as_login(self._db):
+            views = SQL.run(db, "views", name=functions, key_changes=key_changes, **facts).fetchall()
             self._found = [_Dependent(*row) for row in (*SQL.run(db, "foreign_keys", **facts), *views)]
 
     @property
@@ -42,13 +49,13 @@ class Dependents:
         return [each.view for each in self._found if each.view]
 
     def drop(self) -> None:
-        with self._as_login():
+        with as_login(self._db):
             for each in reversed(self._found):
                 with refusing(f"{each.label} is in the way of changing {self._name}, and cannot be set aside"):
                     self._db.execute(each.drop.encode())
 
     def make_anew(self) -> None:
-        with self._as_login():
+        with as_login(self._db):
             for each in self._found:
                 with refusing(f"{each.label} cannot be made anew once {self._name} has changed"):
                     for statement in each.make:
@@ -57,13 +64,14 @@ class Dependents:
                     for statement in (*revoked, *each.grants):
                         self._db.execute(statement.encode())
 
-    @contextmanager
-    def _as_login(self) -> Iterator[None]:
-        """The role that logged in may own more than the one that it acts as. With no search path, names are in full."""
-        role, path = SQL.run(self._db, "settings").fetchall()[0]
-        SQL.run(self._db, "set", role="none", path="pg_catalog")
-        yield
-        SQL.run(self._db, "set", role=role, path=path)
+
+@contextmanager
+def as_login(db: Connection) -> Iterator[None]:
+    """The role that logged in may own more than the one that it acts as. With no search path, names are in full."""
+    role, path = SQL.run(db, "settings").fetchall()[0]
+    SQL.run(db, "set", role="none", path="pg_catalog")
+    yield
+    SQL.run(db, "set", role=role, path=path)
 
 
 @contextmanager

@@ -24,7 +24,7 @@ with recursive uses as (
         where pronamespace in ('intakt_at'::regnamespace, 'intakt_changes'::regnamespace) and proname = %(name)s
     )) or (refclassid = 'pg_constraint'::regclass and %(key_changes)s and refobjid in (
         select oid from pg_constraint where conrelid = %(table)s::regclass and contype = 'p'
-    ))
+    )) or (refclassid = 'pg_class'::regclass and %(whole)s and refobjid in (%(table)s::regclass, to_regclass(%(history)s)))
     union
     select u.view, f.depth + 1 from found f join uses u on u.refclassid = 'pg_class'::regclass and u.refobjid = f.oid
     where f.depth < 100
@@ -78,6 +78,6 @@ select format('the foreign key %%I of %%s', conname, regexp_replace(conrelid::re
        ], null, '{{}}'::text[]
 from pg_constraint
 where contype = 'f' and conparentid = 0 and (confrelid = %(table)s::regclass or (conrelid = %(table)s::regclass and conkey && array(
-    select attnum from pg_attribute where attrelid = conrelid and attname = any(%(columns)s::text[])
+    select attnum from pg_attribute where attrelid = conrelid and (%(whole)s or attname = any(%(columns)s::text[]))
 )))
 order by 1;

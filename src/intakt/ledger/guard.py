@@ -7,7 +7,7 @@ from psycopg import sql
 
 from intakt.db.statements import Connection, Statements
 from intakt.errors import SchemaError
-from intakt.ledger.catalog import Table
+from intakt.ledger.catalog import PreviewTable, Table
 
 SQL = Statements(__file__)
 
@@ -18,7 +18,8 @@ def admit(db: Connection) -> None:
 
 
 def put(db: Connection, table: Table) -> None:
-    SQL.run(db, "put", name=table.name)
+    if not isinstance(table, PreviewTable):
+        SQL.run(db, "put", name=table.name)
 
 
 def put_on_partition(db: Connection, table: Table, partition: sql.Identifier) -> None:
@@ -45,6 +46,8 @@ def lifted_from(db: Connection, relation: sql.Identifier) -> Iterator[None]:
 
 def check(db: Connection, table: Table) -> None:
     """Raise for a fault. If a user has given the table a trigger that could alter values, start to watch it."""
+    if isinstance(table, PreviewTable):
+        return
     found, has_new_trigger = _examine(db, table)
     if found:
         raise SchemaError(found[0])

@@ -13,6 +13,7 @@ from intakt.errors import FORCE, FastPathAborted, HeldError
 from intakt.ledger import arrays, edits, keys, partitions, tables, versions
 from intakt.ledger.catalog import ScratchTable, Table, Tenant
 from intakt.ledger.counts import Counts
+from intakt.ledger.differing import Differing
 from intakt.ledger.scope import Scope
 from intakt.ledger.scratch import CONTESTED, GONE, KEPT, LOSERS, OMITTED, STAGE, TOUCHED, UNMATCHED, Scratch
 from intakt.schema.batching import BATCH
@@ -22,6 +23,8 @@ SQL = Statements(__file__)
 MOST_REMOVED_PERCENT = 50
 TINY_TABLE = 10
 _LOSER = {"delivery": pl.Int64, "position": pl.Int64, "reason": pl.String, "text": pl.String}
+Part = keys.Keys | list[int] | Differing | None
+"""The only records that a replay speaks for: by key, in append mode by series, or as found beforehand. None is all."""
 
 
 class Merge:
@@ -181,7 +184,7 @@ class Merge:
         ):
             self._run("take_hashes", replayed=replayed.current, c_values=names(types, "c"), s_values=names(types, "s"))
 
-    def restate(self, replayed: Table, reread: list[int], part: keys.Keys | list[int] | None, stored: int) -> None:
+    def restate(self, replayed: Table, reread: list[int], part: Part, stored: int) -> None:
         """Make the tenant's records, or that part of them, those of a replay."""
         table = self._table
         # A record keeps its key as first spelled, and 1.5 is the same key as 1.50.
@@ -213,14 +216,15 @@ class Merge:
         )
         self._counts.read, self._counts.unchanged = whole, whole - staged
         if table.dataset.spec.version:
-            versions.take_over(
-                self._db, table, replayed, self._tenant, self.scratch[TOUCHED] if touched else None, self._scope.feed
-            )
+            among = self.scratch[TOUCHED] if touched and not isinstance(part, Differing) else None
+            versions.take_over(self._db, table, replayed, self._tenant, among, self._scope.feed)
 
-    def _touched(self, replayed: Table, part: keys.Keys | list[int] | None) -> sql.Composable | None:
+    def _touched(self, replayed: Table, part: Part) -> sql.Composable | None:
         """The stored records that a replay of this part speaks for."""
         if part is None:
             return None
+        if isinstance(part, Differing):
+            return self._piece("with_identities", identities=part.identities)
         if isinstance(part, list):
             return self._piece("in_series", series=sql.Literal(part))
         key = keys.key_columns(self._table)

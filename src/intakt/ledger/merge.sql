@@ -221,6 +221,9 @@ insert into {touched} select {key} from {replayed} union select {key} from {repl
     lateral (select * from {current} c where ({c_key}) = ({k_key}) and {mine} offset 0) c
 );
 
+-- name: with_identities
+(select c.* from {current} c join {identities} using ({identity}));
+
 -- name: in_series
 (select c.* from unnest({series}::bigint[]) s (id), lateral (select * from {current} c where _series = s.id and {mine} offset 0) c);
 

@@ -8,7 +8,7 @@ from psycopg import sql
 
 from intakt.db.statements import Connection, Statements
 from intakt.ledger import guard
-from intakt.ledger.catalog import Table
+from intakt.ledger.catalog import PreviewTable, Table
 
 if TYPE_CHECKING:
     import polars as pl
@@ -42,7 +42,7 @@ def create_months_for(db: Connection, table: Table, rows: pl.DataFrame) -> None:
 
 def create_months(db: Connection, table: Table, stage: sql.Composable) -> None:
     """Make room for every month that the staged records fall in."""
-    if not table.dataset.month:
+    if not table.dataset.month or isinstance(table, PreviewTable):
         return
     months = SQL.run(db, "staged_months", stage=stage, month=sql.Identifier(table.dataset.month)).fetchall()
     for suffix, start, end in months:

@@ -83,11 +83,13 @@ def commit(
     shapes = producer.shapes()
 
     def run(*, defers_columns: bool) -> Result:
-        with writing(db, tenant, shapes, recorded, step=producer.owner, defers_columns=defers_columns) as write:
+        with writing(
+            db, tenant, shapes, recorded, step=producer.owner, defers_columns=defers_columns, is_preview=not numbered
+        ) as write:
             producer.prepare(write)
             with write.changing():
                 producer.fill(write)
-            write.seal(producer.entry(write), numbered=numbered)
+            write.seal(producer.entry(write))
             return producer.finish(write)
 
     with suppress(ColumnsNeededError):

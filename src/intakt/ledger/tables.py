@@ -13,7 +13,7 @@ from intakt.db.locks import lock_out_readers
 from intakt.db.statements import Connection, Statements, names
 from intakt.errors import SchemaError
 from intakt.ledger import catalog, guard, partitions
-from intakt.ledger.catalog import ScratchTable, Table, Tenant
+from intakt.ledger.catalog import PreviewTable, ScratchTable, Table, Tenant
 from intakt.ledger.descriptions import describe
 from intakt.ledger.readers import grant_to_readers
 from intakt.schema.dataset import Dataset
@@ -52,6 +52,23 @@ def create_scratch(db: Connection, table: Table) -> ScratchTable:
     _create_tables(db, scratch, sql.SQL(""))
     add_primary_key(db, scratch)
     return scratch
+
+
+def copy_for_preview(db: Connection, table: Table) -> Table:
+    """Until the transaction is rolled back, the catalog gives this copy for the dataset."""
+    if isinstance(table, PreviewTable):
+        return table
+    copy = PreviewTable(**vars(table))
+    for real, copied in ((table.current, copy.current), (table.history, copy.history)):
+        columns = names(settable_columns(db, real))
+        SQL.run(db, "copy", real=real, copy=copied, columns=columns)
+    define_read_at(db, copy)
+    return copy
+
+
+def settable_columns(db: Connection, relation: sql.Identifier) -> list[str]:
+    """All but the generated ones."""
+    return list(SQL.value(db, "settable_columns", relation=relation.as_string(db)))
 
 
 def drop_scratch(db: Connection, scratch: ScratchTable) -> None:
@@ -216,6 +233,8 @@ def fit_columns(db: Connection, table: Table, dataset: Dataset, patience: float 
 
 def _physical_columns(db: Connection, table: Table) -> dict[str, str]:
     found = SQL.run(db, "attributes", type=table.at.as_string(db))
+    if table.dataset.replica_of:
+        return {name: type_ if type_ == "json" else own_type(type_) or type_ for name, type_ in found}
     return {name: table.native_types.get(name) or own_type(type_) or type_ for name, type_ in found}
 
 
@@ -238,7 +257,8 @@ def define_read_at(db: Connection, table: Table) -> None:
         dataset=sql.Literal(table.id),
     )
     SQL.run(db, "define_read_at", at=at, body=sql.Literal(body.as_string(db)))
-    SQL.run(db, "define_changes", name=table.name)
+    if not isinstance(table, PreviewTable):
+        SQL.run(db, "define_changes", name=table.name)
 
 
 def index_origins(db: Connection, table: Table) -> None:

@@ -16,6 +16,17 @@ create table {current} ({columns}) {layout};
 create table {history} ({columns}, _until_id bigint not null, _seal bytea not null);
 alter table {history} replica identity full;
 
+-- name: copy
+create table {copy} (like {real} including all);
+insert into {copy} ({columns}) overriding system value select {columns} from {real};
+analyze {copy};
+
+-- name: settable_columns
+select array(
+    select attname::text from pg_attribute
+    where attrelid = %(relation)s::regclass and attnum > 0 and not attisdropped and attgenerated = '' order by attnum
+);
+
 -- name: index_history
 create index on {history} ({identity}, _write_id);
 
@@ -37,7 +48,8 @@ alter table if exists {table} rename to {name};
 
 -- name: leaves
 select n.nspname, c.relname from pg_class c join pg_namespace n on n.oid = c.relnamespace
-where c.relkind = 'r' and (c.oid = %(table)s::regclass or c.oid in (select relid from pg_partition_tree(%(table)s::regclass)));
+where c.relkind = 'r' and (c.oid = %(table)s::regclass or c.oid in (select relid from pg_partition_tree(%(table)s::regclass)))
+order by c.oid;
 
 -- name: identify_by_values
 alter table {table} replica identity full;

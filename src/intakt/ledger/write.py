@@ -52,13 +52,14 @@ class Write:
         recorded: WriteStamp | None,
         step: str | None,
         defers_columns: bool,
+        is_preview: bool,
     ) -> None:
         self._db, self._sender, self._tenant, self._recorded = db, sender, tenant, recorded
         self._step, self._is_edit, self._defers_columns = step, False, defers_columns
         self._created: set[str] = set()
         self._reshaped: set[str] = set()
         self._changes: dict[str, Change] = {}
-        self.sealed = self.is_preview = False
+        self.sealed, self.is_preview = False, is_preview
         self.number: int | None = None
         self.changed_batches = False
         """Opening or closing a batch takes a number, though no record changes."""
@@ -122,16 +123,16 @@ class Write:
     def _changed(self) -> set[str]:
         return self._reshaped | {name for name, c in self.counts.items() if c.new or c.changed or c.removed}
 
-    def seal(self, entry: WriteEntry, *, numbered: bool = True) -> int | None:
+    def seal(self, entry: WriteEntry) -> int | None:
         """Number the write if it changed anything, and put its entry in the journal.
 
-        Other writers wait from here until the commit, so do nothing slow afterwards. A rehearsal takes no number.
+        Other writers wait from here until the commit, so do nothing slow afterwards. A preview takes no number.
         """
         if unapplied := [name for name in self.tables if name not in self._changes or not self._changes[name].applied]:
             raise IntaktError(f"the write claimed {', '.join(unapplied)} and applied no change to it.")
         number = committed_at = None
         kind, origin = "app_edit" if self._is_edit else entry.write.kind, entry.write.origin
-        if self.changes_anything and numbered:
+        if self.changes_anything and not self.is_preview:
             # A step's job goes on to the steps that follow, and a rebuild has their writes in its journal.
             if (
                 self._changed
@@ -158,7 +159,7 @@ class Write:
         stamp = WriteStamp(id=self.id, number=number, committed_at=committed_at, kind=kind, origin=origin)
         described = {name: DatasetChange(c.table.dataset, c.counts, c.digest) for name, c in self._changes.items()}
         journal.record(self._db, self._tenant, replace(entry, write=stamp, datasets=described), self.tables)
-        self.sealed, self.is_preview, self.number = True, not numbered, number
+        self.sealed, self.number = True, number
         return number
 
     def _claim_as_they_are(self, shapes: Mapping[str, Shape]) -> dict[str, Table] | None:
@@ -204,12 +205,11 @@ class Write:
         if table is None:
             self._created.add(name)
             return tables.create(self._db, wanted, self._tenant)
-        if (
-            self._defers_columns
-            and tables.keeps_columns(table, wanted)
-            and not tables.has_columns_for(self._db, table, wanted)
-        ):
-            raise ColumnsNeededError
+        if tables.keeps_columns(table, wanted) and not tables.has_columns_for(self._db, table, wanted):
+            if self.is_preview:
+                table = tables.copy_for_preview(self._db, table)
+            elif self._defers_columns:
+                raise ColumnsNeededError
         return tables.evolve(self._db, table, wanted)
 
     def _look_up(self, name: str) -> Table | None:
@@ -261,12 +261,13 @@ def writing(
     *,
     step: str | None = None,
     defers_columns: bool = False,
+    is_preview: bool = False,
 ) -> Iterator[Write]:
     """A transaction in which these datasets can change. It commits only if the write was sealed."""
     with db.transaction(), Sender(db) as sender:
         tenant_lock.enter_write(db, tenant)
         guard.admit(db)
-        write = Write(db, sender, tenant, shapes, recorded, step, defers_columns)
+        write = Write(db, sender, tenant, shapes, recorded, step, defers_columns, is_preview)
         yield write
         if not write.sealed:
             raise IntaktError("a write ended without being sealed, so none of it was kept.")

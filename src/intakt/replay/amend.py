@@ -14,6 +14,7 @@ from intakt.intake.deliveries import count_skips_once, note_amended, note_writte
 from intakt.ledger.catalog import ScratchTable, Table, Tenant
 from intakt.ledger.change import Change
 from intakt.ledger.counts import Counts
+from intakt.ledger.differing import Differing, keep_differing
 from intakt.ledger.entries import WriteEntry, WriteStamp
 from intakt.ledger.producer import Destination, Producer
 from intakt.ledger.scope import Replaced, Scope
@@ -64,6 +65,7 @@ class Amendment(Producer[Outcome]):
         self._fold, self._outcome = Fold(db, archive, tenant), Outcome(status="unchanged")
         self._writers: dict[int, RecordWriter] = {}
         self._ahead: ScratchTable | None = None
+        self._differing: Differing | None = None
         self._partial: set[int] = set()  # their records carry values of earlier deliveries
         if isinstance(wanted, Rereading) and (followers := ", ".join(map(str, wanted.followers))):
             self._notice(f"read anew, since they followed a choice that no longer holds: deliveries {followers}")
@@ -81,6 +83,11 @@ class Amendment(Producer[Outcome]):
         self._take_in({table.name: table}, last_write_id)
         with self._fold.replay(self._real, self._standing, None, self._note_played) as scratch:
             self._ahead = set_aside(self._db, scratch[table.name])
+
+    def narrow_to_difference(self, converted: Table) -> None:
+        """After `replay_ahead`: leave only the records that differ from those of the converted table."""
+        assert self._ahead
+        self._differing = keep_differing(self._db, self._ahead, converted, self._tenant)
 
     def foreseen(self) -> Outcome:
         """After `replay_ahead`: how many records there would be, and which skips."""
@@ -145,7 +152,8 @@ class Amendment(Producer[Outcome]):
         change = destination.change(name, Scope(feed=reach.feed if reach else None))
         if self._kind == "schema":
             change.take_up_conversion(replayed)
-        if altered := change.restate(replayed, [*self._reread, *self._partial], reach.part if reach else None):
+        part = reach.part if reach else self._differing
+        if altered := change.restate(replayed, [*self._reread, *self._partial], part):
             self._notice(f"put right in {name}: {several(altered, 'altered record')}")
         adopt(self._db, destination.tables[name], self._tenant, destination.id)
         self._outcome.datasets[name] = change.counts

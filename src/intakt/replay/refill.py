@@ -1,6 +1,7 @@
 """Changes a dataset's types, key or columns, and then writes what the archive has for the new schema.
 
-The slow parts come first: reading the files, converting the stored rows, and the replays. The tables are locked last.
+The slow parts come first: reading the files, converting the stored rows, the replays, and finding what they change.
+The tables are locked last.
 """
 
 from collections import defaultdict
@@ -89,6 +90,9 @@ def refill(
                 _refuse_contradictions(amendments[tenant], merged)
         if previews:
             return [amendment.foreseen() for amendment in amendments.values()]
+        if staged := conversion.stage():
+            for amendment in amendments.values():
+                amendment.narrow_to_difference(staged)
         conversion.apply()
     registered.keep(db, table.name)
     outcomes = [commit(db, tenant, amendment, numbered=numbered) for tenant, amendment in amendments.items()]

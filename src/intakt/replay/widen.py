@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from intakt.archive.store import Store
 from intakt.db.statements import Connection
-from intakt.ledger import catalog
+from intakt.ledger import catalog, tables
 from intakt.ledger.write import lock_dataset
 from intakt.parse.widening import Widening
 from intakt.queue import jobs
@@ -25,5 +25,5 @@ def widen(db: Connection, store: Store, job: Job, name: str, wanted: list[Wideni
             if stored[each.column].type == each.before:
                 dataset = dataset.with_column(replace(stored[each.column], type=each.after))
         if dataset != table.dataset:
-            refill(db, store, table, dataset, numbered=numbered)
+            refill(db, store, table if numbered else tables.copy_for_preview(db, table), dataset, numbered=numbered)
     return bool(wanted)
