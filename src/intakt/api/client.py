@@ -1,100 +1,35 @@
 """The object that a program works with."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from intakt.api import provenance
 from intakt.api.access import AccessApi
 from intakt.api.batches import BatchesApi
+from intakt.api.compare import CompareApi
 from intakt.api.entries import EntriesApi
-from intakt.api.feeds import FeedsApi
-from intakt.api.inputs import inputs_of
 from intakt.api.jobs import JobsApi
 from intakt.api.lifecycle import LifecycleApi
-from intakt.api.load import Load, Request
+from intakt.api.load_api import LoadApi
 from intakt.api.pipeline_runs import PipelinesApi
 from intakt.api.provenance import Provenance, Record, Skip, SkipTotal
 from intakt.api.replay import ReplayApi
-from intakt.api.report import LoadError, LoadReport
 from intakt.api.schemas import SchemasApi
-from intakt.api.site import AnyPath, Site
 from intakt.db.connection import address
 from intakt.db.failures import translate_errors
 from intakt.errors import UsageError
 from intakt.ledger import catalog, query, readers, revisions
 from intakt.ledger.query import At, Parameters, with_exact_json
 from intakt.ledger.revisions import Difference, LogEntry, Revision
-from intakt.queue.progress import Progress, silent
-from intakt.schema.options import parse_options
-from intakt.schema.spec import Mode
 
 
-class Intakt(FeedsApi, PipelinesApi, EntriesApi, JobsApi, ReplayApi, SchemasApi, LifecycleApi, AccessApi, BatchesApi):
+class Intakt(
+    LoadApi, CompareApi, PipelinesApi, EntriesApi, JobsApi, ReplayApi, SchemasApi, LifecycleApi, AccessApi, BatchesApi
+):
     """A database with its archive. What is not given comes from the `INTAKT_*` variables, or the defaults.
 
     It holds no connection between calls, so it needs no closing and threads may share it.
     """
-
-    def __init__(
-        self,
-        home: AnyPath | None = None,
-        *,
-        database_url: str | None = None,
-        archive_url: str | None = None,
-        config: AnyPath | None = None,
-    ) -> None:
-        self._site = Site(home, database_url, archive_url, config)
-
-    def load(
-        self,
-        source: Any,
-        into: str | None = None,
-        *,
-        key: str | Sequence[str] | None = None,
-        mode: Mode | None = None,
-        version: str | None = None,
-        adapter: str | None = None,
-        tenant: str | None = None,
-        feed: str | None = None,
-        name: str | None = None,
-        options: Mapping[str, object] | None = None,
-        together: bool = False,
-        dry_run: bool = False,
-        strict: bool = False,
-        force: bool = False,
-        queue: bool = False,
-        on_progress: Progress | None = None,
-        on_report: Callable[[LoadReport], None] | None = None,
-    ) -> list[LoadReport]:
-        """Load a path, glob, binary stream, bytes, Arrow table or data frame, or a list of them, each as one write.
-
-        Return a report for each. If any failed or was held, raise LoadError once the others are done.
-        """
-        request = Request(
-            into=into,
-            key=None if key is None else tuple(map(str.strip, key.split(",")) if isinstance(key, str) else key),
-            mode=mode,
-            version=version,
-            adapter=adapter,
-            tenant=tenant,
-            feed=feed,
-            options=parse_options(options or {}),
-            together=together,
-            dry_run=dry_run,
-            strict=strict,
-            force=force,
-            queue=queue,
-        )
-        load, reports = Load(self._site, request, on_progress or silent), []
-        with translate_errors():
-            inputs = inputs_of(source, name)
-        for report in load.run(inputs):
-            reports.append(report)
-            if on_report:
-                on_report(report)
-        if any(report.error for report in reports):
-            raise LoadError(reports)
-        return reports
 
     def sql(self, statement: str, parameters: Parameters = None, *, at: At | None = None) -> list[dict[str, Any]]:
         """The rows of a read-only query; with `at`, as they stood after that write or at that time."""

@@ -11,7 +11,7 @@ from intakt.archive.location import store_at
 from intakt.archive.store import DiskStore, Store
 from intakt.config.file import DEFAULT_PATH, Config, read_config
 from intakt.db.connection import Database
-from intakt.db.failures import translate_errors
+from intakt.db.failures import translate_errors as translate_errors
 from intakt.db.statements import Connection
 
 AnyPath = str | os.PathLike[str]
@@ -55,4 +55,12 @@ class Site:
 class AtSite:
     """The base of each part of the `Intakt` class."""
 
-    _site: Site
+    def __init__(
+        self,
+        home: AnyPath | None = None,
+        *,
+        database_url: str | None = None,
+        archive_url: str | None = None,
+        config: AnyPath | None = None,
+    ) -> None:
+        self._site = Site(home, database_url, archive_url, config)

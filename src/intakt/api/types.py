@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from intakt.db.failures import translate_errors
 from intakt.ledger.catalog import Table
 from intakt.ledger.derived import FEED as STEPS_FEED
+from intakt.ledger.derived import SKIPS_SUFFIX
 from intakt.ledger.edits import is_own
 from intakt.ledger.revisions import Difference, Revision
 from intakt.lifecycle.erasure import ErasureReport
@@ -15,7 +16,6 @@ from intakt.queue.outcome import Outcome, SkipCount
 from intakt.queue.retries import DEFAULT_RETRIES
 from intakt.replay.selection import Selection
 from intakt.runtime.pipelines.report import UNDER_WAY, PipelineError, PipelineRun
-from intakt.transform.steps.skips import SUFFIX as SKIPS_SUFFIX
 
 if TYPE_CHECKING:  # these would import polars
     from intakt.replay.verify import Problem

@@ -3,9 +3,8 @@
 import argparse
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from intakt.api.client import Intakt
 from intakt.cli.output import say
 from intakt.errors import IntaktError, UsageError
 
@@ -14,8 +13,8 @@ if TYPE_CHECKING:
 else:
     Commands = argparse._SubParsersAction
 
-Handler = Callable[[Intakt, argparse.Namespace], int | None]
-"""Returns the exit status, or None for 0."""
+Handler = Callable[[Any, argparse.Namespace], int | None]
+"""Takes an `Intakt`, or what its parser has as `client`. Returns the exit status, or None for 0."""
 
 
 def add_command(commands: Commands, name: str, handler: Handler, *, json: bool = True) -> argparse.ArgumentParser:

@@ -4,7 +4,7 @@ import argparse
 import gc
 import sys
 
-from intakt.api.client import Intakt
+from intakt.api.load_api import LoadApi
 from intakt.api.report import LoadError, LoadReport
 from intakt.cli.command import Commands, add_command
 from intakt.cli.options import add_reading_options, reading_options
@@ -18,6 +18,7 @@ COUNTS = ("new", "changed", "unchanged", "superseded", "skipped", "removed", "sk
 
 def register(commands: Commands) -> None:
     parser = add_command(commands, "load", load)
+    parser.set_defaults(client=LoadApi)
     add = parser.add_argument
     add("files", nargs="+", metavar="FILE", help="a path or a glob; - is standard input")
     add("--into", metavar="DATASET", help="the dataset, made if it is new")
@@ -36,7 +37,7 @@ def register(commands: Commands) -> None:
     add_reading_options(parser)
 
 
-def load(intakt: Intakt, arguments: argparse.Namespace) -> int:
+def load(intakt: LoadApi, arguments: argparse.Namespace) -> int:
     """Load files into a dataset."""
     _spare_the_allocators()
     progress, shown = ProgressLine(), []

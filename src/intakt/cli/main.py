@@ -7,15 +7,15 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+import intakt
 from intakt import environment
-from intakt.api.client import Intakt
-from intakt.api.types import translate_errors
+from intakt.api.site import translate_errors
 from intakt.cli.output import say
 from intakt.errors import IntaktError, UnexpectedError, UsageError
 from intakt.release import VERSION
 
 FAILED, WRONG_USAGE, INTERRUPTED = 1, 2, 130
-COMMAND_MODULES = "load read batches trace schema replay run pipeline operate serve demo export database"
+COMMAND_MODULES = "load read batches trace schema replay run compare pipeline operate serve demo export database"
 
 
 def build_parser(command: str | None = None) -> argparse.ArgumentParser:
@@ -24,6 +24,7 @@ def build_parser(command: str | None = None) -> argparse.ArgumentParser:
         prog="intakt", description="Loads data into PostgreSQL exactly once, with history."
     )
     parser.add_argument("--version", action="version", version=f"intakt {VERSION}", help="print the version")
+    parser.set_defaults(client=lambda: intakt.Intakt())
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for module in ["load"] if command == "load" else COMMAND_MODULES.split():
         import_module(f"intakt.cli.{module}").register(commands)
@@ -37,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser(next(iter(argv), None)).parse_args(argv)
     try:
         with translate_errors():
-            status = arguments.handler(Intakt(), arguments) or 0
+            status = arguments.handler(arguments.client(), arguments) or 0
             sys.stdout.flush()
     except KeyboardInterrupt:
         say("intakt: interrupted. Run the command again to finish it.")

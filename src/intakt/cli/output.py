@@ -8,10 +8,12 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from decimal import Decimal
 from itertools import chain, islice
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
-from intakt.api.types import Difference, SkipCount
 from intakt.exact_json import to_json
+
+if TYPE_CHECKING:
+    from intakt.api.types import Difference, SkipCount
 
 ALIGNED_ROWS = 1000
 WIDEST_ALIGNED = 60
@@ -63,7 +65,7 @@ def pairs(values: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={plain(value)}" for name, value in values.items())
 
 
-def skip_line(skip: SkipCount) -> str:
+def skip_line(skip: "SkipCount") -> str:
     many = skip.count != 1
     amount = f"{skip.count:,} {'value' if skip.scope == 'value' else 'row'}{'s' * many}"
     where = f"{'the first ' * many}at position {skip.position}"
@@ -74,7 +76,7 @@ def skip_line(skip: SkipCount) -> str:
     return f"skipped {amount}{column}: {skip.reason} ({where}{sample})"
 
 
-def difference_line(difference: Difference) -> str:
+def difference_line(difference: "Difference") -> str:
     before, after = difference.before, difference.after
     if before is None or after is None:
         tenant = {name: value for name, value in difference.key.items() if name in ("_tenant", "_feed")}

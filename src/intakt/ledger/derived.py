@@ -9,6 +9,7 @@ from intakt.ledger.catalog import Tenant
 
 SQL = Statements(__file__)
 FEED = "intakt.steps"
+SKIPS_SUFFIX = "_skips"  # of the dataset in which a step or a pipeline states what it left out
 PIPELINES = "pipeline"  # stands for a step's name where a pipeline writes the dataset
 
 

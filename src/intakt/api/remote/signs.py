@@ -13,7 +13,7 @@ from intakt.api.remote.host import Host
 from intakt.api.remote.scope import tenants_in_view
 from intakt.db.statements import Statements, all_of
 from intakt.ledger.catalog import Table
-from intakt.transform.pipelines.recipe import SKIPS
+from intakt.ledger.derived import SKIPS_SUFFIX
 
 SQL = Statements(__file__)
 SIGNS = "roads.lane_use_signs"
@@ -54,7 +54,7 @@ def unmapped(host: Host, person: Person, ways: Table, write: int, tenant: str | 
             return None
 
     with host.session() as db:
-        signs, skips = find(SIGNS), find(ways.name + SKIPS)
+        signs, skips = find(SIGNS), find(ways.name + SKIPS_SUFFIX)
         if signs is None or not {"source_id", "longitude", "latitude"} <= signs.dataset.types.keys():
             return []
         # Ways that an earlier release wrote name only the first sign of a site.

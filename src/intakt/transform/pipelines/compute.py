@@ -16,6 +16,7 @@ from intakt.db.statements import Connection
 from intakt.errors import FORCE, HeldError, IntaktError, UnexpectedError
 from intakt.ledger import catalog
 from intakt.ledger.catalog import Tenant
+from intakt.ledger.derived import SKIPS_SUFFIX
 from intakt.ledger.write import Shape
 from intakt.parse.record_writer import RecordWriter
 from intakt.queue.outcome import SkipCount
@@ -26,7 +27,7 @@ from intakt.transform.pipelines import assertions, skips, targets
 from intakt.transform.pipelines.base import Transform
 from intakt.transform.pipelines.ids import Registries
 from intakt.transform.pipelines.reading import read_source
-from intakt.transform.pipelines.recipe import SKIPS, STEP, Stage, TargetStage
+from intakt.transform.pipelines.recipe import STEP, Stage, TargetStage
 from intakt.transform.pipelines.runs import Run
 from intakt.transform.pipelines.workspace import Workspace
 
@@ -111,7 +112,7 @@ class Computation:
         result.shapes[name] = partial(targets.shape, target, given, blank, run.recipe.shared)
         table = catalog.find_table(self.db, name)
         dataset = self.definitions.get(name) or result.shapes[name](table.dataset if table else None)
-        result.shapes[name + SKIPS] = partial(skips.shape, name + SKIPS, bool(dataset.spec.shared))
+        result.shapes[name + SKIPS_SUFFIX] = partial(skips.shape, name + SKIPS_SUFFIX, bool(dataset.spec.shared))
         space.columns(stage.name, *dataset.key, *([target.geometry.source] if target.geometry else []))
         if dataset.key:
             self._list_skips(stage, keyless := skips.take_keyless(space, stage.name, list(dataset.key)), result)
@@ -127,7 +128,7 @@ class Computation:
         rows = taken.filter(field="").height
         result.skipped_rows[target] += rows
         result.skipped_values[target] += taken.height - rows
-        result.records[target + SKIPS].add(taken.with_columns(_delivery=pl.lit(result.run.manifest, pl.Int64)))
+        result.records[target + SKIPS_SUFFIX].add(taken.with_columns(_delivery=pl.lit(result.run.manifest, pl.Int64)))
         groups = taken.group_by("field", "reason", maintain_order=True).agg(pl.len(), pl.first("text").str.head(80))
         result.notices += [
             f"{stage.name}: skipped {count:,} {'value' if field else 'row'}{'s' * (count != 1)}"

@@ -11,6 +11,7 @@ from intakt.archive.archive import Archive
 from intakt.db.statements import Connection
 from intakt.errors import SchemaError
 from intakt.ledger import catalog
+from intakt.ledger.derived import SKIPS_SUFFIX
 from intakt.ledger.producer import commit
 from intakt.ledger.query import write_number
 from intakt.ledger.write import Shape
@@ -21,7 +22,7 @@ from intakt.schema.dataset import Dataset
 from intakt.transform.pipelines import ids
 from intakt.transform.pipelines.compute import Computation, Computed
 from intakt.transform.pipelines.producer import OvertakenError, PipelineWrite
-from intakt.transform.pipelines.recipe import SKIPS, Manifest, Recipe
+from intakt.transform.pipelines.recipe import Manifest, Recipe
 from intakt.transform.pipelines.runs import Pulled, Run, Runs, in_order, runs_by_dataset
 
 
@@ -35,7 +36,7 @@ def _attempt(db: Connection, archive: Archive, job: Job, progress: Progress, num
     tenant = job.feed.tenant
     registries = ids.Registries(db, tenant)
     made = _arrival(db, archive, job) if job.kind == "parse" else _amendment(db, job)
-    names = [*job.instructions.datasets, *(name + SKIPS for name in job.instructions.datasets)]
+    names = [*job.instructions.datasets, *(name + SKIPS_SUFFIX for name in job.instructions.datasets)]
     runs = runs_by_dataset(db, job.feed.tenant, made, dict.fromkeys(names))
     fresh, computed = {run.job for run in made.runs}, dict[int, Computed]()
     for run in in_order(runs.values()):

@@ -9,7 +9,6 @@ from msgspec import Meta, Struct, field
 from intakt.schema.options import Options
 from intakt.schema.spec import DatasetSpec
 
-SKIPS = "_skips"
 STEP = "step "
 """Progress is told of each step as this and its name: with no total as it starts, and with its rows as it ends."""
 Count = Annotated[int, Meta(ge=0)]

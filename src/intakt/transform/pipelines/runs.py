@@ -9,11 +9,12 @@ from msgspec.structs import replace
 from intakt.db.statements import Connection
 from intakt.ledger import journal
 from intakt.ledger.catalog import Tenant
+from intakt.ledger.derived import SKIPS_SUFFIX
 from intakt.ledger.entries import Entry, SchemaEntry, WriteEntry
 from intakt.parse.old_readings import completed
 from intakt.schema.options import Options
 from intakt.schema.plan import Plan
-from intakt.transform.pipelines.recipe import SKIPS, Recipe, TargetStage
+from intakt.transform.pipelines.recipe import Recipe, TargetStage
 
 Assigned = dict[str, list[tuple[str, str, int]]]
 """By registry: a kind, a source id, and its id."""
@@ -44,7 +45,7 @@ class Run(Struct, kw_only=True, frozen=True):
     def target_of(self, dataset: str) -> TargetStage | None:
         """A target's list of skips follows the target."""
         targets = self.recipe.targets
-        return targets.get(dataset) or targets.get(dataset.removesuffix(SKIPS))
+        return targets.get(dataset) or targets.get(dataset.removesuffix(SKIPS_SUFFIX))
 
 
 class Runs(Struct, kw_only=True, frozen=True, omit_defaults=True):

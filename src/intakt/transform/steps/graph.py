@@ -10,12 +10,12 @@ from msgspec.structs import replace
 from intakt import registry
 from intakt.errors import IntaktError, SchemaError, UnexpectedError, UsageError
 from intakt.ledger import derived
+from intakt.ledger.derived import SKIPS_SUFFIX
 from intakt.schema.dataset import Dataset, StoredColumn, effective_spec
 from intakt.schema.names import dataset_name
 from intakt.schema.spec import FEED, Column, DatasetSpec, checked
 from intakt.schema.types import precision_and_scale
 from intakt.transform.steps.base import Step
-from intakt.transform.steps.skips import SUFFIX
 
 SKIP_COLUMNS = ("reason", "text")
 
@@ -33,7 +33,7 @@ class Installed:
     @property
     def skips(self) -> str:
         """The dataset that lists its skips. It is made with the first of them."""
-        return self.main + SUFFIX
+        return self.main + SKIPS_SUFFIX
 
     @property
     def reads(self) -> set[str]:
