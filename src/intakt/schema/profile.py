@@ -18,7 +18,7 @@ from intakt.schema.names import normalised
 from intakt.schema.options import Style
 from intakt.schema.proofs import Proofs, prove
 from intakt.schema.spec import DatasetSpec
-from intakt.schema.types import QUOTED, UNTYPED
+from intakt.schema.types import DECLARED_NUMERIC, QUOTED, UNTYPED
 
 _DOTTED = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
 _COMPACT_DATE = rf"^{moments.COMPACT_DATE}$"
@@ -89,6 +89,8 @@ class Profile:
     ) -> frozenset[str]:
         """Return the types whose values the texts turned out to be as they stand, if that came at no cost."""
         proved: frozenset[str] = frozenset()
+        if values.kind == DECLARED_NUMERIC:
+            values, self.only_whole = values._replace(kind="numeric"), False
         if values.kind not in (UNTYPED, QUOTED):
             self.stated_kind = values.kind
         if values.texts.null_count() == len(values.texts):

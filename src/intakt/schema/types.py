@@ -7,6 +7,8 @@ from intakt.errors import UsageError
 # A field's kind is a column type or one of these two.
 UNTYPED = "untyped"  # as in CSV: may turn out to be any type
 QUOTED = "quoted"  # a string in a format that has numbers but no dates, such as JSON
+# The kind of a column that its source declares as `numeric`, so that whole values do not make it a `bigint`.
+DECLARED_NUMERIC = "numeric()"
 
 INTEGER_BITS = {"smallint": 16, "integer": 32, "bigint": 64}
 FLOATS = ("real", "double precision")
