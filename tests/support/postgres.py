@@ -43,17 +43,19 @@ def free_port():
 
 
 class Server:
-    def __init__(self, folder, options):
+    def __init__(self, folder, options, postgres):
         self._folder, self._options, self.port, self._made = folder, options, free_port(), 0
+        self._postgres, self.log = postgres, folder / "log"
 
     def start(self):
         where = ["-D", self._folder / "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", self._folder]
-        self._process = subprocess.Popen([program("postgres"), "-F", *where], stderr=subprocess.STDOUT, **self._options)
+        with self.log.open("a") as log:
+            self._process = subprocess.Popen([self._postgres, "-F", *where], stderr=log, **self._options)
         wait_until(lambda: pq.PGconn.ping(self.url("admin", "postgres").encode()) == pq.Ping.OK, "the server")
 
-    def stop(self):
-        self._process.send_signal(signal.SIGQUIT)
-        self._process.wait()
+    def stop(self, how=signal.SIGQUIT):
+        self._process.send_signal(how)
+        self._process.wait(60)
 
     def url(self, role, database, password=PASSWORD):
         return f"postgresql://{role}:{quote(password, safe='')}@127.0.0.1:{self.port}/{database}"
@@ -101,16 +103,18 @@ def pgbouncer(server, role, mode, size=5):
 
 
 @contextmanager
-def external_server(*, tls=False):
+def external_server(*, tls=False, settings=None, programs=None):
     """With `tls`, it takes no other connections over TCP, and `ca` is its authority's certificate."""
-    initdb = program("initdb")
+    initdb, postgres = (Path(programs, name) if programs else program(name) for name in ("initdb", "postgres"))
     # Not under pytest's own folder, which only its user may enter.
     with tempfile.TemporaryDirectory(prefix="intakt-test-", dir="/tmp") as name:
         folder, options = Path(name), {"cwd": "/", "stdout": subprocess.DEVNULL, **as_nobody()}
         os.chown(folder, options.get("user", -1), -1)
         access = ["-U", "admin", "--auth-local=trust", "--auth-host=scram-sha-256"]
         subprocess.run([initdb, folder / "data", *access, "-E", "UTF8", "--locale=C", "-N"], check=True, **options)
-        server = Server(folder, options)
+        server = Server(folder, options, postgres)
+        with (folder / "data" / "postgresql.conf").open("a") as file:
+            file.writelines(f"{name} = '{value}'\n" for name, value in (settings or {}).items())
         if tls:
             server.ca = _require_tls(folder, options.get("user", -1))
         try:

@@ -76,7 +76,12 @@ class Amendments:
         for group in groups:
             # Deliveries that were parsed together make sense only together.
             deliveries = selecting.deliveries_of(self._db, [each.job for each in group if each.job])
-            instructions = replace(self._as_declared_now(group[-1], options), replays_all=is_whole)
+            if _instructions(group[-1]).is_replica:
+                whole = selection.dataset if is_whole and options == Options() else None
+                declared = self._for_replica(group[-1], whole)
+            else:
+                declared = self._as_declared_now(group[-1], options)
+            instructions = replace(declared, replays_all=is_whole)
             reports.append(self._run("reparse", group, deliveries, instructions))
         return _checked(reports)
 
@@ -84,6 +89,11 @@ class Amendments:
         found = selecting.find(self._db, selection, ("written", "held", "pending"))
         if selection.file and selection.run is None and selection.delivery is None:
             selecting.only_one(found)
+        if any(each.state == "written" and _instructions(each).is_replica for each in found):
+            raise IntaktError(
+                "a replica's later changes rest on its earlier ones, so none of its deliveries can be withdrawn. "
+                "Mend the source, or read the tables at an earlier write."
+            )
         unwritten = {each.job: each for each in found if each.state != "written"}
         reports = [self._give_up(each) for each in unwritten.values()]
         for group in _grouped([each for each in found if each.state == "written"]):
@@ -158,6 +168,14 @@ class Amendments:
             assert spec.mode
             targets[written] = Target(name, spec, spec.mode)
         return Instructions(targets=targets, adapter=first.adapter, into=first.into, options=options)
+
+    def _for_replica(self, latest: Found, dataset: str | None) -> Instructions:
+        if dataset is None:
+            raise IntaktError(
+                "a replica's deliveries take no options, and are re-parsed only all together. Give just --dataset."
+            )
+        name, standing = catalog.canonical_name(self._db, dataset), self._with_standing_targets(latest)
+        return replace(standing, targets={name: standing.targets[name]})
 
     def _with_standing_targets(self, latest: Found) -> Instructions:
         """A re-parse may have added datasets to those of the first parse, and a person may have dropped some."""

@@ -18,7 +18,7 @@ def declaration_of(db: Connection, site: Site, written: str, name: str) -> Datas
 
 def redeclared(site: Site, db: Connection, instructions: Instructions, reshaped: set[str]) -> Instructions:
     """A waiting job's instructions under today's declarations. `reshaped` have had a change of schema since."""
-    if instructions.is_pipeline:
+    if instructions.is_pipeline or instructions.is_replica:
         return instructions
     own = registry.create("adapter", instructions.adapter).datasets(instructions.into, instructions.options)
     targets = dict(instructions.targets)

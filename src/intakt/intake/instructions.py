@@ -10,7 +10,7 @@ from intakt.ledger.derived import PIPELINES
 from intakt.schema.options import Options
 from intakt.schema.spec import DatasetSpec, Mode
 
-DEFAULT_ADAPTER = "fields"
+DEFAULT_ADAPTER, REPLICA = "fields", "replica"
 # Options that pick out a part of the bytes. Another part of a known file is no duplicate.
 SELECTING = ("member", "protobuf_message_type", "records_path", "sheet", "xml_record_element")
 
@@ -51,6 +51,11 @@ class Instructions(Struct, kw_only=True, frozen=True, omit_defaults=True):
     def is_pipeline(self) -> bool:
         """A pipeline's steps take the place of an adapter."""
         return self.adapter == PIPELINES
+
+    @property
+    def is_replica(self) -> bool:
+        """Its targets are the tables that its delivery describes."""
+        return self.adapter == REPLICA
 
     @property
     def datasets(self) -> list[str]:

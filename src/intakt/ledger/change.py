@@ -8,7 +8,7 @@ import polars as pl
 from intakt.db.statements import Connection
 from intakt.errors import IntaktError, SchemaError
 from intakt.ledger import encode, keys, partial, routes, tables
-from intakt.ledger.catalog import Table, Tenant
+from intakt.ledger.catalog import ScratchTable, Table, Tenant
 from intakt.ledger.counts import Counts
 from intakt.ledger.merge import Merge, Part
 from intakt.ledger.native_types import NativeTypes
@@ -108,7 +108,7 @@ class Change:
 
         They have a text column, as `cast` gives it, for any of the dataset's columns, and may have `_delivery`,
         `_position`, `_series`, `_deleted` and, in partial updates, `_stated NAME`. All the records of one position
-        come in one call.
+        come in one call. A replica's values come as COPY text.
         """
         if records.is_empty():
             return
@@ -116,14 +116,15 @@ class Change:
             raise SchemaError(f"the key of {self.table.name} includes the feed, so a write must name one.")
         if "_batch" in self.table.own_columns and "_batch" not in records:
             raise SchemaError(f"{self.table.name} has batches, so it takes records only from deliveries.")
-        self._native.refuse_rounding(records)
+        if not self.table.dataset.replica_of:  # its source holds the same values in the same types
+            self._native.refuse_rounding(records)
         rows = self._complete(records)
         if any(name.startswith(STATED) for name in records.columns):
             rows, self._route = rows.with_columns(_stated=self._stated(records)), routes.Staged(self._outlet)
         self._route = self._route or routes.choose(
             self._outlet, max(self._expected_rows, 1), replaces_parts=bool(self._parts)
         )
-        if rows["_deleted"].any() and not self.table.dataset.key:
+        if rows["_deleted"].any() and not (self.table.dataset.key or self._scope.is_log):
             raise SchemaError(f"{self.table.name} has no key, so nothing can name a record to delete. Declare a key.")
         self._added += rows.height
         if self._statements is not None:
@@ -185,9 +186,16 @@ class Change:
         self.counts.skipped += rows
         self.counts.skipped_values += values
 
+    def supersede(self, rows: int) -> None:
+        """Count rows that were never added, since a later one has their key."""
+        self.counts.read += rows
+        self.counts.superseded += rows
+
     def apply(self) -> None:
         merge, outlet = self._merge, self._outlet
         self._sender.wait()
+        if self._scope.restates and not isinstance(self.table, ScratchTable):
+            merge.end_set_aside()
         if self._parts:
             merge.parts = pl.concat(self._parts, how="diagonal")
             if not self.counts.read - self.counts.skipped and (outlet.was_empty or not merge.any_in_parts()):
@@ -256,6 +264,9 @@ class Change:
         if self._is_append and not records["_position"].is_unique().all():
             records = records.with_columns(_occurrence=pl.int_range(1, pl.len() + 1).over("_position"))
         lacking = {name: value for name, value in self._defaults.items() if name in wanted and name not in records}
-        rows = encode.escaped(records, types).with_columns(**lacking)
+        is_replica = bool(self.table.dataset.replica_of)
+        rows = encode.escaped(records, types, is_done=is_replica).with_columns(**lacking)
         ordinal = pl.int_range(1, pl.len() + 1, dtype=pl.Int64) + self._added
-        return rows.with_columns(_hash=encode.record_hash(types)).select(*wanted, _ordinal=ordinal)
+        return rows.with_columns(_hash=encode.record_hash(types, as_written=is_replica)).select(
+            *wanted, _ordinal=ordinal
+        )

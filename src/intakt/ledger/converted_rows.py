@@ -42,6 +42,7 @@ class ConvertedRows:
         self._db, self._old, self._new, self._change, self._files = db, old, new, change, files
         before, after = old.dataset.types, new.dataset.types
         self._changed = [name for name in after if before.get(name, after[name]) != after[name] or name == change.to]
+        self._changed *= not new.dataset.replica_of  # PostgreSQL converts its values, and their hashes need not follow
         self._has_new_hashes = bool(self._changed or before.keys() - after.keys())
         self._unfit: dict[str, tuple[int, dict[str, None]]] = {}
         leaves = tables.leaves(db, old)
@@ -150,6 +151,9 @@ class ConvertedRows:
         values: dict[str, sql.Composable] = {
             name: sql.Identifier("r", name) for name in (*others, *old.columns) if name in (*others, *new.columns)
         }
+        for name in (name for name in old.dataset.types if new.dataset.replica_of):
+            if old.sql_types[name] != new.sql_types[name]:
+                values[name] = sql.SQL("{}::text::{}").format(values[name], sql.SQL(new.sql_types[name]))
         if self._has_new_hashes:
             values |= {name: sql.Identifier("v", name) for name in (*self._changed, "_hash")}
         values |= self._own_values(values["_hash"], is_history)

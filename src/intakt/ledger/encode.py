@@ -18,10 +18,10 @@ def escape(text: str) -> str:
     return text.translate(str.maketrans(dict(zip(_SPECIAL, _ESCAPED, strict=True))))
 
 
-def escaped(records: pl.DataFrame, types: Mapping[str, str]) -> pl.DataFrame:
-    """The records with their values as COPY wants them, and NULL for the columns that they lack."""
+def escaped(records: pl.DataFrame, types: Mapping[str, str], *, is_done: bool = False) -> pl.DataFrame:
+    """The records with their values as COPY wants them, unless that `is_done`, and NULL for columns that they lack."""
     types = {**types, BATCH: "text"} if BATCH in records else types
-    texts = [name for name, type_ in types.items() if type_ in _MAY_HOLD_SPECIALS and name in records]
+    texts = [name for name, type_ in types.items() if type_ in _MAY_HOLD_SPECIALS and name in records and not is_done]
     # One search of a whole column is several times as quick as one of each value.
     joined = {column.name: column[0] for column in records.select(pl.col(texts).str.join(""))}
     special = [name for name, text in joined.items() if any(character in text for character in _SPECIAL)]
@@ -30,15 +30,18 @@ def escaped(records: pl.DataFrame, types: Mapping[str, str]) -> pl.DataFrame:
     return records.with_columns(*changed, *lacking) if changed or lacking else records
 
 
-def record_hash(types: Mapping[str, str]) -> pl.Expr:
+def record_hash(types: Mapping[str, str], *, as_written: bool = False) -> pl.Expr:
     r"""XXH3-128 of escaped records, as 16 bytes. This is a stored format.
 
     It covers the values in the order of the columns' arrival, joined by tabs, with NULL as nothing, the empty string as
-    `\e`, and no tabs at the end. So neither a column added later nor a renamed one changes it.
+    `\e`, and no tabs at the end. So neither a column added later nor a renamed one changes it. A replica's
+    values count `as_written`, so that 1.5 and 1.50 differ.
     """
     parts = [
         pl.when(pl.col(name) == "").then(pl.lit("\\e")).otherwise(pl.col(name))
         if type_ == "text"
+        else pl.col(name)
+        if as_written
         else comparable(pl.col(name), type_)
         for name, type_ in types.items()
     ] or [pl.col("_position").cast(pl.String).str.head(0)]

@@ -33,6 +33,8 @@ class Merge:
         self._tenant, self._write_id = tenant, write_id
         self.growth = self.hash_sum = self.put_right = 0
         self.removes = scope.snapshot or scope.replaced is not None
+        self.needs_all_rows = scope.is_log or scope.restates
+        """Whether a row that equals a stored record may still change something, or hardly any does equal one."""
         self.scratch = Scratch(db, table)
         self.is_filtered = False
         """Whether rows that equal a stored record were left out, and the hashes that no row had are in `UNMATCHED`."""
@@ -150,6 +152,9 @@ class Merge:
             self._drop_restated_by_others()
             self._drop_losers()
             self._undo_cut_rows()
+        elif self._scope.is_log:
+            is_whole = sql.Literal(self._scope.snapshot)
+            counts.superseded += self._run("net_occurrences", STAGE, is_whole=is_whole).fetchall()[0][0]
         elif dataset.spec.mode == "snapshot":
             self._run("number_occurrences", STAGE)
         if self.parts is not None:
@@ -170,14 +175,18 @@ class Merge:
             self.removed_versions.keep(self._piece("deletions", STAGE))
             if self._scope.snapshot and GONE in self.scratch:
                 self.removed_versions.keep(self._piece("absent", GONE))
-        self._write(same=sql.SQL("c._hash = s._hash"))
+        self._write(same=sql.SQL("false" if self._scope.restates else "c._hash = s._hash"))
 
-    def take_up_conversion(self, replayed: Table) -> None:
-        """Before `restate`, after a change of schema: end the records that it set aside, and settle hashes."""
+    def end_set_aside(self) -> None:
+        """After a change of key: end the records that the new one could not tell apart."""
         removed, hash_sum = self._run("end_set_aside").fetchall()[0]
         self._counts.removed += removed
         self.growth -= removed
         self.hash_sum -= int(hash_sum)
+
+    def take_up_conversion(self, replayed: Table) -> None:
+        """Before `restate`, after a change of schema: end the records that it set aside, and settle hashes."""
+        self.end_set_aside()
         types = self._table.dataset.types
         if "_hash" not in self._table.identity and (
             {"jsonb", "interval"} & {*types.values()} or self._table.native_types

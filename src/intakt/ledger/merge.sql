@@ -74,6 +74,24 @@ update {stage} s set _occurrence = n.occurrence
 from (select _ordinal, row_number() over (partition by _hash order by _ordinal) as occurrence from {stage}) n
 where n._ordinal = s._ordinal and n.occurrence > 1;
 
+-- name: net_occurrences
+-- Among equal rows, inserts and deletions cancel out. The rest are numbered on from the stored ones, or back from the last.
+with ranked as (
+    select _ordinal, _hash, _deleted, sum(case when _deleted then -1 else 1 end) over (partition by _hash) as net,
+           row_number() over (partition by _hash, _deleted order by _ordinal desc) as rank
+    from {stage}
+), placed as materialized (
+    select _ordinal, rank <= abs(net) and _deleted = (net < 0) as counts, case when _deleted then 1 - rank else rank end + coalesce((
+        select _occurrence from {current} c where c._hash = s._hash and {mine} and not {is_whole} order by _occurrence desc limit 1
+    ), 0) as occurrence
+    from ranked s
+), numbered as (
+    update {stage} s set _occurrence = p.occurrence from placed p where p._ordinal = s._ordinal and p.counts and p.occurrence <> 1
+), dropped as (
+    delete from {stage} s using placed p where p._ordinal = s._ordinal and not p.counts returning 1
+)
+select count(*) from dropped;
+
 -- name: find_absent
 insert into {gone}
 select {c_identity}, {outright} from {candidates} c

@@ -154,6 +154,8 @@ def choose(outlet: Outlet, rows: int, *, replaces_parts: bool) -> Staged:
     dataset, merge = outlet.table.dataset, outlet.merge
     if outlet.table.is_adopting:
         return InPlace(outlet)
+    if merge.needs_all_rows:
+        return Staged(outlet)
     only_adds = outlet.is_new or (dataset.spec.mode == "append" and not merge.removes)
     if only_adds and not dataset.month and not replaces_parts:
         return Direct(outlet)

@@ -41,3 +41,7 @@ class Scope:
     feed: str | None = None
     keeps_removed_versions: bool = False
     """Whether a record that it removes leaves its version behind, and whether it heeds those that others left."""
+    is_log: bool = False
+    """Its rows are a source's changes. Without a key, each adds or removes one of the records that equal it."""
+    restates: bool = False
+    """Every record gets a new revision, even with the values that it has."""

@@ -132,6 +132,10 @@ class Contributions:
                 else:
                     SQL.run(self._db, "delete", tenant=self._tenant.id, dataset=table.id, write=each.write_id)
 
+    def forget(self, table: Table) -> None:
+        """A write is about to restate every record, so that none of them counts any more."""
+        SQL.run(self._db, "forget", tenant=self._tenant.id, dataset=table.id)
+
     @cached_property
     def _renames(self) -> dict[str, list[SchemaEntry]]:
         found: dict[str, list[SchemaEntry]] = {}

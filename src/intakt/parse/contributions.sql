@@ -54,3 +54,6 @@ set (document_id, evidence_id, is_snapshot, deliveries, batches, is_plain, state
 
 -- name: delete
 delete from intakt_ledger.contributions where dataset_id = %(dataset)s and tenant_id = %(tenant)s and write_id = %(write)s;
+
+-- name: forget
+delete from intakt_ledger.contributions where dataset_id = %(dataset)s and tenant_id = %(tenant)s;

@@ -19,8 +19,9 @@ from intakt.ledger.scope import Replaced, Scope
 from intakt.parse.batch_gate import RecordedGate
 from intakt.parse.contribution import Contribution
 from intakt.parse.contributions import Contributions
-from intakt.parse.extract import extracted
+from intakt.parse.extract import deliveries_by_id, extracted
 from intakt.parse.record_writer import RecordWriter
+from intakt.parse.replica.rows import write_tables
 from intakt.parse.statements import StatedKeys
 
 SQL = Statements(__file__)
@@ -131,6 +132,10 @@ class _Recorded(Replayable):
 
     def fill(self, destination: Destination) -> None:
         fold, contribution = self._fold, self._contribution
+        if contribution.instructions.is_replica:
+            (delivery,) = deliveries_by_id(fold.db, contribution.readings)
+            write_tables(fold.db, fold.archive, destination, delivery, contribution.plans)
+            return
         extract = extracted(fold.db, fold.archive, contribution.as_planned(), contribution.readings, surveyed=False)
         if extract.adapter.version != contribution.adapter_version:
             fold.outdated.update(contribution.readings)

@@ -19,6 +19,7 @@ from intakt.ledger.producer import commit
 from intakt.parse.contribution import Contribution, ParseEntry
 from intakt.parse.extract import Extract, deliveries_by_id, extracted
 from intakt.parse.producer import Parse
+from intakt.parse.replica.producer import ReplicaParse
 from intakt.queue import jobs
 from intakt.queue.jobs import Job
 from intakt.replay import schema_changes
@@ -98,6 +99,8 @@ class Restorer:
                 return steps.repeat(db, tenant, entry)
             case PipelineEntry() if job:
                 return pipelines.repeat(db, archive, job, entry)
+            case ParseEntry() if job and job.instructions.is_replica:
+                commit(db, tenant, ReplicaParse(db, archive, job, {}, recorded=entry), entry.write)
             case ParseEntry() if job:
                 parse = Parse(db, archive, job, self._extract(archive, entry.contribution), recorded=entry)
                 commit(db, tenant, parse, entry.write)

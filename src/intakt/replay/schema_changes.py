@@ -4,12 +4,13 @@ from contextlib import ExitStack
 
 from intakt.db.statements import Connection, Statements
 from intakt.errors import SchemaError, UsageError
+from intakt.intake import feeds, replicas
 from intakt.ledger import adoption, catalog, derived, journal, registered, reshape, tables
 from intakt.ledger.catalog import Table, Tenant
 from intakt.ledger.conversion import Conversion
 from intakt.ledger.entries import SchemaEntry
 from intakt.ledger.write import lock_dataset
-from intakt.schema.dataset import Dataset
+from intakt.schema.dataset import Dataset, refuse_if_replica
 from intakt.schema.names import is_column_name
 
 SQL = Statements(__file__)
@@ -37,6 +38,9 @@ def rename(db: Connection, table: Table, column: str, new_name: str) -> None:
 
 
 def drop(db: Connection, table: Table) -> None:
+    if feed := table.dataset.replica_of:
+        for tenant in tenants_of(db, table.name):
+            replicas.start_anew(db, feeds.journalled_feed(db, tenant, feed))
     _make(db, table, SchemaEntry(dataset=table.name, action="drop"))
 
 
@@ -82,6 +86,7 @@ def repeat(db: Connection, change: SchemaEntry) -> None:
 
 
 def refuse_if_derived(db: Connection, table: Table) -> None:
+    refuse_if_replica(table.dataset)
     if step := derived.step_of(db, table.name):
         raise derived.written_by_step(table.name, step)
 

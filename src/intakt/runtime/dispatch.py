@@ -50,6 +50,10 @@ class Attempt:
             from intakt.transform.pipelines.job import perform
 
             return perform(self._db, self._archive, self._job, self._progress, numbered=numbered)
+        if self._job.instructions.is_replica and self._job.kind == "parse":
+            from intakt.replay.replica import write_delivery
+
+            return write_delivery(self._db, self._archive, self._job, self._progress, numbered=numbered)
         return self._load(numbered) if self._job.kind == "parse" else self._amend(numbered)
 
     def _load(self, numbered: bool) -> Outcome:
@@ -123,6 +127,8 @@ class Attempt:
         ids = [delivery.id for delivery in job.deliveries]
         kind = "app_edit" if job.kind == "withdrawal" and edits.is_own(job.feed.name) else job.kind
         reread, withdrawn = ([], ids) if job.kind == "withdrawal" else (ids, [])
+        if job.instructions.is_replica:  # nothing was chosen in reading it, so the replay alone does the mending
+            reread = []
         tenant, progress = job.feed.tenant, self._progress
         rereading = Rereading(db, self._archive, tenant, reread, job.instructions, progress, withdrawn=withdrawn)
         return commit(

@@ -52,3 +52,7 @@ order by id for no key update;
 
 -- name: instruct
 update intakt_ledger.jobs set instructions_id = intakt_ledger.store_feed_document(feed_id, %(instructions)s) where id = %(job)s;
+
+-- name: next_waiting
+select id from intakt_ledger.jobs
+where feed_id = %(feed)s and id > %(job)s and kind = 'parse' and state in ('queued', 'running') order by id limit 1;

@@ -24,6 +24,14 @@ class StoredColumn(Struct, frozen=True, omit_defaults=True):
     """The names that the source has since given its field."""
     typed_until: int = 0
     """The id of the last write before it became text. Revisions up to there are spelled as PostgreSQL prints them."""
+    native: str | None = None
+    """In a replica, the type that its source declares, where Intakt has no name for that."""
+    source_id: str | None = None
+    """In a replica, what its source knows it by under any name."""
+
+    @property
+    def sql_type(self) -> str:
+        return self.native or self.type
 
 
 class Dataset(Struct, kw_only=True, frozen=True, omit_defaults=True):
@@ -34,6 +42,8 @@ class Dataset(Struct, kw_only=True, frozen=True, omit_defaults=True):
     """In the order of their arrival, on which the stored hashes rest."""
     dropped: tuple[str, ...] = ()
     """The fields of columns that were dropped. They are left out unless a column is declared for them."""
+    replica_of: str | None = None
+    """The feed that keeps it equal to a table of its source. Nothing else may write or reshape it."""
 
     @property
     def key(self) -> tuple[str, ...]:
@@ -87,8 +97,17 @@ class Dataset(Struct, kw_only=True, frozen=True, omit_defaults=True):
         return next((found[0] for found in rounds if len(found) == 1), None)
 
 
+def refuse_if_replica(dataset: Dataset | None) -> None:
+    if dataset and dataset.replica_of:
+        raise SchemaError(
+            f"{dataset.name} is a replica: its rows, columns and key are those of the source of the feed "
+            f"{dataset.replica_of}. Make the change there, or use another dataset."
+        )
+
+
 def effective_spec(name: str, stored: Dataset | None, declared: DatasetSpec | None, tenant_named: bool) -> DatasetSpec:
     """Fill in what a declaration leaves out, from the dataset or the defaults."""
+    refuse_if_replica(stored)
     known = stored.spec if stored else DatasetSpec(shared=tenant_named, on_remove="delete")
     spec = with_inherited_batches(declared or known, known)
     inherited = ("key", "mode", "version", "shared", "on_remove", "partition")
@@ -107,6 +126,7 @@ def effective_spec(name: str, stored: Dataset | None, declared: DatasetSpec | No
 
 def check_same_identity(stored: Dataset, spec: DatasetSpec) -> None:
     """What makes two rows the same record, and where records lie, is fixed when a dataset is made."""
+    refuse_if_replica(stored)
     key = [name if name == FEED else stored.column_named(name) for name in spec.key or ()]
     if sorted(key) != sorted(stored.key):
         has = f"the key {','.join(stored.key)}" if stored.key else "no key"

@@ -116,6 +116,14 @@ def _names_with_digest(field: str) -> Iterator[str]:
         yield f"{stem.rstrip('_')}_{digest[:DIGEST_DIGITS]}"
 
 
+def shortened(name: str, most_bytes: int) -> str:
+    """A name that is too long ends in a digest of it."""
+    if len(name.encode()) <= most_bytes:
+        return name
+    stem = name.encode()[: most_bytes - DIGEST_DIGITS - 1].decode(errors="ignore")
+    return f"{stem}_{hashlib.sha256(name.encode()).hexdigest()[:DIGEST_DIGITS]}"
+
+
 def in_counting_order(path: str) -> str:
     """So that part-10 comes after part-9, since with a key the last row wins."""
     return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), path)

@@ -51,6 +51,10 @@ class Plan(Struct, kw_only=True, frozen=True, omit_defaults=True):
     """What its values showed of decimal marks and date orders."""
     conventions: dict[str, Any] = msgspec.field(default_factory=dict)
     """In a plan of format 10, the choices that its feed then knew."""
+    table: str = ""
+    """In a replica's delivery, the table that fills the dataset."""
+    restates: bool = False
+    """Whether that is a copy which gives every record a new revision, so that no earlier delivery counts any more."""
 
     def casts_like(self, other: "Plan") -> bool:
         return (self.dataset, self.routes, self.dropped) == (other.dataset, other.routes, other.dropped)

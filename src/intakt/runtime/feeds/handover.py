@@ -20,7 +20,7 @@ from intakt.formats.segment import file as segment_file
 from intakt.formats.segment.columns import FACTS
 from intakt.formats.segment.file import Envelope
 from intakt.formats.segment.framing import Framing
-from intakt.intake import cursors, deliveries, feeds
+from intakt.intake import cursors, deliveries, feeds, replicas
 from intakt.intake.incoming import Offer, Origin
 from intakt.intake.instructions import Instructions
 from intakt.intake.submit import Submission, submitting
@@ -59,6 +59,10 @@ class Handover:
         ):
             feed, instructions = session.feed, self._configured.instructions(db)
             messages, digests = self._new_messages(db)
+            if instructions.is_replica and parcel.files:
+                (file,) = parcel.files
+                with file.open() as stream:
+                    instructions = replicas.with_targets(db, instructions, stream)
             groups = self._file_groups(submission, instructions)
             envelope, bindings = self._envelope(db, instructions.options, messages)
             if messages:

@@ -1,0 +1,1 @@
+"""What a replica delivers: whole tables or their changes, as COPY text."""

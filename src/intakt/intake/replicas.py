@@ -1,0 +1,48 @@
+"""What is particular to a replica's feed: each delivery names its datasets, and none may be left out."""
+
+from typing import IO
+
+from msgspec.structs import replace
+
+from intakt.db.statements import Connection
+from intakt.formats.replica.file import POSITION, read_head
+from intakt.intake import cursors, deliveries
+from intakt.intake.feeds import Feed
+from intakt.intake.instructions import Instructions, Target
+from intakt.ledger import catalog
+from intakt.schema.names import NAME_BYTES, shortened
+from intakt.schema.spec import DatasetSpec
+
+INTO = "into"
+"""The cursor that has the schema which the feed writes."""
+
+
+def dataset_of(db: Connection, into: str, table: str) -> str:
+    """The dataset of a table, by the name that it has in a delivery."""
+    return catalog.canonical_name(db, f"{into}.{shortened(table, NAME_BYTES - len(into.encode()) - 1)}")
+
+
+def with_targets(db: Connection, instructions: Instructions, file: IO[bytes]) -> Instructions:
+    """The feed's instructions, with the datasets of one delivery. The file itself describes them."""
+    assert instructions.into
+    targets = {
+        section.table.name: Target(dataset_of(db, instructions.into, section.table.name), DatasetSpec(), "upsert")
+        for section in read_head(file).sections
+    }
+    return replace(instructions, targets=targets)
+
+
+def start_anew(db: Connection, feed: Feed) -> None:
+    """The datasets no longer follow from the deliveries, so the feed's reader must copy every table again."""
+    with db.transaction():
+        deliveries.lock_feed(db, feed)
+        cursors.move(db, feed, {name: (at, None) for name, at in cursors.read(db, feed, [POSITION]).items()})
+
+
+def note_schema(db: Connection, feed: Feed, into: str) -> None:
+    """Another schema than last time has none of the tables yet."""
+    with db.transaction():
+        deliveries.lock_feed(db, feed)
+        if (before := cursors.read(db, feed, [INTO]).get(INTO)) != into:
+            cursors.move(db, feed, {INTO: (before, into)})
+            start_anew(db, feed)

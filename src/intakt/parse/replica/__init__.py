@@ -1,0 +1,1 @@
+"""The producer of a replica's writes."""

@@ -1,0 +1,144 @@
+"""Writes a replica's delivery, once its datasets have taken the names, types and keys that the source now has.
+
+A new name or a wider type leaves every record as it is, and commits ahead of the write. Any other type, or another key,
+commits with the copy that comes with it. That copy restates every record, so that a replay can start there.
+"""
+
+import re
+from contextlib import nullcontext
+from typing import NamedTuple
+
+import psycopg
+from msgspec.structs import replace
+from psycopg import sql
+
+from intakt.archive.archive import Archive
+from intakt.db.statements import Connection, Statements
+from intakt.errors import InputError
+from intakt.formats.replica.file import Section
+from intakt.formats.replica.file import Table as SourceTable
+from intakt.ledger import catalog, journal, tenant_lock
+from intakt.ledger.catalog import Table
+from intakt.ledger.entries import SchemaEntry
+from intakt.ledger.producer import commit
+from intakt.ledger.write import lock_dataset
+from intakt.parse.replica.producer import ReplicaParse, sections_of
+from intakt.parse.replica.shape import Shaper, column_names
+from intakt.queue import jobs
+from intakt.queue.jobs import Job
+from intakt.queue.outcome import Outcome
+from intakt.queue.progress import Progress
+from intakt.replay import schema_changes
+from intakt.schema.dataset import Dataset, StoredColumn, renamed_dataset
+from intakt.schema.names import NAME_BYTES, shortened
+
+SQL = Statements(__file__)
+_WIDER = (("smallint", "integer", "bigint", "numeric"), ("character varying", "text"))
+
+
+class _Difference(NamedTuple):
+    renames: dict[str, str]
+    stored: Dataset
+    """With the renames made."""
+    wanted: Dataset
+
+    @property
+    def retyped(self) -> list[tuple[StoredColumn, StoredColumn]]:
+        pairs = zip(self.stored.columns, self.wanted.columns, strict=False)
+        return [(old, new) for old, new in pairs if old.sql_type != new.sql_type]
+
+    @property
+    def restates(self) -> bool:
+        is_wider = all(_is_wider(old.sql_type, new.sql_type) for old, new in self.retyped)
+        return self.stored.key != self.wanted.key or not is_wider
+
+
+def write_delivery(db: Connection, archive: Archive, job: Job, progress: Progress, *, numbered: bool) -> Outcome:
+    sections, reshaper, restated = sections_of(archive, job), _Reshaper(db, job), []
+    for name, section in sections.items():
+        if found := reshaper.difference(name, section.table):
+            if found.restates:
+                restated.append(name)
+            else:
+                reshaper.reshape(name, section)
+    with db.transaction() if restated else nullcontext():
+        for name in restated:
+            reshaper.reshape(name, sections[name])
+        producer = ReplicaParse(db, archive, job, sections, progress, restated=restated)
+        return commit(db, job.feed.tenant, producer, numbered=numbered)
+
+
+class _Reshaper:
+    def __init__(self, db: Connection, job: Job) -> None:
+        self._db, self._job, self._shaper = db, job, Shaper(db, job.feed.first_name)
+
+    def difference(self, name: str, source: SourceTable) -> _Difference | None:
+        """None if a write can make it by itself, as it does with a new column."""
+        table = catalog.find_table(self._db, name)
+        if not table or table.tenant_id != self._job.feed.tenant.id:  # the write refuses another tenant's
+            return None
+        stored, renames = table.dataset, dict[str, str]()
+        stated = {column.name for column in source.columns}
+        left = {each.source_id: each.name for each in stored.columns if each.source and each.source not in stated}
+        known = {column.source for column in stored.columns}
+        for column in source.columns:
+            if column.name not in known and (old := left.get(column.id)):
+                new = column_names([column.name], stored.types.keys() - {old})[column.name]
+                stored = renamed_dataset(stored, old, new)
+                stored = stored.with_column(replace(stored.column(new), source=column.name))
+                renames |= {old: new} if new != old else {}
+        found = _Difference(renames, stored, self._shaper.dataset(name, source, stored))
+        return found if stored != table.dataset or found.retyped or found.restates else None
+
+    def reshape(self, name: str, section: Section) -> None:
+        db = self._db
+        with db.transaction():
+            tenant_lock.enter_write(db, self._job.feed.tenant)
+            lock_dataset(db, name)
+            jobs.hold(db, self._job)
+            if not (found := self.difference(name, section.table)):
+                return
+            if found.restates and not section.is_whole:
+                raise InputError(f"it gives {name} another key or type, but no copy of the table. Report this bug.")
+            for old, new in found.renames.items():
+                self._make(SchemaEntry(dataset=name, action="rename", column=old, to=new))
+            stored = found.stored
+            for before, after in found.retyped:
+                if not self._keeps_values(catalog.existing_table(db, name), before, after):
+                    stored = self._set_aside(stored, before.name)
+            wanted = self._shaper.dataset(name, section.table, stored)
+            self._make(SchemaEntry(dataset=name, action="convert", definition=wanted))
+
+    def _keeps_values(self, table: Table, old: StoredColumn, new: StoredColumn) -> bool:
+        """Whether every value that the column has ever held can be shown in the new type, and turned back."""
+        if _is_wider(old.sql_type, new.sql_type):
+            return True
+        pieces = {"column": sql.Identifier(old.name), "old": sql.SQL(old.sql_type), "new": sql.SQL(new.sql_type)}
+        try:
+            with self._db.transaction():
+                return not SQL.value(self._db, "any_altered", current=table.current, history=table.history, **pieces)
+        except (psycopg.DataError, psycopg.ProgrammingError):
+            return False
+
+    def _set_aside(self, stored: Dataset, name: str) -> Dataset:
+        """The column keeps its type and its history under another name, and a new one takes its place."""
+        suffix = f"_until_{SQL.value(self._db, 'latest_write')}"
+        aside = shortened(name, NAME_BYTES - len(suffix)) + suffix
+        aside = column_names([aside], stored.types)[aside]
+        self._make(SchemaEntry(dataset=stored.name, action="rename", column=name, to=aside))
+        stored = renamed_dataset(stored, name, aside)
+        return stored.with_column(replace(stored.column(aside), source=None, source_id=None))
+
+    def _make(self, change: SchemaEntry) -> None:
+        journal.record(self._db, self._job.feed.tenant, change, [change.dataset])
+        schema_changes.repeat(self._db, change)
+
+
+def _is_wider(old: str, new: str) -> bool:
+    """Whether the new type takes every value of the old, and prints it alike."""
+    (old_base, *old_size), (new_base, *new_size) = (re.split(r"[(,)]", each.removesuffix(")")) for each in (old, new))
+    if old_base == new_base and old_base in ("numeric", "character varying") and not (old + new).count("["):
+        return not new_size or (
+            old_size[1:] == new_size[1:] and bool(old_size) and int(old_size[0]) <= int(new_size[0])
+        )
+    return "[" not in old and any(old_base in types and new in types[types.index(old_base) + 1 :] for types in _WIDER)

@@ -1,0 +1,122 @@
+"""Sessions on the source. All of them print values alike, or equal rows of a copy and of the log would differ."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psycopg
+from psycopg import sql
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.errors import error_from_result
+from psycopg.pq import ExecStatus
+from psycopg.pq.abc import PGresult
+
+from intakt.db.statements import Connection, Statements
+from intakt.errors import IntaktError, UnavailableError, UsageError
+from intakt.secret_values import Secret, conceal
+from intakt.sources.replica.settings import ReplicaSettings
+
+SQL = Statements(__file__)
+# A server that vanishes without a word must not leave the feed waiting for ever.
+DEFAULTS = {
+    "connect_timeout": "10",
+    "keepalives_idle": "30",
+    "keepalives_interval": "10",
+    "tcp_user_timeout": "60000",
+    "application_name": "intakt replica",
+}
+_SCHEME = re.compile(r"^postgres(?:ql)?(?:\+\w+)?://")
+
+
+def is_postgres(source: ReplicaSettings) -> bool:
+    return bool(_SCHEME.match(_url(source)))
+
+
+def connect(source: ReplicaSettings, *, replication: bool = False) -> Connection:
+    """In autocommit mode. A replication session takes only statements without parameters."""
+    settings = {**DEFAULTS, **_parts(source), "client_encoding": "utf8"}
+    if "," in settings.get("host", ""):
+        settings.setdefault("target_session_attrs", "primary")
+    if replication:
+        settings["replication"] = "database"
+    db = Connection.connect(make_conninfo(**settings), autocommit=True, prepare_threshold=None)
+    try:
+        SQL.run(db, "settings")
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def lsn(text: str) -> int:
+    high, low = text.split("/")
+    return int(high, 16) << 32 | int(low, 16)
+
+
+def lsn_text(position: int) -> str:
+    return f"{position >> 32:X}/{position & 0xFFFFFFFF:X}"
+
+
+def end_of_log(db: Connection) -> int:
+    """A position after every commit so far, which the log will reach soon even if nobody writes."""
+    inserted, flushed = map(lsn, SQL.run(db, "log_positions").fetchall()[0])
+    if inserted > flushed:
+        SQL.run(db, "commit_nothing")
+    return inserted
+
+
+def copied_rows(db: Connection, query: sql.Composed, batch_bytes: int = 1 << 20) -> Iterator[list[bytes]]:
+    """The lines of a COPY, past psycopg's own loop, which takes several times as long as the server."""
+    connection, rows, size = db.pgconn, [], 0
+    if (result := connection.exec_(query.as_bytes(db))).status != ExecStatus.COPY_OUT:
+        raise error_from_result(result)
+    while (found := connection.get_copy_data(0))[0] > 0:
+        rows.append(bytes(found[1]))
+        if (size := size + found[0]) > batch_bytes:
+            yield rows
+            rows, size = [], 0
+    last_result(db)
+    yield rows
+
+
+def last_result(db: Connection) -> PGresult:
+    """Of a statement that was sent through libpq itself. Raise its error."""
+    results = list(iter(db.pgconn.get_result, None))
+    for result in results:
+        if result.status == ExecStatus.FATAL_ERROR:
+            raise error_from_result(result)
+    return results[-1]
+
+
+@contextmanager
+def translate_errors() -> Iterator[None]:
+    try:
+        yield
+    except psycopg.Error as error:
+        cause = " ".join((error.diag.message_primary or str(error).strip().split("\n")[0]).split()).rstrip(".")
+        if isinstance(error, psycopg.OperationalError | psycopg.InternalError) or not error.sqlstate:
+            raise UnavailableError(
+                f"its source cannot be read at present: {cause}. Check that it is up, and run `intakt check`."
+            ) from None
+        raise IntaktError(f"its source refuses: {cause}. Run `intakt check`.") from None
+
+
+def _url(source: ReplicaSettings) -> str:
+    return (source.url.reveal() if isinstance(source.url, Secret) else source.url or "").strip()
+
+
+def _parts(source: ReplicaSettings) -> dict[str, str]:
+    try:
+        parts = {name: str(each) for name, each in conninfo_to_dict(_SCHEME.sub("postgresql://", _url(source))).items()}
+    except psycopg.ProgrammingError:  # its message would quote the password
+        parts = None
+    if (
+        parts is None
+        or "@" in parts.get("host", "") + parts.get("dbname", "")
+        or parts.get("port", "").strip("0123456789,")
+    ):
+        raise UsageError(
+            "`url` is no address such as postgresql://USER@HOST/DATABASE. In a password, write @ as %40 and / as %2F."
+        )
+    conceal(parts.get("password", ""))
+    return parts | ({"password": source.password.reveal()} if source.password else {})
