@@ -14,7 +14,7 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 USES = {
     "": "import intakt.cli.main, intakt.api.client, intakt.runtime.engine, intakt.formats.segment.debezium",
     "buckets": "import intakt.archive.bucket, intakt.sources.files.s3",
-    "databases": "import intakt.sources.database.pull, intakt.sources.database.connection",
+    "databases": "import intakt.sources.database.reader, intakt.sources.database.dialects.mysql",
     "kafka": "import intakt.sources.kafka.reader, intakt.sources.kafka.registry",
     "lifecycle": "import intakt.archive.lifecycle, boto3, google.cloud.storage",
     "mqtt": "import intakt.sources.mqtt.reader",

@@ -1,50 +1,21 @@
-"""Pulls from PostgreSQL and SQLite."""
+"""Pulls from PostgreSQL, MariaDB and SQLite."""
 
-import sqlite3
 from contextlib import closing
 from decimal import Decimal
 
 import psycopg
 import pytest
+import sqlalchemy as sa
+from sqlalchemy.dialects import mssql
 from support.commands import refusal, run
-from support.database_rig import rigs
 from support.feeding import Feeding
 from support.postgres import PASSWORD
 
+from intakt.sources.database import connection
+from intakt.sources.database.relation import Relation
+from intakt.sources.database.window import Scale
+
 SNAPSHOT, KEYED = {"mode": "snapshot"}, {"key": "id"}
-
-
-class Sqlite:
-    def __init__(self, folder):
-        self.path, self.source = folder / "an origin #1?.db", {"type": "database", "path": "an origin #1?.db"}
-
-    def execute(self, script):
-        with closing(sqlite3.connect(self.path)) as db:
-            db.executescript(script)
-
-
-@pytest.fixture(scope="module")
-def new_rig(tmp_path_factory):
-    with rigs(tmp_path_factory.mktemp("origin")) as new_rig:
-        yield new_rig
-
-
-@pytest.fixture
-def postgres(new_rig, place, monkeypatch):
-    rig = new_rig(place.folder)
-    monkeypatch.setenv("ORIGIN_URL", rig.url)
-    rig.source = {"type": "database", "url": {"env": "ORIGIN_URL"}}
-    return rig
-
-
-@pytest.fixture
-def sqlite(place):
-    return Sqlite(place.folder)
-
-
-@pytest.fixture(params=["postgres", "sqlite"])
-def origin(request):
-    return request.getfixturevalue(request.param)
 
 
 def raw_files(place):
@@ -86,7 +57,7 @@ def test_postgresqls_values_arrive_exactly_whatever_its_settings(place, postgres
                 db.execute(f"insert into original values (%s{', %s' * len(TYPED)})", [row, *values])
     Feeding(place, postgres.source | {"table": "public.original"}, KEYED).once()
     assert place.skips() == []
-    assert list(place.types().values()) == ["bigint", *("numeric" if kind == "bigint" else kind for kind in TYPED)]
+    assert list(place.types().values()) == ["integer", *TYPED]
     listed = ", ".join(f"c{number}::text" for number in range(len(TYPED)))
     found, wanted = (place.execute(f"select {listed} from {table} order by id") for table in ("t", "original"))
     assert found == wanted
@@ -140,15 +111,16 @@ def test_a_whole_table_is_handed_in_only_when_it_has_changed(place, origin):
         ("timestamp", "5m", ["'2025-01-01 08:00:00'", "'2025-01-01T10:00:00'", "'2025-01-01 09:56:00'"]),
         ("timestamptz", None, ["'2025-01-01 08:00+00:00'", "'2025-01-01 12:00+02:00'", "'2025-01-01 09:56+00:00'"]),
         ("date", "1h", ["'2025-01-01'", "'2025-01-05'", "'2025-01-04 23:30'"]),
-        ("bigint", 4, [1, 2**60 + 5, 2**60 + 1]),
     ],
 )
 @pytest.mark.long
-def test_a_cursor_finds_late_commits_and_rows_with_none(place, origin, type_, look_back, stamps):
+@pytest.mark.parametrize("origin", ["postgres", "sqlite"], indirect=True)
+def test_a_cursor_looks_back_and_reads_rows_with_none(place, origin, type_, look_back, stamps):
     old, newest, late = stamps
     origin.execute(f"create table o (id int, v text, at {type_}); insert into o values (1, 'old', {old})")
     origin.execute(f"insert into o values (2, 'newest', {newest})")
     source = origin.source | {"query": "select * from o -- all", "cursor": "AT", "look_back": look_back}
+    source["compare_seconds"] = 3600
     feed = Feeding(place, source, KEYED | {"ignore": "at"})
     feed.once()
     feed.once()
@@ -211,3 +183,216 @@ def test_the_password_is_never_in_the_configuration_or_a_message(place, postgres
     place.file("password", PASSWORD + "\n")
     feed.once(url=postgres.url.replace(":s3cr%40t%2Fwo%20rd", ""), password={"file": "password"})
     assert place.rows("select v from t") == [(Decimal("1.50"),)]
+
+
+DECLARED = ["smallint", "integer", "bigint", "numeric(8,2)", "double precision", "date", "text"]
+
+
+@pytest.mark.parametrize("rows", ["", "insert into o (id) values (1)"])
+@pytest.mark.parametrize("read", [{"table": "o"}, {"query": "select * from o", "cursor": "id"}])
+@pytest.mark.long
+def test_declared_types_are_kept_with_no_value_to_go_by(place, origin, rows, read):
+    columns = ", ".join(f"c{number} {type_}" for number, type_ in enumerate(DECLARED))
+    origin.execute(f"create table o (id integer, {columns}); {rows}")
+    feed = Feeding(place, origin.source | read, KEYED)
+    feed.once()
+    loose = ["bigint"] * 4 + ["numeric", *DECLARED[4:]]
+    assert list(place.types().values()) == (loose if "path" in origin.source else ["integer", *DECLARED])
+    origin.execute("insert into o values (2, 1, 2, 3, 4.5, 0.1, '2025-04-03', '2025-04-03')")
+    feed.once()
+    assert place.rows("select c1, c3, c4, c6 from t where id = 2") == [(2, Decimal("4.5"), 0.1, "2025-04-03")]
+
+
+def test_a_column_follows_its_source_to_a_wider_type(place, postgres):
+    postgres.execute("create table o (id numeric, n smallint, d numeric(3,1)); insert into o values (1, 1, 1)")
+    feed = Feeding(place, postgres.source | {"table": "o"}, KEYED)
+    feed.once()
+    assert list(place.types().values()) == ["numeric", "smallint", "numeric(3,1)"]
+    postgres.execute("alter table o alter n type bigint, alter d type numeric; insert into o values (2, 1e10, 0.125)")
+    feed.once()
+    assert place.texts("n", "d")[1] == ("10000000000", "0.125") and place.skips() == []
+
+
+def test_arrays_of_enums_and_domains_are_arrays(place, postgres):
+    postgres.execute(
+        """create type mood as enum ('sad', 'so, so'); create domain age as int; create domain years as age;
+           create table o (id age, moods mood[], ages years[], mood mood, none mood[]);
+           insert into o values (1, '{sad,"so, so",null}', '{1,2}', 'sad', null)"""
+    )
+    Feeding(place, postgres.source | {"table": "o"}, KEYED).once()
+    assert list(place.types().values()) == ["integer", "jsonb", "jsonb", "text", "jsonb"]
+    assert place.texts("moods", "ages") == [('["sad", "so, so", null]', "[1, 2]")]
+
+
+def test_an_sql_ascii_database_is_read_as_utf_8_or_as_its_address_says(place, postgres, monkeypatch):
+    name = f"{postgres.owner}_ascii"
+    postgres.server.administer(f"create database {name} owner {postgres.owner} encoding sql_ascii template template0")
+    monkeypatch.setenv("ORIGIN_URL", url := postgres.server.url(postgres.owner, name))
+    with psycopg.connect(url) as db:
+        db.execute(
+            r"""create table "größe" (id int, "ä" text, a text[], j json);
+                insert into "größe" values (1, 'Zoë', '{ë}', '"ë"'), (2, E'Zo\xeb', null, null)""".encode()
+        )
+    feed = Feeding(place, postgres.source | {"table": "größe"}, KEYED)
+    feed.once()
+    assert place.texts("ä", "a", "j") == [("Zoë", '["ë"]', '"ë"'), (None, None, None)]
+    assert [(position, reason) for position, _, _, reason in place.skips()] == [(2, "broken_unicode")]
+    monkeypatch.setenv("ORIGIN_URL", url + "?client_encoding=latin1")
+    feed.once(table=None, query=r"""select 2 id, E'Zo\xeb' "ä", null::text[] a, null::json j""")
+    assert place.texts("ä") == ["Zoë", "Zoë"]
+
+
+MARIADB = {
+    "float": ("real", "1234567", "1.234567e+06"),
+    "float(7,2)": ("real", "0.1", "0.1"),
+    "double": ("double precision", "0.30000000000000004", "0.30000000000000004"),
+    "timestamp(6) null": ("timestamptz", "'2025-10-26 00:30:00.000001'", "2025-10-26 00:30:00.000001+00"),
+    "timestamp null": ("timestamptz", "'2025-10-26 01:30:00'", "2025-10-26 01:30:00+00"),  # the same hour again
+    "timestamp(3) null": ("timestamptz", "'0000-00-00 00:00:00'", None),
+    "date": ("date", "'0000-00-00'", None),
+    "datetime": ("timestamp", "'0000-00-00 00:00:00'", None),
+    "datetime(6)": ("timestamp", "'0001-01-01 02:30:00.5'", "0001-01-01 02:30:00.5"),
+    "time(6)": ("interval", "'-838:59:58.5'", "-838:59:58.5"),
+    "year": ("smallint", "2025", "2025"),
+    "boolean": ("smallint", "2", "2"),
+    "int(5) unsigned zerofill": ("bigint", "42", "42"),
+    "bigint unsigned": ("numeric(20,0)", "18446744073709551615", "18446744073709551615"),
+    "decimal(65,30) unsigned": ("numeric(65,30)", "0.5", "0.5" + "0" * 29),
+    "decimal(5)": ("numeric(5,0)", "-99999", "-99999"),
+    "bit(10)": ("smallint", "b'1000000001'", "513"),
+    "enum('a', '007')": ("text", "'007'", "007"),
+    "set('a', 'b')": ("text", "''", ""),
+    "varchar(9) character set latin1": ("text", "'Zoë\t€'", "Zoë\t€"),
+    "text collate utf8mb4_bin": ("text", "'🐄'", "🐄"),
+    "varbinary(4)": ("bytea", "x'00ff'", r"\x00ff"),
+    "uuid": ("uuid", "'123e4567-e89b-12d3-a456-426614174000'", "123e4567-e89b-12d3-a456-426614174000"),
+}
+
+
+def fill_with_every_type(mariadb):
+    columns = ", ".join(f'"c%:{number}" {declared}' for number, declared in enumerate(MARIADB))
+    values = ", ".join(value for _, value, _ in MARIADB.values())
+    mariadb.execute(
+        f"""set time_zone = '+00:00'; create table o (id int primary key, {columns});
+            insert into o values (1, {values}); insert into o (id) values (2)"""
+    )
+
+
+@pytest.mark.parametrize("read", [{"table": "o"}, {"query": "select * from o", "cursor": "c%:3"}])
+@pytest.mark.long
+def test_mariadbs_values_arrive_exactly(place, mariadb, read):
+    fill_with_every_type(mariadb)
+    feed = Feeding(place, mariadb.source | read, KEYED)
+    feed.once()
+    _, *names = types = place.types()
+    wanted = ["text" if type_ == "uuid" and "query" in read else type_ for type_, _, _ in MARIADB.values()]
+    assert list(types.values()) == ["integer", *wanted] and place.skips() == []
+    assert place.texts(*names) == [tuple(text for _, _, text in MARIADB.values()), (None,) * len(names)]
+    feed.once()
+    assert len(feed.deliveries()) == 1 and place.api.compare("f").agrees
+
+
+@pytest.mark.long
+def test_a_dataset_that_exists_keeps_its_types(place, mariadb):
+    place.load("id,n,at,day\n1,5,2025-06-01 12:00:00,none\n", key="id")
+    mariadb.execute(
+        """create table o (id int, n int, at timestamp, day date);
+           insert into o values (2, 7, '2025-06-01 12:00:00', '0000-00-00')"""
+    )
+    Feeding(place, mariadb.source | {"table": "o"}, KEYED).once()
+    assert list(place.types().values()) == ["bigint", "numeric", "timestamp", "text"]
+    assert place.texts("n", "at", "day")[1] == ("7", "2025-06-01 12:00:00", "0000-00-00")
+
+
+def test_the_window_of_an_empty_table_is_sql_that_sql_server_takes():
+    scale = Scale(sa.column("id"))
+    statement = Relation("o").select().add_columns(scale.flag(None, "x")).where(scale.holds(None))
+    written = " ".join(str(statement.compile(dialect=mssql.dialect())).split())
+    assert written == "SELECT pulled.*, CASE WHEN (1 = 1) THEN 1 ELSE 0 END AS x FROM o AS pulled WHERE 1 = 1"
+
+
+def test_a_database_with_no_dialect_of_its_own_keeps_its_types_too(place, sqlite, monkeypatch):
+    monkeypatch.delitem(connection.DIALECTS, "sqlite")
+    sqlite.execute("create table o (id smallint, v varchar(9), n numeric(5,2)); insert into o values (1, '7', null)")
+    Feeding(
+        place,
+        {"type": "database", "url": f"sqlite:///{sqlite.path.rename('o.db')}", "table": "o", "cursor": "id"},
+        KEYED,
+    ).once()
+    assert list(place.types().values()) == ["smallint", "text", "numeric(5,2)"] and place.texts("v") == ["7"]
+
+
+def numbered(first, last):
+    return "insert into o values " + ", ".join(f"({number}, 'v')" for number in range(first, last + 1))
+
+
+def record_count(place):
+    return place.rows("select count(*) from t")[0][0]
+
+
+@pytest.mark.parametrize("origin", ["postgres", "mariadb"], indirect=True)
+@pytest.mark.parametrize("is_open_at_first", [True, False])
+@pytest.mark.long
+def test_a_cursor_waits_for_an_open_transaction_with_no_comparison(place, origin, is_open_at_first):
+    origin.execute("create table o (id int primary key, v text); insert into o values (0, 'v')")
+    if "mariadb" in origin.url:
+        origin.execute(f"grant process on *.* to {origin.name}@'127.0.0.1'")
+    feed = Feeding(place, origin.source | {"table": "o", "cursor": "id", "compare_seconds": 3600}, KEYED)
+    if not is_open_at_first:
+        feed.once()
+    with closing(origin.connect()) as late:
+        for statement in ("begin", numbered(1, 2000)):
+            late.cursor().execute(statement)
+        for first in (2001, 4001):
+            origin.execute(numbered(first, first + 1999))
+            feed.once()
+        late.cursor().execute("commit")
+    assert record_count(place) == 4001
+    feed.once()
+    assert record_count(place) == 6001
+    origin.execute(numbered(6001, 6001))
+    feed.once()
+    assert place.api.log()[0].read < 1200
+
+
+def test_a_stray_high_number_hides_no_row_with_no_comparison(place, origin):
+    origin.execute(f"create table o (id bigint, v text); {numbered(1, 300)}; {numbered(10**12, 10**12 + 2)}")
+    feed = Feeding(
+        place, origin.source | {"table": "o", "cursor": "id", "look_back": 5, "compare_seconds": 3600}, KEYED
+    )
+    feed.once()
+    origin.execute(f"{numbered(301, 310)}; update o set v = 'unseen' where id = 1")
+    feed.once()
+    assert record_count(place) == 313 and "unseen" not in feed.values()
+
+
+def test_a_comparison_brings_what_a_cursor_cannot_see_and_nothing_else(place, origin):
+    origin.execute(f"create table o (id bigint, v text); {numbered(1, 50)}; {numbered(10**6, 10**6 + 200)}")
+    feed = Feeding(place, origin.source | {"table": "o", "cursor": "id"}, KEYED)
+    feed.once()
+    for value in ("x", "v", "x"):
+        origin.execute(f"update o set v = '{value}' where id = 1")
+        feed.once()
+        assert place.rows("select v from t where id = 1") == [(value,)]
+    origin.execute(numbered(51, 53))
+    feed.once()
+    feed.once()
+    assert [entry.read for entry in place.api.log()] == [3, 1, 1, 1, 251]
+    assert place.api.verify(deep=True).sound
+
+
+@pytest.mark.parametrize("cursor", ["id", None])
+def test_deleted_rows_are_reported_and_removed_on_request(place, sqlite, cursor):
+    sqlite.execute(f"create table o (id int, v text); {numbered(1, 20)}")
+    feed = Feeding(place, sqlite.source | {"table": "o", "cursor": cursor}, KEYED | {"version": "id"})
+    feed.once()
+    place.load("id,v\n99,another feed's\n")
+    sqlite.execute("delete from o where id in (3, 20)")
+    assert "2 records that the source has deleted" in feed.once()
+    assert "2 records that the source has deleted" in run(place, "status").stdout and record_count(place) == 21
+    assert "deleted" not in feed.once(deleted_rows="keep") + feed.once(deleted_rows="remove")
+    assert place.rows("select id from t where id in (2, 3, 20, 99)") == [(2,), (99,)]
+    sqlite.execute("delete from o where id > 1")
+    assert "too many to remove" in feed.once(1, deleted_rows="remove") and record_count(place) == 19
+    run(place, "compare", "f", "--mend")
+    assert record_count(place) == 2 and place.api.verify(deep=True).sound

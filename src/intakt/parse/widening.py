@@ -13,11 +13,15 @@ from intakt.db.statements import Connection, Statements
 from intakt.formats.tables.cells import is_value
 from intakt.ledger.catalog import Table
 from intakt.queue.outcome import SkipCount
+from intakt.schema.types import precision_and_scale
 
 SQL = Statements(__file__)
 HANDFUL = 10
 MANY_KEYS, KEYS_SHARE = 10, 0.05
-_WIDER = {"bigint": "numeric", "date": "timestamp", "real": "double precision", "double precision": "numeric"}
+_WIDER = {
+    "smallint": "integer", "integer": "bigint", "bigint": "numeric", "date": "timestamp",
+    "real": "double precision", "double precision": "numeric",
+}  # fmt: skip
 _TOO_NARROW = ("inexact", "out_of_range")
 _CODES = ("leading_zeros", "looks_like_a_code")
 _NO_SUCH_VALUE = ("not_a_number", "not_a_date", "not_a_time", "not_a_boolean", "not_an_interval", "not_a_uuid")
@@ -53,8 +57,8 @@ def widenings(db: Connection, table: Table, skips: list[SkipCount], good: dict[s
         words = [skip for skip in own if _is_text(skip)]
         if words and name != dataset.spec.version and _prove_text(db, table, name, words, good.get(name, 0)):
             found.append(Widening(name, column.type, "text", words[0].text or ""))
-        elif finer and column.type in _WIDER:
-            found.append(Widening(name, column.type, _WIDER[column.type], finer[0].text or ""))
+        elif finer and (wider := "numeric" if precision_and_scale(column.type) else _WIDER.get(column.type)):
+            found.append(Widening(name, column.type, wider, finer[0].text or ""))
     return found
 
 

@@ -12,18 +12,22 @@ seconds. Any other `IntaktError` stops the feed with its message, and is looked 
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import IO, ClassVar, NamedTuple, Protocol
+from typing import IO, TYPE_CHECKING, ClassVar, NamedTuple, Protocol
 
 from msgspec import Struct
 
-from intakt.errors import InputError, IntaktError
+from intakt.errors import InputError, IntaktError, UsageError
 from intakt.formats.segment.file import Message as Message
 from intakt.formats.segment.file import RegistrySchema
 from intakt.limits import MIB
 from intakt.schema.spec import Mode
+
+if TYPE_CHECKING:
+    from intakt.sources.comparison.datasets import Datasets
+    from intakt.sources.comparison.differences import Differences
 
 SEGMENT_SECONDS = 0.5
 SEGMENT_MESSAGES = 50_000  # the most that the ledger writes by its quickest way
@@ -82,6 +86,8 @@ class Parcel:
     """Each partition, as `topic/number`, that holds messages which are neither committed nor in this parcel."""
     problems: Sequence[str] = ()
     """What is wrong at present but stops nothing else, such as a file that cannot be read. The feed is unhealthy."""
+    notices: Sequence[str] = ()
+    """What a person should know at present, although nothing is wrong. They are logged, and `status` shows them."""
 
 
 class FeedContext(Protocol):
@@ -103,6 +109,9 @@ class FeedContext(Protocol):
 
     def cursors(self, names: Collection[str] | None = None) -> dict[str, str]:
         """The committed cursors of these names, or all. Each call asks the database, so keep what you learn."""
+
+    def datasets(self) -> AbstractContextManager["Datasets | None"]:
+        """The feed's datasets at the latest write, for reading. A pipeline's source has none."""
 
 
 class Reader(ABC):
@@ -153,6 +162,8 @@ class Source(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """It hands in what lies in a folder, so an old file may turn up under a new name, or half copied."""
     conditional: ClassVar[bool] = False
     """Each pull is whole, and its cursors only tell what it last was. One that gives no file found that unchanged."""
+    gives_tables: ClassVar[bool] = False
+    """It is a replica: each file describes the tables that it holds, and the feed's `into` names their schema."""
 
     @property
     def has_registry(self) -> bool:
@@ -170,3 +181,7 @@ class Source(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         """Raise an error that names what is wrong, or return remarks. Take nothing, and disturb no running reader."""
         self.connect(feed).close()
         return []
+
+    def compare(self, datasets: "Datasets", only: Collection[str] | None) -> Iterator["Differences"]:
+        """How each dataset, or each of those named, differs from what the source now holds. Disturb no reader."""
+        raise UsageError("only a source of the type `replica` or `database` can be compared with its datasets.")

@@ -21,6 +21,7 @@ from intakt.runtime.feeds.state import ConfiguredFeed, FeedState, describe_error
 from intakt.sources.base import FileChangedError, Parcel, Reader
 
 WAITING_JOBS = 8  # with so many in line, the source keeps the rest
+WAITING_REPLICA_JOBS = 2  # a write's cost lies in the number of its tables, so a busy replica makes fewer and larger ones
 STANDBY_SECONDS, STOPPED_SECONDS = 1, 60
 ONCE_PATIENCE_SECONDS = 15
 Result = TypeVar("Result")
@@ -105,7 +106,7 @@ class FeedLoop:
         if self._troubled_since and parcel.backlog and not (parcel.messages or parcel.files):
             return  # a source that fails at the same message each time has not recovered by connecting again
         self._failures, self._troubled_since = 0, None
-        self.state.took(anything=anything, backlog=parcel.backlog, problems=parcel.problems)
+        self.state.took(anything=anything, backlog=parcel.backlog, problems=parcel.problems, notices=parcel.notices)
 
     def _rest(self, parcel: Parcel) -> None:
         deadline = time.monotonic() + parcel.rest
@@ -119,7 +120,7 @@ class FeedLoop:
         # A job may have stopped on a file that was half copied, and the rest of that file then ends it.
         while (
             (jobs := self._waiting_jobs()).stopped_by and not self.configured.source.lists_files
-        ) or jobs.jobs >= WAITING_JOBS:
+        ) or jobs.jobs >= (WAITING_REPLICA_JOBS if self.configured.source.gives_tables else WAITING_JOBS):
             self.state.enter("waiting")
             if jobs.stopped_by and self._once:
                 raise _EndError

@@ -12,10 +12,11 @@ from intakt.db.connection import Database
 from intakt.db.failures import left_if_read_only, translate_errors
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, UnavailableError
-from intakt.intake import cursors, deliveries, feeds
+from intakt.intake import cursors, deliveries, feeds, replicas
 from intakt.intake.feeds import Feed
 from intakt.runtime.feeds.state import ConfiguredFeed
 from intakt.schema.spec import Mode
+from intakt.sources.comparison.datasets import Datasets, at_latest_write
 
 SQL = Statements(__file__)
 PAUSED_AFTER = "30s"  # a process that is silent for so long gives up its feed and its locks
@@ -55,6 +56,14 @@ class FeedSession:
     def cursors(self, names: Collection[str] | None = None) -> dict[str, str]:
         with self.open() as db:
             return cursors.read(db, self._feed, names) if self._feed else {}
+
+    @contextmanager
+    def datasets(self) -> Iterator[Datasets]:
+        """In a session of their own, since reading them may take long."""
+        with self.open() as db:
+            instructions = self._configured.instructions(db)
+        with at_latest_write(self._database, self.feed, instructions) as datasets:
+            yield datasets
 
     @contextmanager
     def open(self) -> Iterator[Connection]:
@@ -117,6 +126,8 @@ class FeedSession:
 
     def _start_anew_for_another_dataset(self, db: Connection) -> None:
         """The files that a folder's feed has handed in are not in a dataset that is new to it, or was dropped since."""
+        if self._configured.source.gives_tables:
+            replicas.note_schema(db, self.feed, self._configured.instructions(db).into or "")
         if self._configured.source.lists_files:
             instructions = self._configured.instructions(db)
             last = SQL.value(db, "last_selection", feed=self.feed.id)

@@ -45,6 +45,7 @@ class Report(Struct, kw_only=True, frozen=True):
     state: State = "connecting"
     cause: str | None = None
     problems: Sequence[str] = ()
+    notices: Sequence[str] = ()
     backlog: int | None = None
     once: bool = False
     """Whether its process ends once the source is drained."""
@@ -80,14 +81,18 @@ class FeedState:
             level = logging.ERROR if state == "stopped" else logging.WARNING if state in TROUBLED else logging.INFO
             self._log(level, f"{state}: {cause}" if cause else state)
 
-    def took(self, *, anything: bool, backlog: int | None, problems: Sequence[str]) -> None:
+    def took(self, *, anything: bool, backlog: int | None, problems: Sequence[str], notices: Sequence[str]) -> None:
         problems = [describe_error(problem) for problem in problems[:SHOWN_PROBLEMS]]
         for problem in problems:
             if problem not in self._report.problems:
                 self._log(logging.WARNING, problem)
+        notices = [describe_error(notice) for notice in notices[:SHOWN_PROBLEMS]]
+        for notice in notices:
+            if notice not in self._report.notices:
+                self._log(logging.WARNING, notice)
         if anything or not self._report.backlog:
             self._moved = time.monotonic()
-        self._report = replace(self._report, backlog=backlog, problems=problems)
+        self._report = replace(self._report, backlog=backlog, problems=problems, notices=notices)
         self.enter("flowing")
 
     def _log(self, level: int, text: str) -> None:

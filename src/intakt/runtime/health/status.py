@@ -130,7 +130,7 @@ def _feed_status(db: Connection, configured: ConfiguredFeed, own: Report | None)
         state=state,
         cause=cause,
         problems=list(report.problems),
-        notice=_skips_notice(outcome),
+        notice=" ".join(filter(None, [*report.notices, _skips_notice(outcome)])) or None,
         skipped=sum(each.skipped for each in counts),
         skipped_values=sum(each.skipped_values for each in counts),
         backlog=report.backlog if running else None,

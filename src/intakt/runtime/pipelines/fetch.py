@@ -3,7 +3,7 @@
 import hashlib
 import time
 from collections.abc import Callable, Collection
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, replace
 
 from msgspec import Struct
@@ -34,6 +34,9 @@ class Context:
 
     def cursors(self, names: Collection[str] | None = None) -> dict[str, str]:
         return {name: text for name, text in self.known.items() if names is None or name in names}
+
+    def datasets(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
 
 @dataclass(frozen=True)

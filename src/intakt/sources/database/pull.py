@@ -1,118 +1,167 @@
-"""Pulls rows into a file, and hands it in if they differ from those of the last pull."""
+"""One reading of a table or query, kept in a file with no name."""
 
 import hashlib
-import re
 import tempfile
-from contextlib import nullcontext
-from typing import IO, Any, NamedTuple
+import time
+from collections.abc import Iterable, Sequence
+from typing import IO, Any
 
 import sqlalchemy as sa
+from msgspec import Struct
 
 from intakt.errors import UsageError
 from intakt.formats import sql_rows
-from intakt.sources.base import FeedContext, File, Move, Parcel, Reader
 from intakt.sources.database.connection import Link
+from intakt.sources.database.dialects.base import Column, Kept, Rows
+from intakt.sources.database.relation import Relation
 from intakt.sources.database.settings import DatabaseSettings
-from intakt.sources.database.values import loosely_stated, stated
-from intakt.sources.database.window import present_window
+from intakt.sources.database.values import kind_of
+from intakt.sources.database.window import Scale, lowest, present_scale, written
 
-PULL = "pull"
-"""The feed's one cursor."""
-FETCHED_ROWS = 1000
-FEWEST_POLL_SECONDS = 0.05
+SETTLING_SECONDS = 1
 
 
-class _Memory(NamedTuple):
-    settings: str = ""
-    """A hash of those that decide the rows."""
-    digest: str = ""
-    """Of the rows that the next pull finds if nothing changes."""
-    window: str = ""
+class Window(Struct, frozen=True, omit_defaults=True):
+    """What the next pull must read. Each start is as `window.written` gives it."""
+
+    start: str = ""
+    later: str = ""
+    """The start that a transaction needs if it was not open yet."""
+    open: dict[str, str] = {}
+    """The start that each open transaction needs."""
 
 
-class TableReader(Reader):
-    def __init__(self, source: DatabaseSettings, feed: FeedContext) -> None:
-        self._source, self._link = source, Link(source)
-        self._cursor = feed.cursors([PULL]).get(PULL)
-        choices = (self._link.address, source.table, source.query, source.cursor, source.look_back)
-        self._settings = hashlib.sha256(repr(choices).encode()).hexdigest()[:16]
-        self._file: IO[bytes] | None = None
+class Pull:
+    def __init__(self, source: DatabaseSettings, link: Link) -> None:
+        self._source, self._link = source, link
+        schema, _, table = (source.table or "").rpartition(".")
+        self._relation = Relation(table or None, schema or None, source.query, is_filtered=bool(source.cursor))
+        self.name = (source.table or "query") + sql_rows.SUFFIX
+        self.file: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
+        self.names: list[str] = []
+        self.window = Window()
+        self.is_recent = bytearray()
+        """For each row, whether it lies in the window that was asked for."""
+        self.digest = self.next_digest = 0
+        """Of the rows in that window, and of those in the next. A sum does not depend on their order."""
 
-    def read(self) -> Parcel:
-        self.close()
-        memory = _Memory(*(self._cursor or "").split(" ", 2))
-        memory = memory if memory.settings == self._settings else _Memory()
-        self._file = file = tempfile.TemporaryFile()  # noqa: SIM115
+    def read(self, before: Window, kept: Kept, *, everything: bool) -> None:
         with self._link.transaction() as db:
-            statement, window = self._statement(db, memory)
-            with db.execute(statement, execution_options={"yield_per": FETCHED_ROWS}) as result:
-                found, kept = self._write(result, file)
-        rest = max(self._source.poll_seconds, FEWEST_POLL_SECONDS)
-        if found == memory.digest:
-            self.close()
-            return Parcel(drained=True, rest=rest)
-        file.seek(0)
-        return Parcel(
-            files=[File((self._source.table or "query") + sql_rows.SUFFIX, lambda: nullcontext(file))],
-            cursors={PULL: Move(self._cursor, " ".join(_Memory(self._settings, kept, window)))},
-            drained=True,
-            rest=rest,
-        )
+            columns = self._link.dialect.columns(db, self._relation, kept)
+            names, rows = self._link.dialect.rows(db, self._statement(db, columns, before, everything=everything))
+            self.names = names[:-2] if self._source.cursor else names
+            self._write(columns or [self._link.dialect.undeclared(name) for name in self.names], rows)
 
-    def acknowledge(self, parcel: Parcel) -> None:
-        self._cursor = parcel.cursors[PULL].after if parcel.cursors else self._cursor
-        self.close()
+    def try_out(self) -> bool:
+        """Start it and take one row. Return whether the source tells of its open transactions."""
+        with self._link.transaction() as db:
+            columns = self._link.dialect.columns(db, self._relation, lambda _: "text")
+            tells = self._link.dialect.open_transactions(db) is not None
+            next(self._link.dialect.rows(db, self._statement(db, columns, None, everything=True))[1], None)
+            return tells
+
+    def open(self) -> IO[bytes]:
+        """Only one may be read at a time."""
+        self.file.flush()
+        stream = open(self.file.fileno(), "rb", closefd=False)  # noqa: SIM115
+        stream.seek(0)
+        return stream
+
+    def keep_only(self, positions: Iterable[int], *, recent: bool, deletions: Iterable[bytes]) -> tuple[int, int]:
+        """Cut the file down to these rows, with the recent ones or without, and add the lines of deletions.
+
+        Return how many rows it then has, and the digest of those that are not in it for being recent.
+        """
+        chosen = bytearray(len(self.is_recent))
+        for position in positions:
+            chosen[position - 1] = True
+        whole, self.file = self.file, tempfile.TemporaryFile()  # noqa: SIM115
+        count = digest = 0
+        with whole:
+            whole.seek(0)
+            self.file.write(whole.readline())
+            for is_chosen, is_recent, line in zip(chosen, self.is_recent, whole, strict=False):
+                if is_chosen or (recent and is_recent):
+                    self.file.write(line)
+                    count, digest = count + 1, digest + (_hash(line) if is_chosen else 0)
+        for line in deletions:
+            self.file.write(line)
+            count, digest = count + 1, digest + _hash(line)
+        self.file.write(sql_rows.end_line(count))
+        return count, digest
 
     def close(self) -> None:
-        if self._file:
-            self._file.close()
+        self.file.close()
 
-    def remarks(self) -> list[str]:
-        with self._link.transaction() as db:
-            db.execute(self._statement(db, _Memory())[0], execution_options={"yield_per": 1}).close()
-        return ["a pull by a cursor does not see that a row was deleted"] if self._source.cursor else []
-
-    def _statement(self, db: sa.Connection, memory: _Memory) -> tuple[sa.Executable, str]:
-        """The pull, and the next one's window. With a cursor, a last column tells the rows in that window."""
-        # As a column and not as text, it would give its own name to a table's only one.
-        source, everything = self._source, sa.text("pulled.*")
-        # A colon would start a parameter, and a last comment would swallow the bracket after it.
-        query = sa.text(re.sub(r"[;\s]+$", "", source.query or "").replace(":", r"\:") + "\n")
-        if source.table:
-            schema, _, table = source.table.rpartition(".")
-            rows: sa.FromClause = sa.table(table, schema=schema or None).alias("pulled")
-        elif source.cursor:
-            rows = query.columns().subquery("pulled")
-        else:
-            return query, ""
-        whole = sa.select(everything).select_from(rows)
+    def _statement(
+        self, db: sa.Connection, columns: list[Column] | None, before: Window | None, *, everything: bool
+    ) -> sa.Executable:
+        """With a cursor, two last columns say whether a row is in the present window, and in the next."""
+        source, fetched = self._source, fetched_columns(db, columns or ())
         if not source.cursor:
-            return whole, ""
-        window = present_window(db, rows, _column_named(db, whole, source.cursor), source.look_back)
-        in_window = sa.case((window.holds(), 1), else_=0).label("intakt_in_window")
-        return whole.add_columns(in_window).where(window.earlier(memory.window).holds()), window.text()
+            return self._relation.select(fetched) if fetched else self._relation.whole()
+        scale = present_scale(db, self._relation.rows, _cursor_among(columns or [], source.cursor), source.look_back)
+        before = before or Window()
+        next_start = self._note_window(db, scale, before)
+        start = lowest(scale.read(before.start), next_start)
+        flags = scale.flag(start, "intakt_recent"), scale.flag(next_start, "intakt_next")
+        return self._relation.select(fetched).add_columns(*flags).where(scale.holds(None if everything else start))
 
-    def _write(self, result: sa.CursorResult[Any], file: IO[bytes]) -> tuple[str, str]:
-        """Return the digests of all the rows, and of those in the next window. A sum does not depend on their order."""
-        columns = list(result.keys())[: -1 if self._source.cursor else None]
-        convert, width, count = loosely_stated if self._link.kind == "sqlite" else stated, len(columns), 0
-        file.write(head := sql_rows.head_line(columns))
-        found = kept = _hash(head)
-        for row in result:
-            file.write(line := sql_rows.row_line([convert(value) for value in row[:width]]))
-            count, found = count + 1, found + (hashed := _hash(line))
-            kept += hashed if len(row) == width or row[-1] else 0
-        file.write(sql_rows.end_line(count))
-        return f"{found:x}", f"{kept:x}"
+    def _note_window(self, db: sa.Connection, scale: Scale, before: Window) -> Any:
+        """The order matters: the cursor's top is read first, then the open transactions, and the rows last.
+
+        A transaction that is not listed has then either ended, so that its rows are read, or began above that top.
+        """
+        still_open = self._link.dialect.open_transactions(db) or set()
+        deadline = time.monotonic() + SETTLING_SECONDS
+        # After a first pull, one that stays open makes the next read everything again.
+        while still_open and scale.start is not None and not before.later and time.monotonic() < deadline:
+            time.sleep(SETTLING_SECONDS / 8)
+            still_open &= self._link.dialect.open_transactions(db) or set()
+        needs = {name: before.open.get(name, before.later) for name in sorted(still_open)}
+        start = lowest(scale.start, *map(scale.read, needs.values()))
+        self.window = Window(written(start), written(scale.start), needs)
+        return start
+
+    def _write(self, columns: Sequence[Column], rows: Rows) -> None:
+        width, states = len(columns), [column.state for column in columns]
+        head = sql_rows.head_line(self.names, [column.type and kind_of(column.type) for column in columns])
+        self.file.write(head)
+        self.digest = self.next_digest = _hash(head)
+        for row in rows:
+            values = [None if value is None else state(value) for state, value in zip(states, row, strict=False)]
+            self.file.write(line := sql_rows.row_line(values))
+            is_recent, is_next = row[width:] or (True, True)
+            self.is_recent.append(int(is_recent))
+            hashed = _hash(line) if is_recent else 0
+            self.digest += hashed
+            self.next_digest += hashed if is_next else 0
+        self.file.write(sql_rows.end_line(len(self.is_recent)))
 
 
-def _column_named(db: sa.Connection, whole: sa.Select[Any], cursor: str) -> str:
+def fetched_columns(
+    db: sa.Connection, columns: Sequence[Column], *, always: bool = False
+) -> list[sa.ColumnElement[Any]]:
+    """None at all where a star will do."""
+    if not (always or any(column.fetched_as for column in columns)):
+        return []
+    quote = db.dialect.identifier_preparer.quote_identifier
+    return [
+        sa.literal_column(each.fetched_as.format(quote(each.name).replace("%%", "%"))).label(each.name)
+        if each.fetched_as
+        else sa.column(each.name)
+        for each in columns
+    ]
+
+
+def _cursor_among(columns: Sequence[Column], cursor: str) -> Column:
     """SQLite would take an unknown name in quotes for a text."""
-    names: list[str] = list(db.execute(whole.where(sa.false())).keys())
-    if found := [name for name in names if name == cursor] or [n for n in names if n.lower() == cursor.lower()]:
+    exact = [column for column in columns if column.name == cursor]
+    if found := exact or [column for column in columns if column.name.lower() == cursor.lower()]:
         return found[0]
-    raise UsageError(f"there is no column {cursor} for the `cursor`. Choose from: {', '.join(names)}.")
+    names = ", ".join(column.name for column in columns)
+    raise UsageError(f"there is no column {cursor} for the `cursor`. Choose from: {names}.")
 
 
 def _hash(line: bytes) -> int:
-    return int.from_bytes(hashlib.sha256(line).digest())
+    return int.from_bytes(hashlib.sha256(line).digest()[:16])

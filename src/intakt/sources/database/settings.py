@@ -1,6 +1,7 @@
 """The settings of the source `database`."""
 
 import re
+from enum import Enum
 from pathlib import Path
 
 from intakt.secret_values import Secret
@@ -8,6 +9,14 @@ from intakt.sources.base import Source
 from intakt.sources.files.patterns import Seconds
 
 LOOK_BACK = re.compile(r"([0-9]{1,18}(?:\.[0-9]{1,9})?)([smhd]?)")
+
+
+class DeletedRows(Enum):
+    """It is no text, so that a change of it leaves the feed's fingerprint as it is."""
+
+    REPORT = "report"
+    REMOVE = "remove"
+    KEEP = "keep"
 
 
 class DatabaseSettings(Source, frozen=True, kw_only=True):
@@ -20,6 +29,8 @@ class DatabaseSettings(Source, frozen=True, kw_only=True):
     cursor: str | None = None
     look_back: str | None = None
     poll_seconds: Seconds = 60
+    compare_seconds: Seconds | None = None
+    deleted_rows: DeletedRows = DeletedRows.REPORT
 
     def __post_init__(self) -> None:
         if (self.url is None) == (self.path is None):

@@ -1,0 +1,1 @@
+"""Finds the records in which a feed's datasets differ from its source."""
