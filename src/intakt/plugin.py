@@ -5,7 +5,7 @@ from intakt.exact_json import to_json
 from intakt.formats.base import Content, Format
 from intakt.formats.text import decoded, lines_of
 from intakt.schema.batch import Batch
-from intakt.schema.comparison import Comparison, DoubtError, Lookup, Verdict
+from intakt.schema.comparison import Age, Comparison, DoubtError, Lookup, Verdict
 from intakt.schema.frames import batch_from_frame
 from intakt.schema.objects import batches_of
 from intakt.schema.options import Options
@@ -23,6 +23,7 @@ from intakt.yaml_text import read_yaml
 
 __all__ = [
     "Adapter",
+    "Age",
     "Animal",
     "Batch",
     "Catalogue",

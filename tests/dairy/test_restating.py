@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 from support import ade
-from support.exports import load, texts
+from support.exports import load, texts, utc
 
 pytestmark = pytest.mark.long
 
@@ -72,6 +72,7 @@ def test_a_partial_export_narrows_its_span(place, milkings):
 DOUBTFUL = {
     "no noon milkings": ([each for each in HERD if each[2] != 13], "", "more than corrections explain"),
     "older": (without((2, 20, 13))[:30], "", "ends before the export"),
+    "one group": ([each for each in without((3, 22, 21)) if each[0] > 2], "", "filtered by group"),
     "damaged": (without((2, 21, 13)), "2,2025-05-2x,12\n", "cannot be read"),
 }
 
@@ -170,4 +171,84 @@ def test_an_older_icar_version_replaces_no_newer_one_and_revives_no_deleted_one(
     ade.load(place, version(14, 28, isDeleted=True), name="d.json")
     ade.load(place, version(15, 27), name="e.json")
     assert texts(place, "number", YIELDS) == []
+    assert place.api.verify(deep=True).problems == []
+
+
+def test_withdrawing_a_newer_icar_version_brings_back_the_newest_of_those_that_it_refused(place):
+    for name, milk, day in (("a", 13, 25), ("b", 21, 21), ("c", 23, 23), ("d", 22, 22)):
+        ade.load(place, version(milk, day), name=f"{name}.json")
+    place.api.withdraw("a.json", tenant="farm")
+    assert texts(place, "number", YIELDS) == ["23"]
+    place.api.withdraw("c.json", tenant="farm")
+    assert texts(place, "number", YIELDS) == ["22"]
+    assert place.api.verify(deep=True).problems == []
+
+
+def with_yields(place, name, milkings, yields, **options):
+    rows = "".join(f"{c},2025-05-{d} {h:02}:{c:02},{yields.get((c, d, h), 10 + c)}\n" for c, d, h in milkings)
+    return load(place, "delpro_report", (name, REPORT + rows), milk_unit="kg", **options)
+
+
+ONE, OTHER = (3, 21, 13), (4, 20, 21)
+FILTERS = {
+    "one low": ({ONE: 2}, "held", 54),
+    "low and blank": ({ONE: 2, OTHER: ""}, "held", 54),
+    "two high": ({ONE: 30, OTHER: 31}, "held", 54),
+    "one far too high": ({ONE: 60}, "written", 53),
+    "low and usual": ({ONE: 2, OTHER: 14}, "written", 52),
+}
+
+
+@pytest.mark.parametrize(("yields", "status", "count"), FILTERS.values(), ids=FILTERS)
+def test_a_filter_on_yield_is_not_taken_for_deletions(place, yields, status, count):
+    with_yields(place, "a.csv", HERD, yields)
+    assert report(place, "b.csv", without(*yields)).status == status
+    assert place.rows("select count(*) from dairy.sessions") == [(count,)]
+
+
+def of_one(place):
+    return texts(place, "number", f"{YIELDS} and source_record_key = '2025-05-21 13:03/3'")
+
+
+@pytest.mark.parametrize("options", [{}, {"missing_records": "keep"}], ids=["default", "keep"])
+def test_an_older_export_undoes_no_correction_and_can_add_its_earlier_days(place, options):
+    with_yields(place, "newer.csv", HERD[18:], {ONE: 9})
+    held = report(place, "older.csv", HERD[:36], **options)
+    assert held.status == "held" and "newer.csv" in held.error and "--older-export add" in held.error
+    assert place.api.retry_job(held.job, options={"older_export": "add"}).state == "done"
+    assert (stored(place), of_one(place)) == (54, ["9"])
+    assert place.api.reparse(feed="dairy.delpro_report", tenant="hill")[0].status == "unchanged"
+    assert place.api.verify(deep=True).problems == []
+
+
+@pytest.mark.parametrize(("milkings", "left"), [(HERD, ["9"]), (without(ONE), [])], ids=["corrected", "deleted"])
+def test_an_export_of_the_same_span_from_before_a_correction_is_held(place, milkings, left):
+    report(place, "a.csv", HERD)
+    with_yields(place, "b.csv", milkings, {ONE: 9})
+    held = report(place, "resaved.csv", HERD[::-1])
+    assert (held.status, of_one(place)) == ("held", left) and "b.csv had corrected or removed" in held.error
+    assert place.api.retry_job(held.job, force=True).state == "done"
+    assert of_one(place) == ["13"]
+
+
+def test_ordinary_corrections_and_overlapping_old_exports_need_no_answer(place):
+    report(place, "a.csv", HERD[12:48])
+    assert report(place, "earlier.csv", HERD[:24]).status == "written"
+    assert with_yields(place, "one-day.csv", HERD[18:36], {ONE: 9}).status == "written"
+    assert with_yields(place, "same-span.csv", HERD[:48], {ONE: 8}).status == "written"
+    assert (report(place, "back-and-on.csv", HERD).status, of_one(place)) == ("written", ["13"])
+
+
+@pytest.mark.parametrize("options", [{}, {"dst_overlap": "earlier"}], ids=["default", "earlier"])
+def test_an_export_sorted_by_the_clock_leaves_the_repeated_hour_as_it_was_settled(place, options):
+    times = [("01:30", "01:37"), ("02:10", "02:17"), ("02:50", "02:57"), ("02:20", "02:27"), ("03:10", "03:17")]
+    rows = [f"{cow},2025-10-26 {start},{end},10\n" for cow, (start, end) in enumerate(times)]
+    head, columns = "Animal Number,Begin Time,End Time,Yield\n", f"subject, {utc('started_at')}, ended_at - started_at"
+    load(place, "delpro_report", ("a.csv", head + "".join(rows)), milk_unit="kg", **options)
+    settled = texts(place, columns, "dairy.sessions")
+    assert len(settled) == 5 and settled[3] == "number:3|2025-10-26 01:20:00|00:07:00"
+    by_clock = "".join(sorted(rows, key=lambda row: row[2:]))
+    assert load(place, "delpro_report", ("b.csv", head + by_clock), milk_unit="kg", **options).status == "unchanged"
+    assert place.api.reparse(feed="dairy.delpro_report", tenant="hill")[0].status == "unchanged"
+    assert texts(place, columns, "dairy.sessions") == settled
     assert place.api.verify(deep=True).problems == []

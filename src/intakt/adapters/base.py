@@ -58,6 +58,8 @@ class Adapter(ABC):
 
     version: str
     """Change it whenever the same rows would give other records."""
+    renewed_verdicts: tuple[str, ...] = ()
+    """The names of the verdicts that are found anew when an earlier delivery is withdrawn or re-parsed."""
 
     format: str | None = None
     """The format of its files, where their names do not tell."""

@@ -17,6 +17,7 @@ from intakt.ledger.scope import Scope
 from intakt.ledger.write import Shape, Write, fixed_shape
 from intakt.parse import memory
 from intakt.parse.batch_gate import Gate, LiveGate, RecordedGate
+from intakt.parse.comparisons import check_age
 from intakt.parse.contribution import Contribution, ParseEntry
 from intakt.parse.contributions import Contributions
 from intakt.parse.extract import Extract, Stream
@@ -176,6 +177,7 @@ class Parse(Producer[Outcome]):
         if guards:
             guards.check_repeats(change)
             guards.check_order(change, write.id)
+            check_age(self._db, job, self._extract, change, write.id)
         if gate:
             self._gates[target.dataset] = gate
         return change

@@ -1,17 +1,18 @@
 """Reads written deliveries anew, to make the plans for a re-parse."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from intakt import registry
 from intakt.archive.archive import Archive
 from intakt.db.statements import Connection
 from intakt.errors import SchemaError
 from intakt.intake.instructions import Instructions, overlaid
 from intakt.ledger.catalog import Tenant
-from intakt.parse.comparisons import Recomparison
+from intakt.parse.comparisons import Read, Recomparison, renewed
 from intakt.parse.contribution import Contribution
 from intakt.parse.contributions import Contributions, Evidence
 from intakt.parse.extract import blaming, extracted
@@ -64,6 +65,10 @@ class Rereading:
         self._chosen = {each.job for each in chosen.values()}
         gone = [each for each in standing.with_deliveries(withdrawn) if each.readings.keys() <= set(withdrawn)]
         self.followers: list[int] = []
+        if not change and (mended := [*chosen, *(each.write_id for each in standing.with_deliveries(withdrawn))]):
+            for each in self._with_other_verdicts(standing, chosen, wanted, min(mended)):
+                self.followers += [] if each.write_id in chosen else each.readings
+                chosen[each.write_id] = replace(each, instructions=_redeclared(each.instructions, wanted, False))
         to_read = []
         for feed in {each.feed for each in (*chosen.values(), *gone)}:
             own = [each for each in (*chosen.values(), *gone) if each.feed == feed]
@@ -86,6 +91,23 @@ class Rereading:
                     to_read.append((follower, remembers[each.write_id]))
         for each, known in sorted(to_read, key=lambda pair: pair[0].write_id):
             self._read(each, known)
+
+    def _with_other_verdicts(
+        self, standing: Contributions, chosen: Mapping[int, Contribution], wanted: Instructions, since: int
+    ) -> list[Contribution]:
+        """A verdict may rest on a mended delivery, as when an older version was refused because of a newer one."""
+        if wanted.is_pipeline or not (renewable := registry.create("adapter", wanted.adapter).renewed_verdicts):
+            return []
+        remaining = []
+        for each in (chosen.get(each.write_id, each) for each in standing):
+            readings = {id_: options for id_, options in each.readings.items() if id_ not in self.withdrawn}
+            if readings and each.instructions.adapter == wanted.adapter:
+                remaining.append(replace(each, readings=readings))
+
+        def reader(each: Contribution) -> Read:
+            return partial(extracted, self._db, self._archive, each.instructions, surveyed=False)
+
+        return list(renewed(remaining, since, renewable, reader))
 
     def _read(self, older: Contribution, remembered: Memory) -> None:
         instructions = older.instructions

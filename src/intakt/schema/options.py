@@ -130,6 +130,10 @@ class Options(Struct, kw_only=True, frozen=True, omit_defaults=True):
         Literal["remove", "keep"] | None,
         about("stored records that an adapter's export lacks within its span were deleted at the source, or not"),
     ] = None
+    older_export: Annotated[
+        Literal["add"] | None,
+        about("an adapter's export is older than those stored, and adds only earlier rows"),
+    ] = None
     protobuf_descriptor: bytes | None = None
     """The content of `protobuf_descriptor_file`, so that a worker or a replay needs no file."""
     avro_schemas: dict[str, str] | None = None
@@ -149,6 +153,8 @@ class Options(Struct, kw_only=True, frozen=True, omit_defaults=True):
     """A workbook's number formats that show a code, other than those of zeros alone."""
     ignores_mark: bool = False
     """Whether `encoding` outranks a byte-order mark."""
+    lacks_line_end: bool = False
+    """Whether its last line has no end. It is recorded only for an adapter that asks."""
     verdict: dict[str, tuple[str, ...]] | None = None
     """What the adapter's comparisons with stored records have found."""
     adapter_version: str | None = None

@@ -8,7 +8,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from intakt.schema.batch import Batch
-from intakt.schema.comparison import Comparison
+from intakt.schema.comparison import Age, Comparison
 from intakt.schema.early_cast import cast_early
 from intakt.schema.memory import Memory
 from intakt.schema.names import storable
@@ -53,7 +53,10 @@ class Reading:
         self.received_at: datetime | None = None
         self.is_page = False
         """Whether it is a page of an API, a segment or a typed entry, and no file that somebody keeps."""
+        self.lacks_line_end = False
+        """Once delimited text has been read: whether its last line has no end, as when a file is cut short."""
         self.comparisons: list[Comparison] = []
+        self.ages: list[Age] = []
         self._skips = Spool()
         self._pending: list[tuple[Any, ...]] = []
         self._unused = Spool()
@@ -76,6 +79,14 @@ class Reading:
     def skip_values(self, positions: pl.Series, field: Each, reason: Each, texts: pl.Series) -> None:
         if len(positions):
             self.add_skips(skips_frame(positions, scope="value", reason=reason, field=field, text=texts))
+
+    def rows_skipped(self) -> pl.DataFrame:
+        """The `position`, `reason` and `text` of the rows that were skipped so far, by the format too."""
+        found = [pl.DataFrame(schema=SKIP)]
+        for skips in self.take_skips() if self.skipped_rows else ():
+            self.add_skips(skips)
+            found.append(skips.filter(scope="row"))
+        return pl.concat(each.select("position", "reason", "text") for each in found)
 
     def cast(
         self, texts: pl.Series, type_: str, positions: pl.Series | None = None, **options: Any

@@ -103,6 +103,7 @@ def _rows(content: Content, layout: Layout, parser: BlockParser, reading: Readin
     numbered = blocks(content, reading.options, parser.block_share)
     for line, block in _data_lines(numbered, layout.first_data_line, reading):
         first_line = first_line if waiting else line
+        reading.lacks_line_end = bool(block[max(block.rfind("\n"), block.rfind("\r")) + 1 :].strip(BLANK))
         waiting.append(block)
         size += len(block)
         if size < min(2 * unfinished, limits.RECORD_BYTES):  # trying a long record after each block is quadratic

@@ -45,7 +45,7 @@ dairy.observations:
   method_version: The version of its method under which it was published.
   derivation: "Where the number was computed from what the source states: the litres, and the farm's density."
 dairy.skips:
-  "": A reading that was taken and not published. `intakt skips dairy.observations` shows its text.
+  "": A reading that was taken and not published, or a milking that could not be read. `intakt skips dairy.observations` shows its text.
   reason: Why it was not published.
   earliest_day: For a reading with no day, the first on which it may have been taken.
   latest_day: For a reading with no day, the last on which it may have been taken.

@@ -37,7 +37,8 @@ CALCULATIONS = {
     "difference_from_rolling_mean": "The day's yield less the mean above.",
 }
 REASONS = {
-    "missing_yield": "A milking's yield is blank, was skipped, or is known only as a bound.",
+    "missing_yield": "A milking is missing, or its yield is blank, was skipped, or is known only as a bound.",
+    "unidentified_milking": "A milking of that day names no cow or could not be read, and may be hers.",
     "partial_day": "The source's milkings cover only a part of the day.",
     "possible_copies": "Two sources have milkings that may be the same ones.",
     "several_totals": "A source has more than one total for her day.",

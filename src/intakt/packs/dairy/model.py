@@ -29,6 +29,8 @@ RECORD = ("source", "source_record_key")
 PART = (*RECORD, "part")
 """`part` counts from 1 the things of one kind that a source record holds."""
 MEASURE = ("type", "context", "body_site")
+WHOLE_MILKING = {"type": ["milk_yield"], "context": ["milking_total"], "body_site": ["whole"]}
+"""The measure that a daily yield sums, as a lookup takes it."""
 _RECORD = dict.fromkeys(RECORD, "text")
 _PART = {**_RECORD, "part": "smallint"}
 _MEASURE = dict.fromkeys(MEASURE, "text")

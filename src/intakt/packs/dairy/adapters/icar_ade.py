@@ -47,6 +47,7 @@ class Item(NamedTuple):
 class IcarAde(Adapter):
     version = "2"
     format = "icar_ade"
+    renewed_verdicts = ("outdated",)
 
     def option_names(self, options: Options) -> list[str]:
         return [*model.OPTIONS, "resource", "location"]

@@ -1,4 +1,4 @@
-"""Publishes all tables of one export, and removes what it shows to have been deleted."""
+"""Publishes all tables of one export, notes the milkings that it could not read, and removes what was deleted."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -6,35 +6,71 @@ from collections.abc import Iterator
 import polars as pl
 
 from intakt.packs.dairy import model
-from intakt.packs.dairy.mapping.publication import Publication
-from intakt.packs.dairy.mapping.restating import MISSING, Restatement, restates, with_companions
+from intakt.packs.dairy.mapping.ending import Ending
+from intakt.packs.dairy.mapping.gaps import FILLED, KNOWN, Gaps, unfinished
+from intakt.packs.dairy.mapping.publication import STATED, Publication
+from intakt.packs.dairy.mapping.restating import MISSING, OUTDATED, Restatement, is_declared, restates, with_companions
 from intakt.packs.dairy.mapping.spec import Mapping
-from intakt.packs.dairy.mapping.tables import Tables
+from intakt.packs.dairy.mapping.tables import Table, Tables
+from intakt.packs.dairy.mapping.unread import UnreadRows, gaps_frame
 from intakt.packs.dairy.publishing import first_edition
-from intakt.packs.dairy.publishing.publisher import POSITION, Publisher
+from intakt.packs.dairy.publishing.publisher import KEY, POSITION, Publisher
 from intakt.plugin import Batch, Reading, Records
 
 
 def published(mapping: Mapping, batches: Iterator[Batch], reading: Reading) -> Iterator[Records]:
-    stated: dict[int, list[pl.DataFrame]] = defaultdict(list)
-    for layout, rows in Tables(mapping, reading).read(batches):
-        if layout.subject is None:
+    tables, verdict = Tables(mapping, reading), reading.options.verdict or {}
+    outdated = with_companions(verdict.get(OUTDATED, ()), mapping)
+    stated: dict[Table, list[pl.DataFrame]] = defaultdict(list)
+    for table, rows in tables.read(batches):
+        found = stated[table] if restates(table.layout) else []
+        if table.layout.subject is None:
             reading.unused(rows[POSITION])
         elif rows.height:
-            publication = Publication(mapping, layout, rows, reading)
+            publication = Publication(mapping, table.layout, rows, reading, outdated)
             yield from publication.records()
-            if restates(layout):
-                stated[mapping.layouts.index(layout)] += publication.stated
-    if first_edition.applies(reading) or reading.is_page or reading.options.missing_records == "keep":
+            found += publication.stated
+    if first_edition.applies(reading):
         return
+    if reading.lacks_line_end and not reading.is_page:
+        reading.chose(lacks_line_end=True)
+        if (last_column := tables.last_column()) is not None:
+            reading.compare(Ending(last_column))
     publisher = Publisher(reading, mapping.source, model.datasets(*mapping.datasets))
-    tables = {index: pl.concat(frames) for index, frames in stated.items() if frames}
-    for index, rows in tables.items():
-        if rows["instant"].count():
-            reading.compare(Restatement(mapping.layouts[index], publisher.source, rows, reading))
-    if tables and (missing := list((reading.options.verdict or {}).get(MISSING, ()))):
+    for table, frames in stated.items():
+        _compare(table, pl.concat([pl.DataFrame(schema=STATED), *frames]), tables, mapping, publisher, reading)
+    if missing := verdict.get(MISSING):
         reading.notice(
             f"its source no longer has {len(missing):,} stored records, such as {missing[0]!r}; they are removed"
         )
-        publisher.replace(with_companions(missing, mapping, min(rows[POSITION][0] for rows in tables.values())))
-        yield from publisher.records()
+    if older := verdict.get(OUTDATED):
+        reading.notice(f"{len(older):,} of its rows lie in the span of a newer export, and are left out")
+    if gone := with_companions([*(missing or ()), *verdict.get(FILLED, ())], mapping):
+        position = min((table.first for table in stated), default=0)
+        publisher.replace(pl.DataFrame({KEY: gone}).with_columns(pl.lit(position).alias(POSITION)))
+    yield from publisher.records()
+
+
+def _compare(
+    table: Table, rows: pl.DataFrame, tables: Tables, mapping: Mapping, publisher: Publisher, reading: Reading
+) -> None:
+    layout, verdict = table.layout, reading.options.verdict or {}
+    if not rows["instant"].count() and not (is_declared(reading) and rows.is_empty()):
+        return
+    restatement = Restatement(layout, publisher.source, rows, model.datasets(*mapping.datasets), reading)
+    if not reading.is_page:
+        reading.compare(restatement)
+    if not layout.has_milkings:
+        return
+    may_be_cut = not (reading.is_page or restatement.is_declared)
+    gaps = list(UnreadRows(table, rows, mapping, reading).gaps(tables.skipped(table), may_be_cut=may_be_cut))
+    reading.compare(Gaps(restatement, rows, gaps_frame(gaps, layout.table), publisher.source))
+    if gaps := [*gaps, *unfinished(verdict, table.first)]:
+        standing = gaps_frame(gaps, layout.table).filter(~pl.col(KEY).is_in(list(verdict.get(KNOWN, ()))))
+        if standing.height and not reading.options.older_export:
+            publisher.add_gaps(standing)
+            days = standing["day"].unique().sort()
+            reading.notice(
+                f"milkings may be missing on {len(days):,} of its days, from {days[0]}; "
+                "the daily yields that may lack them are withheld until an export has those days whole"
+            )

@@ -4,6 +4,7 @@ import polars as pl
 
 from intakt.packs.dairy import subjects
 from intakt.packs.dairy.mapping.layouts import POSITION
+from intakt.packs.dairy.mapping.passes import PASSES, as_stored, passes_of
 from intakt.packs.dairy.mapping.spec import Layout, Subject
 from intakt.packs.dairy.mapping.values import Values, name_of
 from intakt.packs.dairy.publishing import repeated_hour
@@ -44,10 +45,17 @@ def in_real_time(heads: pl.DataFrame, layout: Layout, values: Values) -> pl.Data
     ids = values.field(layout.id).cast(pl.Int64, strict=False)
     devices = values.field(layout.session.device if layout.session else None)
     is_by_device = 1 < devices.n_unique() == devices.rle().len()
+    written_ends = ends
     starts, ends = repeated_hour.settled(
         heads["time"], ends, None if ids.null_count() else ids, zone, trusts_order=not is_by_device
     )
-    return heads.with_columns(time=starts, settled_end=ends)
+    is_repeated = passes_of(heads["time"], zone)[PASSES[0]].is_not_null()
+    heads = heads.with_columns(*passes_of(starts, zone), time=starts, settled_end=ends, is_repeated=is_repeated)
+    if (verdict := reading.options.verdict or {}).keys().isdisjoint(PASSES):
+        return heads
+    stored = heads.select(as_stored(verdict)).to_series()
+    ends = ends.fill_null(repeated_hour.ends_after(stored, written_ends, zone))
+    return heads.with_columns(time=stored.fill_null(starts), settled_end=ends)
 
 
 def key_in(table: str | None, id_: pl.Expr | pl.Series) -> pl.Expr:

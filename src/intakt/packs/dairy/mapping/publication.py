@@ -1,6 +1,6 @@
 """Publishes rows of one layout."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 from msgspec.structs import asdict
@@ -8,7 +8,9 @@ from msgspec.structs import asdict
 from intakt import InputError
 from intakt.packs.dairy import model, subjects
 from intakt.packs.dairy.mapping.heads import CLOCK_ALONE, heads_of, in_real_time, key_in
+from intakt.packs.dairy.mapping.passes import StoredPasses
 from intakt.packs.dairy.mapping.readings import readings_of
+from intakt.packs.dairy.mapping.restating import witnesses
 from intakt.packs.dairy.mapping.spec import Event, Layout, Mapping, Profile, Sample, Session, State, columns_in
 from intakt.packs.dairy.mapping.values import Values
 from intakt.packs.dairy.publishing import first_edition
@@ -17,32 +19,52 @@ from intakt.packs.dairy.publishing.times import INSTANT, farm_zone
 from intakt.plugin import Reading, Records
 
 col, lit = pl.col, pl.lit
+STATED = pl.Schema(
+    {POSITION: pl.Int64()}
+    | dict.fromkeys(
+        (KEY, "subject", "instant", "day", "time_known", "earliest_day", "latest_day", "device", "number"), pl.String()
+    )
+)
 
 
 class Publication:
-    def __init__(self, mapping: Mapping, layout: Layout, rows: pl.DataFrame, reading: Reading) -> None:
-        self._mapping, self._layout, self._reading = mapping, layout, reading
+    def __init__(
+        self, mapping: Mapping, layout: Layout, rows: pl.DataFrame, reading: Reading, left_out: Sequence[str] = ()
+    ) -> None:
+        """`left_out` are the keys of rows that are not to be published."""
+        self._mapping, self._layout, self._reading, self._left_out = mapping, layout, reading, list(left_out)
         self._publisher = Publisher(reading, mapping.source, model.datasets(*mapping.datasets))
         self._values = Values(rows, mapping, reading)
         self.stated: list[pl.DataFrame] = []
-        """The rows' keys, subjects and instants, once the records are made."""
+        """The rows' columns of STATED, once the records are made."""
 
     def records(self) -> Iterator[Records]:
         layout, values = self._layout, self._values
         self._settle_date_order()
         heads = heads_of(layout, values, self._publisher.source)
-        if (deleted := values.field(layout.deleted).is_not_null()).any():
-            self._publisher.replace(heads.filter(deleted))
-            heads = heads.filter(~deleted)
-            self._values = Values(values.rows.filter(~deleted), self._mapping, self._reading)
+        deleted = values.field(layout.deleted).is_not_null()
+        left_out = heads[KEY].is_in(self._left_out).fill_null(False)
+        if (unpublished := deleted | left_out).any():
+            self._reading.unused(heads[POSITION].filter(left_out))
+            self._publisher.replace(heads.filter(deleted & ~left_out))
+            heads = heads.filter(~unpublished)
+            self._values = Values(values.rows.filter(~unpublished), self._mapping, self._reading)
         if heads.height:
             if not first_edition.applies(self._reading):
                 heads = in_real_time(heads, layout, self._values)
             heads = self._publisher.place(heads)
-            device = self._values.field(layout.session.device if layout.session else None)
-            self.stated.append(heads.select(POSITION, KEY, "subject", "instant", device=device))
+            if "is_repeated" in heads and heads["is_repeated"].any() and (datasets := witnesses(layout)):
+                self._reading.compare(StoredPasses(heads.filter("is_repeated"), self._publisher.source, datasets))
             self._publish(heads)
+            self.stated.append(self._stated(heads))
         return self._publisher.records()
+
+    def _stated(self, heads: pl.DataFrame) -> pl.DataFrame:
+        session = self._layout.session
+        rows = heads.with_columns(device=self._values.field(session.device if session else None))
+        rows = rows.join(self._publisher.milk_yields(), on=KEY, how="left", maintain_order="left")
+        rows = rows.with_columns(lit(None).alias(name) for name in STATED if name not in rows)
+        return rows.select(*STATED).cast(STATED)
 
     def _settle_date_order(self) -> None:
         """All of the row's dates are asked together, and the mapping only if they leave it open."""

@@ -5,18 +5,26 @@ records hold the delivery. docs/dairy-mappings.md lists the rules.
 """
 
 import re
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
+from math import comb
 from zoneinfo import ZoneInfo
 
 import polars as pl
 
 from intakt.packs.dairy import model
 from intakt.packs.dairy.mapping.spec import Layout, Mapping
-from intakt.packs.dairy.publishing.publisher import KEY, POSITION
-from intakt.packs.dairy.publishing.times import INSTANT, farm_zone
-from intakt.plugin import Comparison, DoubtError, Lookup, Reading, Verdict
+from intakt.packs.dairy.mapping.unread import UNREAD
+from intakt.packs.dairy.publishing.publisher import KEY
+from intakt.packs.dairy.publishing.times import farm_zone, timed
+from intakt.plugin import Age, Comparison, DoubtError, Lookup, Reading, Verdict
 
 MISSING = "missing"
+OUTDATED = "outdated_rows"
+"""The rows of an older export that lie where a newer one has spoken."""
+BEYOND_CHANCE = 20
+"""Deletions are the very lowest or highest yields by chance in at most one of so many cases."""
+LOOKS_BACK = timedelta(days=1)
 CORRECTION = timedelta(minutes=30)
 """How far a corrected time may lie from the wrong one, if that is outside the span."""
 CORRECTED_DAY = timedelta(days=14)
@@ -31,18 +39,26 @@ col = pl.col
 class Restatement(Comparison):
     key = (KEY,)
 
-    def __init__(self, layout: Layout, source: str, rows: pl.DataFrame, reading: Reading) -> None:
-        """`rows` are all that the delivery has of this layout, in their order, and one at least has an instant."""
-        self._layout, self._prefix = layout, f"{layout.table}/" if layout.table else ""
-        self.stated = rows.select(KEY, "subject", "instant", "device").drop_nulls(KEY)
-        self._rows = _timed(self.stated)
+    def __init__(
+        self, layout: Layout, source: str, rows: pl.DataFrame, datasets: Iterable[str], reading: Reading
+    ) -> None:
+        """`rows` are all that it has of this layout, in their order. Their instants or its name give its span."""
+        self._layout, self.prefix = layout, f"{layout.table}/" if layout.table else ""
+        self._options, self._datasets = reading.options, [name for name in datasets if name != model.SKIPS]
+        self.missing: list[str] = []
+        """The keys that its verdict removes."""
+        self.stated = rows.select(KEY, "subject", "instant", "device", "number").drop_nulls(KEY)
+        self._rows = timed(self.stated)
         self._has_unread = bool(reading.skipped_rows or rows["instant"].null_count() or rows["subject"].null_count())
         self._is_milking = layout.session is not None and layout.session.type == "milking"
         self._declared = _declared_span(reading)
         self._first, self._last = self._declared or self._rows.select(col("at").min(), last=col("at").max()).row(0)
         self._reach = CORRECTION if layout.session or not layout.event else CORRECTED_DAY
+        self.is_declared = bool(self._declared)
+        zone, last = ZoneInfo(farm_zone(reading)), self._last - timedelta(seconds=self.is_declared)
+        self.days = self._first.astimezone(zone).date().isoformat(), last.astimezone(zone).date().isoformat()
         margin = self._reach + LOOKS_AHEAD
-        ends = str(self._first - self._reach), str(self._last + margin)
+        ends = str(self._first - max(self._reach, LOOKS_BACK)), str(self._last + margin)
         days = str((self._first - margin).date()), str((self._last + margin + LOOKS_AHEAD).date())
         self.lookups = [
             Lookup(
@@ -53,16 +69,50 @@ class Restatement(Comparison):
                 between={model.INSTANTS[dataset]: ends, "day": days},
                 of_own_feed=True,
             )
-            for dataset in _witnesses(layout)
+            for dataset in witnesses(layout)
         ]
+        if layout.has_milkings and not self._declared:
+            among = {"source": [source], "subject_kind": ["animal"], "part": ["1"], **model.WHOLE_MILKING}
+            columns = {KEY: KEY, "number": "number"}
+            self.lookups += [Lookup(model.OBSERVATIONS, columns, among=among, between={"day": days}, of_own_feed=True)]
+
+    def covers(self, at: datetime) -> bool:
+        return bool(self._first <= at <= self._last)
 
     def verdict(self, stored: pl.DataFrame, *, is_confirmed: bool) -> Verdict:
-        stored = _timed(stored.filter(col(KEY).str.starts_with(self._prefix))).drop_nulls("at").sort("at")
+        stored = self._records(stored)
+        if self._options.older_export:
+            akin = stored.filter(col("_delivery").is_in(stored.filter("is_restated")["_delivery"].implode()))
+            is_outdated = col(KEY).is_in(stored[KEY].implode()) | (col("at") >= pl.lit(akin["at"]).min())
+            return {OUTDATED: self._rows.filter(is_outdated)[KEY].to_list()}
+        if self._options.missing_records != "keep":
+            self.missing = self._missing(stored, is_confirmed)
+        return {MISSING: self.missing}
+
+    def age(self, stored: pl.DataFrame) -> Age | None:
+        """An export is the newest if it goes on beyond all stored records, or the client has just read it."""
+        stored = self._records(stored)
+        if self._declared or not (stored["at"] >= self._last).any():
+            return None
+        if stored["is_restated"].sum() < 2 or not (stored["at"] > self._last + CORRECTION).any():
+            return Age(self._datasets)
+        # One that lies within another export was made to correct it. An older one begins no later than the newer.
+        spans = stored.group_by("_delivery").agg(first=col("at").min(), last=col("at").max())
+        older = spans.filter((col("first") < self._first - CORRECTION) | (col("last") <= self._last + CORRECTION))
+        return Age(self._datasets, [int(id_) for id_ in older["_delivery"]])
+
+    def _records(self, stored: pl.DataFrame) -> pl.DataFrame:
+        """One row for each of the layout's source records."""
+        stored = stored.filter(col(KEY).str.starts_with(self.prefix), ~col(KEY).str.contains(UNREAD, literal=True))
+        number = col("number").max().over(KEY) if "number" in stored else pl.lit(None, pl.String)
+        stored = timed(stored.with_columns(number=number)).drop_nulls("at").sort("at")
         stored = stored.unique(KEY, keep="first", maintain_order=True)
-        stored = stored.with_columns(is_restated=col(KEY).is_in(self._rows[KEY].implode()))
+        return stored.with_columns(is_restated=col(KEY).is_in(self._rows[KEY].implode()))
+
+    def _missing(self, stored: pl.DataFrame, is_confirmed: bool) -> list[str]:
         absent, restated = stored.filter(~col("is_restated")), stored.filter("is_restated").height
         if absent.is_empty():
-            return {}
+            return []
         if self._declared:
             gone = absent.filter(col("at").is_between(self._first, self._last, closed="left"))
             moved, is_many = gone.clear(), gone.height > max(restated, 5)
@@ -83,10 +133,12 @@ class Restatement(Comparison):
                 f"it lacks {lacking.height:,} of the feed's stored records in the span that it covers, such as "
                 f"{lacking[KEY][0]!r}, and {doubt}."
             )
-        return {MISSING: [*gone[KEY], *moved[KEY]]}
+        return [*gone[KEY], *moved[KEY]]
 
     def after(self, stored: pl.DataFrame, stated: pl.DataFrame, verdict: Verdict) -> pl.DataFrame:
         kept = stored.filter(~col(KEY).is_in(list(verdict.get(MISSING, ()))))
+        stated = stated.filter(~col(KEY).is_in(list(verdict.get(OUTDATED, ()))))
+        kept = kept.update(stated.select(KEY, "number").unique(KEY, keep="last"), on=KEY, include_nulls=True)
         return pl.concat([kept, stated.join(kept, on=KEY, how="anti")], how="diagonal")
 
     def _moved(self, absent: pl.DataFrame, stored: pl.DataFrame, restated: int) -> pl.DataFrame:
@@ -161,21 +213,47 @@ class Restatement(Comparison):
             return "that is more than corrections explain"
         if gone.height and self._has_unread:
             return "some of its rows cannot be read"
+        if gone.height and (side := self._filtered_side(gone)):
+            return f"their yields are {side} than all that it has, as if it were filtered"
+        if gone.height and self._may_be_of_other_group(gone, stored):
+            return "it leaves out other animals altogether, as if it were filtered by group or days in milk"
         from_later = stored.filter(col("at") > self._last + CORRECTION)["_delivery"].implode()
         if not self._declared and pl.concat([gone, moved])["_delivery"].is_in(from_later).any():
             return "it ends before the export that brought them"
         return None
 
+    def _may_be_of_other_group(self, gone: pl.DataFrame, stored: pl.DataFrame) -> bool:
+        """An animal that enters or leaves a filter within the span lacks her first or her last sessions."""
+        if self._declared or not self._layout.session:
+            return False
+        akin = stored.filter(col("_delivery").is_in(stored.filter("is_restated")["_delivery"].implode()))
+        spared = akin.filter(col("at").is_between(self._first, self._last)).join(gone, on=KEY, how="anti")
+        spans = self._rows.group_by("subject").agg(first=col("at").min(), last=col("at").max())
+        at_edges = gone.join(spans, on="subject").filter(~col("at").is_between("first", "last"))
+        return bool(at_edges.height and spared.join(spans, on="subject", how="anti").height)
 
-def with_companions(keys: list[str], mapping: Mapping, position: int) -> pl.DataFrame:
+    def _filtered_side(self, gone: pl.DataFrame) -> str | None:
+        """Whether a filter on yield explains them, where chance hardly does. A blank is lower than any yield."""
+        if self._declared or not self._rows["number"].count():
+            return None
+        lacking, kept = (each["number"].cast(pl.Float64).fill_null(-1).sort() for each in (gone, self._rows))
+        if comb(len(lacking) + len(kept), len(lacking)) < BEYOND_CHANCE:
+            return None
+        if lacking[-1] < kept[0]:
+            return "lower"
+        # One yield that is far too high is what people most often delete.
+        return "higher" if len(lacking) > 1 and lacking[0] > kept[-1] else None
+
+
+def with_companions(keys: Sequence[str], mapping: Mapping) -> list[str]:
     """A milking takes its quarters along."""
     others = {(layout.session_of, layout.table) for layout in mapping.layouts if layout.session_of}
     parts = [key.partition("/") for key in keys]
     companions = [f"{other}/{id_}" for table, _, id_ in parts for own, other in others if own == table]
-    return pl.DataFrame({KEY: [*keys, *companions]}).with_columns(pl.lit(position).alias(POSITION))
+    return [*keys, *companions]
 
 
-def _witnesses(layout: Layout) -> list[str]:
+def witnesses(layout: Layout) -> list[str]:
     """The datasets in which a row of this layout leaves a record with its time."""
     if layout.session:
         return [model.SESSIONS]
@@ -184,7 +262,11 @@ def _witnesses(layout: Layout) -> list[str]:
 
 
 def restates(layout: Layout) -> bool:
-    return bool(layout.time and not layout.session_of and _witnesses(layout))
+    return bool(layout.time and not layout.session_of and witnesses(layout))
+
+
+def is_declared(reading: Reading) -> bool:
+    return _declared_span(reading) is not None
 
 
 def _declared_span(reading: Reading) -> tuple[datetime, datetime] | None:
@@ -197,9 +279,3 @@ def _declared_span(reading: Reading) -> tuple[datetime, datetime] | None:
         return monday.astimezone(UTC), (monday + timedelta(7)).astimezone(UTC)
     except (ValueError, OverflowError):
         return None
-
-
-def _timed(records: pl.DataFrame) -> pl.DataFrame:
-    return records.with_columns(
-        at=col("instant").cast(pl.String).str.to_datetime(INSTANT, strict=False, time_unit="us")
-    )

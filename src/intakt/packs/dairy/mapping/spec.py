@@ -164,6 +164,14 @@ class Layout(Part, kw_only=True, frozen=True):
         return self.event if isinstance(self.event, tuple) else (self.event,)
 
     @property
+    def has_milkings(self) -> bool:
+        """Whether a row may be one of the milkings that an animal's daily yield sums."""
+        return bool(self.subject and not (self.subject.group or self.subject.lot)) and any(
+            all(isinstance(v := getattr(each, name), Lookup) or v in fit for name, fit in model.WHOLE_MILKING.items())
+            for each in self.observations
+        )
+
+    @property
     def is_lot(self) -> bool:
         return bool(self.subject and self.subject.lot)
 

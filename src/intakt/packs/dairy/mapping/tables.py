@@ -1,12 +1,14 @@
 """Turns a delivery's batches into tables of a known layout, with the tables that they join."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 
 import polars as pl
 
 from intakt import InputError
+from intakt.packs.dairy.mapping.heads import key_in
 from intakt.packs.dairy.mapping.layouts import POSITION, Fit, fitting, under_split_header
 from intakt.packs.dairy.mapping.spec import Layout, Mapping, columns_in
 from intakt.plugin import Batch, Reading
@@ -17,19 +19,73 @@ _WITH_POINT = r"^([0-9]+)[.,]0$"
 _IN_THOUSANDS = r"^[1-9][0-9]{0,2}(?:[,.\s][0-9]{3})+$"
 
 
+@dataclass(eq=False)
+class Table:
+    """What a delivery has of one layout."""
+
+    layout: Layout
+    fields: list[str | None] = field(default_factory=list)
+    """In the file's order, the layout's name for each field that it reads."""
+    starts_with_digit: bool = False
+    spans: list[tuple[int, int]] = field(default_factory=list)
+    """The first and last position of each of its pieces."""
+    unjoined: dict[int, str | None] = field(default_factory=dict)
+    """By position, the key of each row that has no partner in a joined table."""
+
+    @property
+    def first(self) -> int:
+        return self.spans[0][0] if self.spans else 0
+
+    @property
+    def last(self) -> int:
+        return self.spans[-1][1] if self.spans else 0
+
+
 class Tables:
     def __init__(self, mapping: Mapping, reading: Reading) -> None:
         self._mapping, self._reading = mapping, reading
+        self._tables: list[Table] = []
+        self._last_piece = pl.DataFrame()
 
-    def read(self, batches: Iterator[Batch]) -> Iterator[tuple[Layout, pl.DataFrame]]:
+    def read(self, batches: Iterator[Batch]) -> Iterator[tuple[Table, pl.DataFrame]]:
         """Rows under the layout's names for their columns, trimmed, and null where a value is missing."""
         frames: Iterable[pl.DataFrame] = map(self._texts, batches)
         if self._mapping.header_rows == 2:
             self._reading.chose(header_line=0)
             frames = self._below_split_header(frames)
-        for table in self._gathered(frames):
-            fit = self._one_of(fitting(table, self._mapping, self._reading.options))
-            yield fit.layout, self._joined(fit.layout, _codes_respelled(fit.layout, self._tidy(fit.rows(table))))
+        for piece in self._gathered(frames):
+            fit = self._one_of(fitting(piece, self._mapping, self._reading.options))
+            table = self._noted(fit, piece)
+            yield table, self._joined(table, _codes_respelled(fit.layout, self._tidy(fit.rows(piece))))
+
+    def skipped(self, table: Table) -> pl.DataFrame:
+        """Once all is read: the rows that were skipped whole and lie nearer to this table's than to another's."""
+        skipped, position = self._reading.rows_skipped(), pl.col("position")
+        if skipped.is_empty() or not table.spans:
+            return skipped.clear()
+
+        def distance(tables: list[Table]) -> pl.Expr:
+            spans = (span for each in tables for span in each.spans)
+            return pl.min_horizontal(pl.max_horizontal(first - position, position - last, 0) for first, last in spans)
+
+        return skipped.filter(distance([table]) == distance(self._tables)).sort("position")
+
+    def last_column(self) -> pl.Series | None:
+        """Once all is read: the last field of the last rows, unless a row that was skipped follows them."""
+        piece = self._last_piece
+        if piece.is_empty() or (self._reading.rows_skipped()["position"] > piece[POSITION][-1]).any():
+            return None
+        return piece[:, -1]
+
+    def _noted(self, fit: Fit, piece: pl.DataFrame) -> Table:
+        if not (table := next((each for each in self._tables if each.layout is fit.layout), None)):
+            self._tables.append(table := Table(fit.layout))
+        if piece.height:
+            self._last_piece = piece
+            table.fields = [fit.columns.get(name) for name in piece.columns[1:]]
+            table.starts_with_digit = piece[:, 1].str.contains(r"^\s*[0-9]").all()
+            table.spans.append((piece[POSITION][0], piece[POSITION][-1]))
+        return table
 
     def _texts(self, batch: Batch) -> pl.DataFrame:
         if self._reading.options.decimal == ",":  # a typed number has a point whatever the option says
@@ -112,8 +168,9 @@ class Tables:
             if fit.layout.table in wanted
         ]
 
-    def _joined(self, layout: Layout, rows: pl.DataFrame) -> pl.DataFrame:
+    def _joined(self, own: Table, rows: pl.DataFrame) -> pl.DataFrame:
         """A row with no partner is skipped whole, so that it does not replace what a fuller export gave."""
+        layout = own.layout
         if not layout.join:
             return rows
         by, used = layout.join.by, columns_in(layout)
@@ -121,6 +178,8 @@ class Tables:
             other = pl.concat(self._companions(layout, table), how="diagonal").unique(by, keep="last")
             alone = rows.join(other, on=by, how="anti", maintain_order="left")
             self._reading.skip_rows(alone[POSITION], "missing_companion", alone[by], field=by)
+            if isinstance(layout.id, str) and layout.id in alone:
+                own.unjoined.update(alone.select(POSITION, key_in(layout.table, alone[layout.id])).iter_rows())
             taken = {f"{table}.{name}": other[name] for name in other.columns if f"{table}.{name}" in used}
             rows = rows.join(other.select(by, **taken), on=by, maintain_order="left")
         return rows

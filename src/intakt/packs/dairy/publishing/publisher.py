@@ -106,6 +106,22 @@ class Publisher:
         if dataset == model.STATED_EVENTS:
             self.observe_remarks(frame)
 
+    def add_gaps(self, gaps: pl.DataFrame) -> None:
+        """Milkings that may have taken place and could not be read, each with its `day` and `reason`."""
+        self.replace(gaps)
+        milking = {name: pl.lit(text) for name, (text,) in model.WHOLE_MILKING.items()}
+        is_timed = col("instant").is_not_null()
+        self._keep(model.SKIPS, gaps.with_columns(**milking, subject_kind=pl.lit("animal"), time_known=is_timed))
+
+    def milk_yields(self) -> pl.DataFrame:
+        """The `number` of each source record's first whole milking."""
+        frames = [pl.DataFrame(schema=dict.fromkeys((KEY, "number"), pl.String))]
+        is_milking = [col(name).is_in(texts) for name, texts in model.WHOLE_MILKING.items()]
+        frames += [
+            each.filter(*is_milking, part="1").select(KEY, "number") for each in self._frames[model.OBSERVATIONS]
+        ]
+        return pl.concat(frames).unique(KEY, keep="last")
+
     def records(self) -> Iterator[Records]:
         if not self._stated:
             return

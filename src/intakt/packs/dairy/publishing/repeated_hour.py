@@ -73,6 +73,15 @@ def settled(
     return pl.Series(new_starts, dtype=pl.String), pl.Series(new_ends, dtype=pl.String)
 
 
+def ends_after(starts: pl.Series, ends: pl.Series, zone: str) -> pl.Series:
+    """For starts in UTC and local ends, the first that each end can mean."""
+    found = (
+        start and _Row(0, 0, [], _passes(end, zone)).end_after(datetime.fromisoformat(start))
+        for start, end in zip(starts, ends, strict=True)
+    )
+    return pl.Series([str(end) if end else None for end in found], dtype=pl.String)
+
+
 def _passes(text: str | None, zone: str) -> list[datetime]:
     try:
         clock = datetime.fromisoformat(text or "")

@@ -46,6 +46,12 @@ def place_in_time(texts: pl.Series, positions: pl.Series, reading: Reading) -> p
     )
 
 
+def timed(records: pl.DataFrame) -> pl.DataFrame:
+    """With the text of `instant` as the time `at`."""
+    at = col("instant").cast(pl.String).str.to_datetime(INSTANT, strict=False, time_unit="us", time_zone="UTC")
+    return records.with_columns(at=at)
+
+
 def latest_possible(reading: Reading) -> datetime | None:
     return reading.received_at and reading.received_at + CLOCKS_MAY_DIFFER
 

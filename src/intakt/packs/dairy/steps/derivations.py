@@ -20,6 +20,8 @@ LEAST_SHARE = Decimal("0.75")
 """Of a stated total, for a sum of milkings to be believed."""
 HERD = 20
 """With this many milkings in a day, hours with none are no chance."""
+SHIFT_HOURS = 3
+"""A milking that names no cow is not that of one who has her own within so many hours."""
 DERIVATIONS = "dairy.derivations"
 DERIVATIONS_SPEC = model.farm_dataset(
     ("day", "animal", "type"),
@@ -38,6 +40,7 @@ DERIVATIONS_SPEC = model.farm_dataset(
 )
 _YIELD = "type = 'milk_yield' and body_site = 'whole' and context in ('milking_total', 'day_total')"
 YIELDS_OF_ANIMALS = f"{_YIELD} and subject_kind = 'animal'"
+_COUNTS = "type = 'milking_count' and context = 'day_total' and subject_kind = 'animal'"
 
 
 def _windows_of(days: str, milkings: str = "milkings") -> str:
@@ -57,6 +60,7 @@ class Derivations(Step):
     inputs = {  # noqa: RUF012
         "yields": _stated(model.OBSERVATIONS, YIELDS_OF_ANIMALS),
         "skipped": _stated(model.SKIPS, YIELDS_OF_ANIMALS, "skipped_days"),
+        "counts": _stated(model.OBSERVATIONS, _COUNTS),
         "milkings": _stated(model.SESSIONS, "type = 'milking' and subject_kind = 'animal'"),
         "selections": Input(SELECTIONS, spec=SELECTIONS_SPEC, where=_YIELD, affects=_windows_of("selected_days")),
         "links": Input(LINKS, spec=LINKS_SPEC, affects=_windows_of("linked_days")),
@@ -66,7 +70,7 @@ class Derivations(Step):
         return _FirstDerivations() if version == "1" else self
 
     def _rows(self, inputs: Inputs) -> pl.DataFrame:
-        limits = {"least_days": LEAST_DAYS, "least_share": LEAST_SHARE, "herd": HERD}
+        limits = {"least_days": LEAST_DAYS, "least_share": LEAST_SHARE, "herd": HERD, "shift_hours": SHIFT_HOURS}
         return inputs.frame(SQL["derivations"], days=WINDOW_DAYS, decimals=DECIMALS, **limits)
 
     def run(self, inputs: Inputs) -> Iterator[Output | Skips]:
@@ -86,7 +90,7 @@ class _FirstDerivations(Derivations):
         )
     }
     inputs = {  # noqa: RUF012
-        **{name: each for name, each in Derivations.inputs.items() if name != "milkings"},
+        **{name: each for name, each in Derivations.inputs.items() if name not in ("counts", "milkings")},
         "links": Input(LINKS, spec=LINKS_SPEC, affects=_windows_of("linked_days", milkings="yields")),
     }
 

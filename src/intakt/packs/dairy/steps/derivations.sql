@@ -60,6 +60,28 @@ with days as materialized (
         ) m
     ) m
     where not has_yield and (source in (select distinct source from measured)) is true
+), unowned as materialized (
+    -- By day and source, the milkings that may be any cow's: the time of each, or null where that is not known.
+    select jsonb_object_agg(day || source, times) as times
+    from (
+        select d.day, source, jsonb_agg(case when time_known then observed_at end) as times
+        from skipped s, generate_series(0, coalesce(latest_day - earliest_day, 0)) later,
+             lateral (select coalesce(s.day, earliest_day + later) as day) d
+        where subject is null and context = 'milking_total' and reason <> 'blank'
+          and d.day = any((select needed from days)::date[])
+        group by d.day, source
+    ) u
+), undercounted as materialized (
+    -- Days on which a source states more milkings than it has sent.
+    select subject, day, source
+    from (
+        select subject, day, source, number as stated from counts
+        where day = any((select needed from days)::date[]) and number is not null
+        union all
+        select subject, day, source, null from measured where context = 'milking_total' and exists (select from counts)
+    ) m
+    group by subject, day, source
+    having count(*) filter (where stated is null) between 1 and max(stated) - 1
 ), covered as (
     -- From when to when each source has milkings, on any clock that is the same for all days.
     select source, day, count(*) as milkings, min(clock) as first, max(clock) as last, max(pause) as pause
@@ -106,6 +128,8 @@ with days as materialized (
         )
         union all
         select subject, day, source, context, null, at, null, null from gaps
+        union all
+        select subject, day, source, 'milking_total', null, null, null, null from undercounted
     ) each_yield
     where day = any((select needed from days)::date[])
 ), linked as materialized (
@@ -138,6 +162,7 @@ with days as materialized (
     -- The sum of all her milkings, and each source's own total.
     select animal, day, context, min(origin) as origin, min(source collate "C") as source, sum(number) as kg, count(*) as records,
            string_agg(revision, ',' order by revision collate "C") as revisions,
+           array_agg(distinct source) as sources, array_agg(at) as times,
            case when bool_or(is_ambiguous) then 'ambiguous_animal'
                 when bool_or(number is null) then 'missing_yield'
                 when context = 'day_total' and count(*) > 1 then 'several_totals'
@@ -146,12 +171,24 @@ with days as materialized (
                 when bool_or((source, day) in (select source, day from cut)) then 'partial_day' end as reason
     from each_once
     group by animal, day, context, case when context = 'day_total' then source end
+), owned as (
+    -- A milking that names no cow may be hers, unless she has one of her own at about that time.
+    select animal, day, context, origin, source, kg, records, revisions,
+           coalesce(reason, case when context = 'milking_total' and (select times from unowned) is not null then (
+               select 'unidentified_milking'
+               from unnest(sources) s, jsonb_array_elements_text((select times from unowned) -> (day || s)) u
+               where not exists (
+                   select from unnest(c.times) t where abs(extract(epoch from t - u::timestamptz)) <= %(shift_hours)s * 3600
+               )
+               limit 1
+           ) end) as reason
+    from candidates c
 ), daily as (
     -- A sum that lies far below a stated total lacks a milking.
     select distinct on (animal, day) *
     from (
         select *, max(kg) filter (where context = 'day_total' and reason is null) over (partition by animal, day) as total
-        from candidates
+        from owned
     ) c
     order by animal, day, reason is not null,
              case when context = 'day_total' then 1 when kg < total * %(least_share)s then 2 else 0 end, origin, source
