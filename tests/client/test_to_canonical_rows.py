@@ -55,6 +55,25 @@ def test_delpros_database_with_corrections_and_late_entries(computer, farm_datab
     assert delpro.PASSWORD not in store.secrets()
 
 
+def test_weeks_that_lost_all_of_their_milkings_are_emptied_and_can_fill_again(computer, farm_database):
+    db = delpro.Delpro(farm_database, "5.2")
+    for id_, day in enumerate(["2025-03-04", "2025-05-06", "2025-05-13", "2025-05-20"], 1):
+        db.milking(id_, f"{day} 06:00", id_)
+    password = {"INTAKT_SYNC_DELPRO_DATABASE_PASSWORD": delpro.PASSWORD}
+    computer.add("delpro_database", db.answers | {"milk_unit": "kg"}, env=password)
+    computer.sync()
+    db.execute('delete from "SessionMilkYield" where "OID" <> 3')  # the first lies before the look-back
+    computer.sync()
+    assert computer.rows(*MILK) == ["milking/1 1.0", "milking/3 3.0"]
+    assert computer.rows("session", "observations", "body_site = 'quarter_lf'") == ["milking/1", "milking/3"]
+    db.milking(5, "2025-05-20 06:00", 5)
+    computer.sync()
+    assert computer.rows(*NUMBERS) == ["1.0", "3.0", "5.0"]
+    db.execute('delete from "SessionMilkYield" where "OID" = 5')
+    computer.sync()
+    assert computer.rows(*NUMBERS) == ["1.0", "3.0"]
+
+
 def test_delpros_oldest_database(computer, farm_database):
     db = delpro.Delpro(farm_database, "3.7")
     db.milking(1, "2025-05-20 06:00", 10.47)
@@ -63,6 +82,9 @@ def test_delpros_oldest_database(computer, farm_database):
     computer.sync()
     assert computer.rows(*MILK) == ["milking/1 10.47"]
     assert computer.json("status")[0]["version"] == "3.7"
+    db.execute('delete from "SessionMilkYield"')
+    computer.sync()
+    assert computer.rows(*MILK) == []
 
 
 def test_lelys_database_with_a_deletion_and_no_total_of_today(computer, farm_database):
@@ -95,6 +117,9 @@ def test_lelys_database_with_a_deletion_and_no_total_of_today(computer, farm_dat
     computer.sync()
     assert computer.rows(*NUMBERS) == ["11.1", "12.1", "30"]
     assert computer.rows("type, day", "stated_events") == ["calving 2025-05-10", "insemination 2025-07-22"]
+    db.execute('delete from "PrmMilkVisit"; delete from "RemInsemination"; delete from "PrmMilkDayProduction"')
+    computer.sync()
+    assert (computer.rows(*NUMBERS), computer.rows("type", "stated_events")) == ([], ["calving"])
 
 
 def test_whoever_corrects_a_feeds_options_is_offered_the_reparse(computer):

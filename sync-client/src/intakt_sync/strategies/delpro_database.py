@@ -48,6 +48,7 @@ class DelproDatabase(Strategy):
         return Run([*files, File("milkings.zip", [milkings])], version, {})
 
     def extract(self, cursor: Cursor) -> Iterator[Run]:
+        """The cursor lists the weeks that were sent, so that one which has lost all of its milkings is noticed."""
         with odbc.connected(self.answers) as db:
             version = _version(db)
             _, last_id = db.row(_query("extent", version))
@@ -56,6 +57,13 @@ class DelproDatabase(Strategy):
             if undated := _packed(db, version, "undated", FIRST, LAST):
                 yield Run([File("milkings-undated.zip", [undated])], version, cursor)
             since = datetime.fromisoformat(cursor["through"]) - odbc.look_back(self.answers) if cursor else FIRST
+            sent = set(cursor.get("weeks", ()))
+            for start, end in odbc.weeks_since(sent, since):
+                if not db.row(_query("newest", version), start, end)[0]:
+                    sent.remove(week_name := odbc.week_name(start))
+                    tables = [MILKINGS, HISTORY] if version == "3.7" else [MILKINGS]
+                    file = db.emptied(tables, f"milkings-{week_name}.zip")
+                    yield Run([file], version, {**cursor, "weeks": sorted(sent)})
             end = FIRST
             while found := db.row(_query("next_due", version), end, LAST, since, cursor.get("last_id", 0))[0]:
                 start, end = odbc.week_of(found.date())
@@ -63,10 +71,11 @@ class DelproDatabase(Strategy):
                 # A wrong date in the future must not end the look-back.
                 through = min(newest, datetime.now()).isoformat(timespec="seconds")
                 if week := _packed(db, version, "between", start, end):
+                    sent.add(odbc.week_name(start))
                     yield Run(
-                        [File(f"milkings-{start:%G-W%V}.zip", [week])],
+                        [File(f"milkings-{odbc.week_name(start)}.zip", [week])],
                         version,
-                        {"through": through, "last_id": last_id},
+                        {"through": through, "last_id": last_id, "weeks": sorted(sent)},
                     )
 
 

@@ -85,7 +85,8 @@ class LelyDatabase(Strategy):
         with odbc.connected(self.answers) as db:
             present = _tables(db)
             for name, tables in WHOLE.items():
-                if packed := db.packed({table: _whole(table) for table in tables}):
+                queries = {table: _whole(table) for table in tables}
+                if packed := db.packed(queries, lists_empty=present.issuperset(tables)):
                     yield Run([File(f"{name}-whole.zip", [packed])], VERSION, dict(marks))
             for name, series in SERIES.items():
                 if present.issuperset(series.tables):
@@ -98,19 +99,27 @@ class LelyDatabase(Strategy):
         ):
             yield Run([File(f"{name}-undated.zip", [undated])], VERSION, dict(marks))
         since = datetime.fromisoformat(mark["through"]) - odbc.look_back(self.answers) if mark else FIRST
+        sent = set(mark.get("weeks", ()))
+        for start, end in odbc.weeks_since(sent, since):
+            if not db.row(series.query("newest"), start, end)[0]:
+                sent.remove(week_name := odbc.week_name(start))
+                marks[name] = {**mark, "weeks": sorted(sent)}
+                yield Run([db.emptied(series.tables, f"{name}-{week_name}.zip")], VERSION, dict(marks))
         end, limit = FIRST, _moment(date.today()) if series.ends_yesterday else LAST
         while found := db.row(series.query("next_due"), end, limit, since, mark.get("last_id", 0))[0]:
             start, end = odbc.week_of(_moment(found).date())
             newest = db.row(series.query("newest"), start, min(end, limit))[0] or found
+            sent.add(odbc.week_name(start))
             # A wrong date in the future must not end the look-back.
             marks[name] = {
                 "through": min(_moment(newest), datetime.now()).isoformat(timespec="seconds"),
                 "last_id": last_id,
+                "weeks": sorted(sent),
             }
             if week := db.packed(
                 {table: series.query("rows", table) for table in series.tables}, start, min(end, limit)
             ):
-                yield Run([File(f"{name}-{start:%G-W%V}.zip", [week])], VERSION, dict(marks))
+                yield Run([File(f"{name}-{odbc.week_name(start)}.zip", [week])], VERSION, dict(marks))
 
 
 def _tables(db: odbc.Database) -> set[str]:

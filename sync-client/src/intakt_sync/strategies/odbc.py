@@ -5,13 +5,13 @@ import io
 import re
 import struct
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date, datetime, time, timedelta
 from importlib.resources import files
 from typing import Any
 
-from intakt_sync.plugin import Field, SourceError
+from intakt_sync.plugin import Field, File, SourceError
 
 ROWS_AT_ONCE = 2000
 SQL_REAL = 7
@@ -57,13 +57,27 @@ class Database:
             header = []
             yield lines.getvalue().encode()
 
-    def packed(self, queries: Mapping[str, str], *values: object) -> bytes | None:
+    def packed(self, queries: Mapping[str, str], *values: object, lists_empty: bool = False) -> bytes | None:
         """A zip archive of each table's rows, for tables that belong together. The same rows give the same bytes."""
         with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
             for table in filter(self.columns, queries):
                 if rows := b"".join(self.as_csv(table, queries[table], *values)):
                     archive.writestr(zipfile.ZipInfo(f"{table}.csv"), rows)
+                elif lists_empty:
+                    archive.writestr(zipfile.ZipInfo(f"{table}.csv"), self._header(table))
         return packed.getvalue() if archive.namelist() else None
+
+    def emptied(self, tables: Iterable[str], name: str) -> File:
+        """Says that a week has no rows in these tables. Its name is in its bytes too, so it is no other week's copy."""
+        with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+            archive.comment = name.encode()
+            for table in tables:
+                archive.writestr(zipfile.ZipInfo(f"{table}.csv"), self._header(table))
+        return File(name, [packed.getvalue()])
+
+    def _header(self, table: str) -> str:
+        csv.writer(line := io.StringIO()).writerow(self.columns(table))
+        return line.getvalue()
 
 
 def queries(name: str) -> dict[str, str]:
@@ -86,6 +100,16 @@ def up_to(newest: datetime) -> tuple[datetime, datetime]:
 def week_of(day: date) -> tuple[datetime, datetime]:
     monday = datetime.combine(day - timedelta(day.weekday()), time())
     return max(monday, FIRST), monday + timedelta(7)
+
+
+def week_name(start: datetime) -> str:
+    return f"{start:%G-W%V}"
+
+
+def weeks_since(names: Iterable[str], since: datetime) -> list[tuple[datetime, datetime]]:
+    """The spans of those of the named weeks that end after this time."""
+    spans = (week_of(date.fromisoformat(f"{name}-1")) for name in sorted(names))
+    return [(start, end) for start, end in spans if end > since]
 
 
 @contextmanager
