@@ -46,7 +46,7 @@ def test_nine_in_ten_noisy_motorway_paths_are_found(sydney):
 
 @pytest.mark.long
 def test_noisy_paths_that_start_and_end_anywhere(sydney):
-    assert found_in(sydney[2023], SHORT, noise=5, ends_anywhere=True, count=1000) >= 870
+    assert found_in(sydney[2023], SHORT, noise=5, ends_anywhere=True, count=1000) >= 900
 
 
 def test_the_measure_forgives_only_short_ways():
@@ -125,6 +125,25 @@ def test_an_even_pace_shows_that_the_first_point_fell_behind():
     ways = [way(1, 0, 10), way(2, 10, 620)]
     assert path(ways, (3, 3), *((east, 3) for east in range(50, 620, 40)), 620) == [2]
     assert path(ways, (3, 3), *((east, 3) for east in (50, 200, 240, 500)), 620) == [1, 2]
+
+
+def test_a_line_between_two_roads_stays_on_its_way_past_a_junction():
+    ways = [way(1, 0, 200, 400, 600), way(2, 200, (230, 5), (600, 5)), way(3, 600, 700)]
+    assert path(ways, 20, (120, 3), (300, 3), (380, 3)) == [1]
+    assert path(ways, 20, (120, 3), *((east, 8) for east in (260, 300, 390, 430, 500))) == [1, 2]
+
+
+def test_a_point_just_before_the_last_still_tells_the_branch():
+    ways = [way(1, 0, 200), way(2, 200, (220, 4), (400, 4)), way(3, 200, (220, -4), (400, -4))]
+    for north, branch in [(7, 2), (-7, 3)]:
+        assert path(ways, 20, (130, 3), (260, north), (270, -north / 7)) == [1, branch]
+
+
+def test_a_motorway_is_not_taken_to_end_where_the_roads_near_the_line_do():
+    ways = [way(1, 0, 200), way(2, 200, 5000), way(3, 5000, 5200), way(4, 200, (300, 50))]
+    places = shapely.get_coordinates(shapely.from_wkt(line(0, 100, 250)))
+    roads = roads_for([places], [ways_frame(ways)])
+    assert roads.select("way_id", "is_last").rows() == [(1, False), (2, False), (4, True)]
 
 
 def test_a_dense_noisy_line_does_not_turn_back():

@@ -27,7 +27,7 @@ def test_the_first_releases_roads_open_whole_and_run_on(embedded, new_database):
 
     api.run_pipeline("lums_mapping")  # before its inputs have their parts
     fill(api)
-    assert place.rows(WAYS) == [(1, "A1"), (2, "A1"), (3, "B"), (4, "B")]
+    assert place.rows(WAYS) == [(1, "A1"), (2, "A1"), (3, "B"), (4, "B"), (5, "B")]
     hours = "select part ->> 'starts' as starts, part ->> 'ends' from roads.clearways, jsonb_array_elements(parts) part"
     assert place.rows(hours) == [("07:00:00", "09:00:00"), ("16:00:00", "19:00:00")]
     assert place.rows("select round(latitude::numeric, 4)::text from roads.cctv_cameras") == [("-37.7985",)]

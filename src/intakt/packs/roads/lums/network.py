@@ -65,6 +65,8 @@ class Network:
             self.way_metres[way_id] += metres
             self.edges.append(Edge(way_id, True, start, end, metres, first, last, motorway))
             self.edges.append(Edge(way_id, False, end, start, metres, last, first, motorway))
+        self.last_ways = frozenset(roads.filter("is_last")["way_id"])
+        """Those with which a motorway or ramp ends."""
         self._leaving: dict[int, list[tuple[int, float, int]]] = {}
         self.fork_costs: dict[int, float] = {}
         """Of taking each edge at its start, where all the roads of its class are as likely."""
@@ -73,10 +75,11 @@ class Network:
 
     def beside(self, points: Floats, radius: float) -> tuple[Integers, Integers, Floats, Floats]:
         """Wherever an edge passes a point: the point's number, the edge, the metres along it, and the distance."""
-        found = self._index.query_ball_point(points, radius + _MARK_METRES / 2)
+        found = self._index.query_ball_point(points, radius + _MARK_METRES / 2, return_sorted=False)
         marks = np.fromiter(chain.from_iterable(found), np.int64)
         pairs = np.repeat(np.arange(len(points)), list(map(len, found))) * len(self._metres) + self._marked[marks]
-        point, segment = np.divmod(np.unique(pairs), len(self._metres) or 1)
+        pairs.sort()
+        point, segment = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], len(self._metres) or 1)
 
         spans, metres, towards = self._spans[segment], self._metres[segment], points[point] - self._tails[segment]
         share = np.clip((towards * spans).sum(axis=1) / np.maximum(metres**2, 1e-12), 0, 1)

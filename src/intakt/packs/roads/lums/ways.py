@@ -20,14 +20,27 @@ def ways_near(pieces: Iterable[pl.DataFrame], circles: Floats) -> pl.DataFrame:
     """The roads that may enter any of the circles, which are rows of longitude, latitude and radius in metres.
 
     Each piece has `way_id`, `wkt`, and as JSON `tags` and `nodes`. Only what is kept stays in memory: `way_id`,
-    `nodes`, `wkt`, `is_motorway`, and whether it may be driven `forward` and `backward`.
+    `nodes`, `wkt`, `is_motorway`, whether it may be driven `forward` and `backward`, and `is_last` if the motorway
+    ends with it.
     """
     longitude, latitude, radius = circles.T
     north = radius / _DEGREE
     east = north / np.cos(np.radians(np.minimum(np.abs(latitude) + north, 90)))
     areas = shapely.STRtree(shapely.box(longitude - east, latitude - north, longitude + east, latitude + north))
-    kept = [roads[np.unique(areas.query(_lines(roads))[0])] for roads in map(_roads, _small(pieces))]
-    return pl.concat(kept).sort("way_id")
+    kept, motorways = [], []
+    for roads in map(_roads, _small(pieces)):
+        kept.append(roads[np.unique(areas.query(_lines(roads))[0])])
+        motorways.append(roads.filter("is_motorway").select("nodes", "forward", "backward"))
+    return pl.concat(kept).sort("way_id").with_columns(is_last=_is_last(pl.concat(motorways)))
+
+
+def _is_last(motorways: pl.DataFrame) -> pl.Expr:
+    """It is judged by all the map's motorways, since the one that leads on may be far from every line."""
+    nodes = pl.col("nodes")
+    driven = pl.concat([motorways.filter("forward")["nodes"], motorways.filter("backward")["nodes"].list.reverse()])
+    leading_on = driven.list.reverse().list.slice(1).explode(empty_as_null=False)
+    end = pl.when("forward").then(nodes.list.last()).otherwise(nodes.list.first())
+    return pl.col("is_motorway") & ~end.is_in(leading_on.implode())
 
 
 def _small(pieces: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:

@@ -1,31 +1,27 @@
 """Chooses among the likeliest paths of a noisy line, by what a chain of single points cannot see.
 
-That is where in their ways its ends lie, and its pace: a road shows how far a point is off to the side, but only its
-neighbours show how far it is ahead or behind.
+That is where in their ways its ends lie, and its pace.
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
-from math import erfc, exp, log, pi, sqrt
+from itertools import accumulate
+from math import erfc, exp, pi, prod, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
-from intakt.packs.roads.lums.earth import Floats
+from intakt.packs.roads.lums.candidates import Candidate
 from intakt.packs.roads.lums.network import Network
-from intakt.packs.roads.lums.states import NOISE, State
+from intakt.packs.roads.lums.pace import fitted_pace
+from intakt.packs.roads.lums.states import NOISE, RADIUS, State
 
-WHOLE_ODDS = 1.0  # that a line was cut at the ends of ways, against with no regard to them
-MIXED_ODDS = 0.05  # that an end of the second kind is at the end of a way all the same
-
-
-class Candidate(NamedTuple):
-    edges: tuple[int, ...]
-    states: list[State]
-    along: list[float]
-    """Each state's metres from the start of the first edge."""
-    cost: float
-    """Of its turns and detours."""
+WHOLE_ODDS = 0.3  # that a line was cut at the ends of ways, against with no regard to them
+MIXED_ODDS = 0.005  # that an end of the second kind is at the end of a way all the same
+LAST_WAY_ODDS = 8.0  # that a line ends on a way where the motorway does, against on any other
+SLIGHT = 3 * NOISE  # the metres of a way that noise alone can add to a line, or take from it
+_NEARLY_RIGHT = 0.9  # the worth of a path that is wrong only in such slight ways
+_NEGLIGIBLE = 1e-3  # of the best path's likelihood
 
 
 class _Place(NamedTuple):
@@ -35,54 +31,98 @@ class _Place(NamedTuple):
     deviation: float
 
 
-def likeliest(candidates: Sequence[Candidate], network: Network) -> list[tuple[int, float]]:
-    """The edges of the best path, and the metres that the line covers of each."""
-    placed = [_unclamped(candidate, network) for candidate in candidates]
-    paces = [_pace(along) for along, _ in placed]
-    freedom = len(candidates[0].states) - 3
-    # Chi-squared, at three standard deviations.
-    is_paced = freedom > 0 and min(2 * cost for _, cost in paces) <= freedom + 3 * sqrt(2 * freedom)
-    by_ways: dict[tuple[int, ...], list[tuple[float, list[tuple[int, float]]]]] = defaultdict(list)
-    for candidate, (along, off_road), pace in zip(candidates, placed, paces, strict=True):
-        metres = [network.edges[number].metres for number in candidate.edges]
-        start, uneven = pace if is_paced else (_Place(along[0], NOISE), 0.0)
-        end = _Place(sum(metres) - along[-1], NOISE)
-        cost = candidate.cost + off_road + uneven + _cost_of_ends(candidate.edges, start, end, network)
-        cuts = np.clip(start.mean, 0, metres[0]), np.clip(end.mean, 0, metres[-1])
-        metres[0] -= cuts[0]
-        metres[-1] -= cuts[1]
-        ways = tuple(dict.fromkeys(network.edges[number].way_id for number in candidate.edges))
-        by_ways[ways].append((cost, list(zip(candidate.edges, metres, strict=True))))
-    best = max(by_ways.values(), key=lambda paths: np.logaddexp.reduce([-cost for cost, _ in paths]))
-    return min(best)[1]
+class _Weighed(NamedTuple):
+    pieces: list[tuple[int, float]]
+    ways: dict[int, float]
+    """For each, the chance that the line covers it only slightly."""
+    clear_ways: frozenset[int]
+    """Those that seem to be covered more than slightly."""
+    whole: float
+    """The likelihood that this is the path, and that the line was cut at the ends of ways."""
+    anywhere: float
+    """The same, but that it was cut with no regard to them."""
 
 
-def _unclamped(candidate: Candidate, network: Network) -> tuple[Floats, float]:
-    """Each point's metres along the path, as if it ran straight on at its ends, and the cost of their being off it."""
-    along, cost = np.array(candidate.along), sum(state.cost for state in candidate.states)
-    for at in (0, -1):
-        state = candidate.states[at]
+def likeliest(
+    paths: Sequence[Candidate], numbers: list[int], thinned: list[State], network: Network
+) -> list[tuple[int, float]]:
+    """The edges of the best path, and the metres that the line covers of each.
+
+    `numbers` are those of the points that the paths pass. `thinned` are the states of the point before the last, if
+    that was too close to it for the search. It still tells which branch the line ends on.
+    """
+    placed = [_placed(path, thinned, network) for path in paths]
+    along, costs = np.array([along for along, _ in placed]), np.array([cost for _, cost in placed])
+    # The last gap is whatever remained of the line, so it has no part in the pace.
+    paced = [*numbers[:-1], numbers[-1] - 1] if thinned else numbers[:-1]
+    starts, deviation, costs = fitted_pace(along[:, :-1], np.array(paced), costs, NOISE)
+    likelihoods = np.exp(costs.min() - costs)
+    weighed = [
+        _weighed(path.edges, _Place(start, deviation), end, likelihood, network)
+        for path, start, end, likelihood in zip(
+            paths, starts.tolist(), along[:, -1].tolist(), likelihoods.tolist(), strict=True
+        )
+    ]
+    least = _NEGLIGIBLE * max(path.whole + path.anywhere for path in weighed)
+    likely = [path for path in weighed if path.whole + path.anywhere >= least]
+    return max(likely, key=lambda path: (_support(path, likely), path.whole + path.anywhere)).pieces
+
+
+def _support(path: _Weighed, paths: list[_Weighed]) -> float:
+    """The likelihood that the path is right. If the line was cut anywhere, ways that it barely enters may differ."""
+    support = 0.0
+    for other in paths:
+        if other.ways.keys() == path.ways.keys():
+            support += other.whole + other.anywhere
+        elif path.clear_ways <= other.ways.keys():
+            left_out = (slight for way, slight in other.ways.items() if way not in path.ways)
+            support += _NEARLY_RIGHT * other.anywhere * prod(left_out)
+    return support
+
+
+def _placed(path: Candidate, thinned: list[State], network: Network) -> tuple[list[float], float]:
+    """Each point's metres along the path, as if it ran straight on at its ends, and the cost without those metres."""
+    along, cost, outer = list(path.along), path.cost, {0: path.first, -1: path.last}
+    if thinned:
+        lengths = (network.edges[number].metres for number in path.edges)
+        offsets = dict(zip(path.edges, accumulate(lengths, initial=0.0), strict=False))
+        far = path.last._replace(cost=(RADIUS / NOISE) ** 2 / 2)
+        state = next((state for state in thinned if state.edge in offsets), far)
+        along.insert(-1, offsets[state.edge] + state.along)
+        cost += state.cost
+        if state.edge == path.last.edge:
+            outer[-2] = state
+    for at, state in outer.items():
         beyond = network.beyond(state.edge, state.along, state.point)
         along[at] += beyond
         cost -= (beyond / NOISE) ** 2 / 2
     return along, cost
 
 
-def _pace(along: Floats) -> tuple[_Place, float]:
-    """Where an even pace puts the first point, and the cost of the points' being ahead of it or behind.
+def _weighed(edges: Sequence[int], start: _Place, last: float, likelihood: float, network: Network) -> _Weighed:
+    """`last` is the last point's metres along the edges."""
+    metres = [network.edges[number].metres for number in edges]
+    end = _Place(sum(metres) - last, NOISE)
+    whole, anywhere = _likelihoods_of_ends(edges, start, end, network)
+    if network.edges[edges[-1]].way_id in network.last_ways:
+        likelihood *= LAST_WAY_ODDS
+    head, tail = min(max(start.mean, 0), metres[0]), min(max(end.mean, 0), metres[-1])
+    metres[0] -= head
+    metres[-1] -= tail
+    pieces = list(zip(edges, metres, strict=True))
+    covered: dict[int, float] = defaultdict(float)
+    for number, length in pieces:
+        covered[network.edges[number].way_id] += length
+    clear = frozenset(way for way, length in covered.items() if length >= SLIGHT)
+    slight = {way: float(way not in clear) for way in covered}
+    for number, place in ((edges[0], start), (edges[-1], end)):
+        way = network.edges[number].way_id
+        if network.way_metres[way] >= SLIGHT:
+            slight[way] = erfc((covered[way] - SLIGHT) / place.deviation / sqrt(2)) / 2
+    return _Weighed(pieces, slight, clear, likelihood * whole, likelihood * anywhere)
 
-    The last point is left out, since its gap is whatever remained of the line.
-    """
-    even = along[:-1]
-    if len(even) < 3:
-        return _Place(along[0], NOISE), 0.0
-    counts = np.arange(len(even)) - (len(even) - 1) / 2
-    ahead = even - even.mean() - counts * (counts @ even) / (counts @ counts)
-    deviation = NOISE * sqrt(1 / len(even) + counts[0] ** 2 / (counts @ counts))
-    return _Place(even[0] - ahead[0], deviation), float(ahead @ ahead) / NOISE**2 / 2
 
-
-def _cost_of_ends(edges: Sequence[int], start: _Place, end: _Place, network: Network) -> float:
+def _likelihoods_of_ends(edges: Sequence[int], start: _Place, end: _Place, network: Network) -> tuple[float, float]:
     """A source cuts its links at the ends of ways or with no regard to them, so each end tells of the other."""
     whole, anywhere = WHOLE_ODDS, 1.0
     for number, (mean, deviation) in ((edges[0], start), (edges[-1] ^ 1, end)):
@@ -92,4 +132,4 @@ def _cost_of_ends(edges: Sequence[int], start: _Place, end: _Place, network: Net
         whole *= at_end
         # Each way is as likely to hold an end, so any one place on a long way is less likely.
         anywhere *= inside / max(network.way_metres[edge.way_id], 0.01) + MIXED_ODDS * at_end
-    return -log(max(whole + anywhere, 1e-300))
+    return whole, anywhere
