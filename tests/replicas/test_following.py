@@ -1,7 +1,9 @@
 """Following PostgreSQL's log: the ways in which change capture is known to go wrong, each on a real server."""
 
+import re
 import signal
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from support.place import Place, wait_until
@@ -18,6 +20,10 @@ def await_equal(origin, *tables):
         return all(f"shop.{table}" in names and not origin.differences(table) for table in tables)
 
     wait_until(agree, "the replica to catch up")
+
+
+def peak_megabytes(process):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) // 1024
 
 
 def deliveries(place):
@@ -124,7 +130,7 @@ def test_a_running_feed_follows_tables_that_come_lose_their_keys_and_go(place, o
         await_equal(origin, "later")
         origin.execute("delete from later where id = 1; alter table t drop constraint t_pkey")
         wait_until(
-            lambda: not origin.execute("select from pg_publication_tables where pubname !~ 'inserts'"), "the move"
+            lambda: not origin.execute("select 1 from pg_publication_tables where pubname !~ 'inserts'"), "the move"
         )
         origin.execute("update t set v = 'b'")
         await_equal(origin, "t", "later")
@@ -148,10 +154,10 @@ def test_an_idle_slot_advances_and_its_log_is_shown_and_one_command_removes_it(p
     with Run(place) as run:
         wait_until(lambda: origin.slot(f"confirmed_flush_lsn >= '{end}'"), "the slot to advance")
         wait_until(lambda: run.metric("intakt_source_retained_bytes", feed="shop") is not None, "the metric")
-        assert "Stop the `intakt run`" in place.cli("release", "shop", status=1).stderr
+        assert "Stop its `intakt run`" in place.cli("release", "shop", status=1).stderr
     assert deliveries(place) == 1
     assert "removed the slot intakt_shop_" in place.cli("release", "shop").stdout
-    assert origin.slot() is None and not origin.execute("select from pg_publication")
+    assert origin.slot() is None and not origin.execute("select 1 from pg_publication")
     origin.execute("insert into t values (1)")
     origin.follow()
     origin.assert_equal("t")
@@ -168,7 +174,7 @@ def test_nothing_is_confirmed_before_it_is_stored_and_nothing_is_written_twice(p
     with place.session() as db, db.transaction():
         db.execute("lock table intakt_ledger.runs in share mode")
         with Run(place):
-            waits = "select from pg_locks where not granted and relation = 'intakt_ledger.runs'::regclass"
+            waits = "select 1 from pg_locks where not granted and relation = 'intakt_ledger.runs'::regclass"
             wait_until(lambda: place.execute(waits), "the delivery to wait")
             origin.execute("select pg_sleep(1)")
             assert origin.execute(is_confirmed) == [(False,)]
@@ -252,7 +258,7 @@ def test_the_copy_and_the_log_meet_exactly_while_transactions_are_open(place, or
                 "alter table t add x int; insert into t values (10, 'y', null, 1); alter table t drop x",
                 "alter table t rename n to x; alter table t rename v to n; alter table t rename x to v",
                 "alter table t drop constraint t_pkey, add code serial primary key",
-                "drop table t; create table t (id int primary key, v text); insert into t values (1, 'anew')",
+                "drop table t; create table t (id bigint primary key, v text); insert into t values (1, 'anew')",
             ],
             marks=long,
         ),
@@ -342,7 +348,7 @@ def test_a_transaction_larger_than_memory_is_one_write(place, origin):
         )
         with Run(place) as run:
             wait_until(lambda before=before: last_write(place) > before, "the write", 170)
-            peaks.append(run.peak_megabytes())
+            peaks.append(peak_megabytes(run.process))
             assert not run.said("retrying")
         assert changes(place, "shop.t") == (rows // 2, 0, 0)
     assert peaks[1] - peaks[0] < 100  # of 200 MB more

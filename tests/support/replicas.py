@@ -45,7 +45,7 @@ class Origin:
         with self.connect(autocommit=True) as db:
             for statement in statements:
                 cursor = db.execute(statement)
-            return cursor.fetchall() if cursor.description else None
+            return cursor.fetchall() if cursor.description is not None else None
 
     def administer(self, *statements):
         self.server.administer(*statements, database=self.name)

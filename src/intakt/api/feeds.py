@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from threading import Event
 from typing import TYPE_CHECKING
@@ -83,11 +84,27 @@ class FeedsApi(AtSite):
 
     def status(self, feeds: Names = ()) -> Status:
         """How the feeds and batches fare, whichever processes run them."""
+        from intakt.runtime.feeds.retained_log import retained_bytes
         from intakt.runtime.health.status import status
 
         configured_feeds, services = self._configured_feeds(feeds), [] if feeds else self._services()
         with self._site.session() as db:
-            return status(db, configured_feeds, services)
+            found = status(db, configured_feeds, services)
+        # A source keeps its log also while no process runs the feed.
+        asked = [
+            replace(feed, retained_bytes=retained_bytes(self._site.database, each))
+            for feed, each in zip(found.feeds, configured_feeds, strict=True)
+        ]
+        return replace(found, feeds=asked)
+
+    def release(self, feed: str) -> list[str]:
+        """Remove a replica's slot and publications from its source, and name what there was.
+
+        Its datasets stay as they are. If the feed runs again, it copies every table and writes the difference.
+        """
+        from intakt.runtime.feeds.retained_log import release
+
+        return release(self._site.database, *self._configured_feeds([feed]))
 
     def _services(self) -> list[Service]:
         """What runs beside the feeds, unless some are named."""
@@ -136,6 +153,12 @@ class FeedsApi(AtSite):
             )
 
     def _load_of(self, name: str, spec: FeedSpec) -> Load:
+        for dataset in self._site.config.datasets if spec.source.gives_tables else ():
+            if dataset.lower().startswith(f"{spec.into}.".lower()):
+                raise UsageError(
+                    f"{dataset} is declared under `datasets`, but a replica takes the columns and keys of its schema "
+                    "from its source. Remove the declaration, or give it another schema."
+                )
         options = parse_options(spec.source.options() | spec.options)
         request = Request(
             into=spec.into, adapter=spec.adapter, tenant=spec.tenant, feed=name, options=options, queue=True

@@ -1,4 +1,4 @@
-"""`intakt run`, `intakt check` and `intakt status`."""
+"""`intakt run`, `intakt check`, `intakt status` and `intakt release`."""
 
 from __future__ import annotations
 
@@ -32,6 +32,7 @@ def register(commands: Commands) -> None:
     add("--host", default=HOST, help="the address of /healthz and /metrics (default %(default)s)")
     add("--port", type=count, metavar="N", help="their port: by default 8081, and none with --once; 0 is any free one")
     add_silent_after(add)
+    add_command(commands, "release", release).add_argument("feed", metavar="FEED", help="its source is a `replica`")
 
 
 def run(intakt: Intakt, arguments: argparse.Namespace) -> int:
@@ -88,9 +89,26 @@ def status(intakt: Intakt, arguments: argparse.Namespace) -> int:
     return int(not found.healthy)
 
 
+def release(intakt: Intakt, arguments: argparse.Namespace) -> int:
+    """Remove a replica's slot and publications from its source. Its datasets stay, and its next run copies anew."""
+    removed = intakt.release(arguments.feed)
+    if arguments.json:
+        print_json([{"feed": arguments.feed, "removed": removed}])
+    else:
+        for each in removed:
+            print(inert(f"removed {each}"))
+        if not removed:
+            say(f"The source holds nothing for {arguments.feed}.")
+    return 0
+
+
 def _feed_lines(feed: FeedStatus) -> Iterator[str]:
     facts = [f"last delivery {cell(feed.last_delivery_at)}" if feed.last_delivery_at else "no delivery yet"]
     facts += [f"{feed.backlog:,} waiting at the source"] if feed.backlog else []
+    facts += [f"{feed.lag_seconds:,.1f} s behind"] if feed.lag_seconds is not None else []
+    facts += (
+        [f"holds {feed.retained_bytes / 1e6:,.1f} MB of its source's log"] if feed.retained_bytes is not None else []
+    )
     facts += [f"{feed.waiting_jobs:,} in line to be written"] if feed.waiting_jobs else []
     yield f"feed {feed.feed}: {'healthy' if feed.healthy else 'unhealthy'}, {feed.state}; {'; '.join(facts)}"
     for text in filter(None, [feed.cause, *feed.problems, feed.notice]):

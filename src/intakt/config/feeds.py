@@ -7,10 +7,14 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
 from intakt import registry
+from intakt.config.apis import with_api
 from intakt.config.settings import converted, stated
 from intakt.errors import UsageError
-from intakt.schema.names import label
+from intakt.intake.instructions import REPLICA
+from intakt.schema.names import dataset_name, label
 from intakt.sources.base import Source
+
+SCHEMA_BYTES = 40  # a dataset's whole name has at most 63
 
 
 class FeedSpec(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
@@ -25,10 +29,10 @@ class FeedSpec(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     """For a feed that a scheduler runs with `--once`."""
 
 
-def feed_specs(written: Any, folder: Path) -> dict[str, FeedSpec]:
+def feed_specs(written: Any, folder: Path, apis: Any = None) -> dict[str, FeedSpec]:
     if not isinstance(written, dict):
         raise UsageError("`feeds` must map each feed's name to its settings.")
-    return {label("feed", name): _feed(block, f"feed {name}: ", folder) for name, block in written.items()}
+    return {label("feed", name): _feed(block, f"feed {name}: ", folder, apis) for name, block in written.items()}
 
 
 def source_of(written: Any, where: str, folder: Path) -> Source:
@@ -43,7 +47,7 @@ def source_of(written: Any, where: str, folder: Path) -> Source:
     return converted(settings, kind, f"{where}source: ", "sources", folder)
 
 
-def _feed(written: Any, where: str, folder: Path) -> FeedSpec:
+def _feed(written: Any, where: str, folder: Path, apis: Any) -> FeedSpec:
     spec = converted(stated(written), FeedSpec, where, "sources")
     if not (spec.into or spec.adapter):
         raise UsageError(f"{where}name its dataset with `into`, or an adapter with `adapter`.")
@@ -51,4 +55,14 @@ def _feed(written: Any, where: str, folder: Path) -> FeedSpec:
         name: str(folder / Path(value).expanduser()) if value and name.endswith(("_file", "-file")) else value
         for name, value in spec.options.items()
     }
-    return replace(spec, source=source_of(spec.source, where, folder), options=options)
+    spec = replace(spec, source=source_of(with_api(spec.source, apis, where), where, folder), options=options)
+    return _as_replica(spec, where) if spec.source.gives_tables else spec
+
+
+def _as_replica(spec: FeedSpec, where: str) -> FeedSpec:
+    if spec.adapter or spec.options:
+        raise UsageError(f"{where}a replica takes its source's values as they are. Leave out `adapter` and `options`.")
+    if not spec.into or "." in spec.into or len(spec.into.encode()) > SCHEMA_BYTES:
+        raise UsageError(f"{where}a replica's `into` names a schema, such as shop, in at most {SCHEMA_BYTES} bytes.")
+    dataset_name(f"{spec.into}.table")
+    return replace(spec, adapter=REPLICA)

@@ -19,7 +19,12 @@ INTO = "into"
 
 def dataset_of(db: Connection, into: str, table: str) -> str:
     """The dataset of a table, by the name that it has in a delivery."""
-    return catalog.canonical_name(db, f"{into}.{shortened(table, NAME_BYTES - len(into.encode()) - 1)}")
+    return catalog.canonical_name(db, f"{into}.{name_in(into, table)}")
+
+
+def name_in(into: str, table: str) -> str:
+    """That dataset's name less its schema."""
+    return shortened(table, NAME_BYTES - len(into.encode()) - 1)
 
 
 def with_targets(db: Connection, instructions: Instructions, file: IO[bytes]) -> Instructions:

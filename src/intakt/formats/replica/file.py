@@ -8,9 +8,9 @@ A reader makes it like this, whether it follows a log or polls. The job then wri
     changes.add(UPDATE, line(["17", None, "open"]))    # with a key, INSERT and UPDATE both mean "it is now so"
     changes.add(DELETE, line(["18", None, None]))      # the key is enough; without a key, the whole row
     writer.gone("old_table")                           # its records are removed, and its history stays
-    return Parcel(files=[delivery_file(writer, name)], cursors={POSITION: Move(before, after)})
+    return ReplicaParcel(files=[delivery_file(writer, name)], cursors={POSITION: Move(before, after)})
 
-- `delivery_file` is in `sources/replica/delivery.py`. Close the writer once the parcel is acknowledged.
+- These last two are in `sources/replica/delivery.py`. Close the writer once the parcel is acknowledged.
 - A table that the file does not name stays as it is. Its first delivery is a `copy`, and so is the first after its
   description has changed. A copy may be empty, and only its difference to the dataset is written.
 - A type is written as PostgreSQL writes it, and a value as text that PostgreSQL reads as that type. Nothing is

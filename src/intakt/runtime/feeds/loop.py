@@ -16,14 +16,17 @@ from intakt.db.connection import Database
 from intakt.errors import IntaktError, UnavailableError
 from intakt.intake.cursors import FencedError
 from intakt.runtime.feeds.handover import Handover, RefusedFileError, check_for_messages, probe_archive
+from intakt.runtime.feeds.retained_log import retained_bytes
 from intakt.runtime.feeds.session import FeedSession, StandbyError, WaitingJobs, waiting_jobs
 from intakt.runtime.feeds.state import ConfiguredFeed, FeedState, describe_error
 from intakt.sources.base import FileChangedError, Parcel, Reader
+from intakt.sources.replica.delivery import ReplicaParcel
 
 WAITING_JOBS = 8  # with so many in line, the source keeps the rest
-WAITING_REPLICA_JOBS = 2  # a write's cost lies in the number of its tables, so a busy replica makes fewer and larger ones
+WAITING_REPLICA_JOBS = 2  # a write costs by the number of its tables, so fewer and larger ones catch up sooner
 STANDBY_SECONDS, STOPPED_SECONDS = 1, 60
 ONCE_PATIENCE_SECONDS = 15
+RETAINED_LOG_SECONDS = 10
 Result = TypeVar("Result")
 
 
@@ -36,7 +39,7 @@ class FeedLoop:
         self, database: Database, store: Store, configured: ConfiguredFeed, stop: Event, *, once: bool
     ) -> None:
         self.configured, self.state = configured, FeedState(configured, once=once)
-        self._store, self._stop, self._once = store, stop, once
+        self._database, self._store, self._stop, self._once = database, store, stop, once
         self._session = FeedSession(database, configured, once=once)
         self._reader: Reader | None = None
         self._failures = 0
@@ -44,6 +47,8 @@ class FeedLoop:
         self._committed_at = 0.0
 
     def run(self, *, until_written: bool) -> None:
+        if self.configured.source.gives_tables and not self._once:
+            Thread(target=self._watch_retained_log, daemon=True).start()
         with suppress(_EndError):
             while not self._attempt():
                 pass
@@ -51,6 +56,12 @@ class FeedLoop:
             while until_written and (jobs := self._waiting_jobs()).jobs and not jobs.stopped_by:
                 self._idle(TICK_SECONDS)
         self._session.close()
+
+    def _watch_retained_log(self) -> None:
+        """Apart from the reader, since the log grows most while that stands still."""
+        while not self._stop.is_set():
+            self.state.retained_bytes = retained_bytes(self._database, self.configured)
+            rest(RETAINED_LOG_SECONDS, self._stop)
 
     def _attempt(self) -> bool:
         """Whether the source is drained."""
@@ -103,6 +114,14 @@ class FeedLoop:
             self._insist("storing a delivery", Handover(self._session, self._store, self.configured, parcel).commit)
             self._committed_at = time.monotonic()
         reader.acknowledge(parcel)
+        if isinstance(parcel, ReplicaParcel) and parcel.lag is not None:
+            self.state.note_lag(parcel.lag)
+        if isinstance(parcel, ReplicaParcel) and parcel.doing:
+            # Work that fails at its end each time has not recovered by starting again.
+            self.state.enter(
+                "stalled" if parcel.problems else "busy", " ".join(parcel.problems) or f"it is {parcel.doing}."
+            )
+            return
         if self._troubled_since and parcel.backlog and not (parcel.messages or parcel.files):
             return  # a source that fails at the same message each time has not recovered by connecting again
         self._failures, self._troubled_since = 0, None
@@ -118,9 +137,9 @@ class FeedLoop:
     def _await_room(self) -> None:
         self._idle(0)
         # A job may have stopped on a file that was half copied, and the rest of that file then ends it.
-        while (
-            (jobs := self._waiting_jobs()).stopped_by and not self.configured.source.lists_files
-        ) or jobs.jobs >= (WAITING_REPLICA_JOBS if self.configured.source.gives_tables else WAITING_JOBS):
+        while ((jobs := self._waiting_jobs()).stopped_by and not self.configured.source.lists_files) or jobs.jobs >= (
+            WAITING_REPLICA_JOBS if self.configured.source.gives_tables else WAITING_JOBS
+        ):
             self.state.enter("waiting")
             if jobs.stopped_by and self._once:
                 raise _EndError

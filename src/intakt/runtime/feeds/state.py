@@ -4,9 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from intakt.db.statements import Connection
@@ -17,11 +15,10 @@ from intakt.ledger import catalog
 from intakt.schema.names import storable
 from intakt.secret_values import scrubbed
 from intakt.sources.base import Source
+from intakt.sync.reports import TROUBLED, Report, State
 
 log = logging.getLogger("intakt.run")
 
-State = Literal["connecting", "flowing", "waiting", "standby", "drained", "retrying", "stalled", "stopped"]
-TROUBLED = ("retrying", "stalled", "stopped")
 SHOWN_PROBLEMS = 20
 
 
@@ -41,26 +38,21 @@ class ConfiguredFeed:
         return configured_feed(db, catalog.tenant_named(db, self.tenant), self.name, self.fingerprints)
 
 
-class Report(Struct, kw_only=True, frozen=True):
-    state: State = "connecting"
-    cause: str | None = None
-    problems: Sequence[str] = ()
-    notices: Sequence[str] = ()
-    backlog: int | None = None
-    once: bool = False
-    """Whether its process ends once the source is drained."""
-
-
 class FeedState:
     """The feed's thread writes it, and the monitor's reads it."""
 
     def __init__(self, feed: ConfiguredFeed, *, once: bool) -> None:
-        self._feed, self._report = feed, Report(once=once)
+        self._feed = feed
+        self._report = Report(once=once, expected_every=feed.expected_every, stalled_after=feed.stalled_after)
         self._doing, self._began, self._moved = "connecting to its source", time.monotonic(), time.monotonic()
+        self._current_at: float | None = None
+        self.retained_bytes: int | None = None
 
     def report(self) -> Report:
         report, limit, now = self._report, self._feed.stalled_after, time.monotonic()
-        if report.state in ("connecting", "flowing", "waiting") and now - self._began > limit:
+        lag = None if self._current_at is None else round(now - self._current_at, 1)
+        report = replace(report, lag=lag, retained_bytes=self.retained_bytes)
+        if report.state in ("connecting", "flowing", "busy", "waiting") and now - self._began > limit:
             cause = f"it has been {self._doing} for over {limit:g} s. If that is normal, raise stalled_after_seconds."
             return replace(report, state="stalled", cause=cause)
         if report.state == "flowing" and report.backlog and now - self._moved > limit:
@@ -94,6 +86,9 @@ class FeedState:
             self._moved = time.monotonic()
         self._report = replace(self._report, backlog=backlog, problems=problems, notices=notices)
         self.enter("flowing")
+
+    def note_lag(self, seconds: float) -> None:
+        self._current_at = time.monotonic() - seconds
 
     def _log(self, level: int, text: str) -> None:
         facts = {"tenant": self._feed.tenant, "feed": self._feed.name, "state": self._report.state}

@@ -61,6 +61,8 @@ class Metrics(Collector):
         for name, text, part in (
             ("feed_healthy", "1 when the feed is healthy", "healthy"),
             ("source_lag", "Messages or files that wait at the source", "backlog"),
+            ("replica_lag_seconds", "How far a replica's tables lie behind its source", "lag_seconds"),
+            ("source_retained_bytes", "The log that a replica's source keeps for it", "retained_bytes"),
             ("waiting_jobs", "Jobs that are not yet written", "waiting_jobs"),
         ):
             family = GaugeMetricFamily(f"intakt_{name}", text, labels=FEED)

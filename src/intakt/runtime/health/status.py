@@ -1,6 +1,6 @@
 """How feeds and batches fare, from the database alone, so that any process can tell."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
@@ -9,15 +9,14 @@ import msgspec
 
 from intakt.batches.health import batch_health
 from intakt.db.statements import Connection, Statements
-from intakt.ledger.catalog import Tenant
 from intakt.queue.outcome import Outcome
-from intakt.runtime.feeds.state import TROUBLED, ConfiguredFeed, Report
+from intakt.runtime.feeds.state import ConfiguredFeed
 from intakt.runtime.service import Service, TaskStatus
-from intakt.sync import feeds
+from intakt.sync import health
+from intakt.sync.health import Configured, Health
+from intakt.sync.reports import Report, SourceState
 
 SQL = Statements(__file__)
-UNHEARD_SECONDS = 15
-_WORST_FIRST = ("stopped", "stalled", "retrying", "waiting", "flowing", "connecting", "drained", "standby")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +34,10 @@ class FeedStatus:
     """The rows and values of its last delivery or, at the end of `run`, of all that this has written."""
     backlog: int | None = None
     """The messages or files that wait at the source, if it can tell."""
+    lag_seconds: float | None = None
+    """How far a running replica's tables lie behind its source."""
+    retained_bytes: int | None = None
+    """The log that a replica's source keeps for it."""
     waiting_jobs: int = 0
     last_delivery_at: datetime | None = None
 
@@ -62,19 +65,16 @@ class Status:
         return all(each.healthy for each in parts)
 
 
-class _FirstJob(NamedTuple):
-    id: int
-    state: str
-    error: str | None
-    still_seconds: float
-    blockers: list[int]
-    jobs: int
+class _Figures(NamedTuple):
+    feed: int | None = None
+    last_delivery_at: datetime | None = None
+    outcome: object = None
+    waiting_jobs: int = 0
 
 
 def publish(db: Connection, process: str, configured: ConfiguredFeed, report: Report) -> None:
     where = {"tenant": configured.tenant, "name": configured.name}
-    stated = msgspec.to_builtins(report) | {"expected_every": configured.expected_every}
-    SQL.run(db, "publish", process=process, report=stated, **where)
+    SQL.run(db, "publish", process=process, report=msgspec.to_builtins(report), **where)
 
 
 def status(
@@ -84,9 +84,7 @@ def status(
     own: Sequence[Report] | None = None,
 ) -> Status:
     """With this process's `own` reports, or else with those that all processes have published."""
-    of_feeds = [
-        _feed_status(db, configured, own[index] if own else None) for index, configured in enumerate(configured_feeds)
-    ]
+    of_feeds = list(_of_feeds(db, configured_feeds, own or [None] * len(configured_feeds)))
     batches = [
         BatchStatus(
             dataset=each.dataset,
@@ -102,85 +100,37 @@ def status(
     return Status(feeds=of_feeds, batches=batches, tasks=[task for each in services for task in each.status(db)])
 
 
-def _feed_status(db: Connection, configured: ConfiguredFeed, own: Report | None) -> FeedStatus:
-    row = SQL.run(db, "feed", tenant=configured.tenant, name=configured.name).fetchone()
-    feed, tenant, last_delivery_at, stored = row or (None, 0, None, None)
-    outcome = msgspec.convert(stored, Outcome | None)
+def _of_feeds(db: Connection, feeds: Sequence[ConfiguredFeed], own: Sequence[Report | None]) -> Iterator[FeedStatus]:
+    figures = [_Figures(*SQL.run(db, "figures", tenant=each.tenant, name=each.name).fetchone() or ()) for each in feeds]
+    known = {
+        found.feed: Configured(each.expected_every, each.stalled_after, report)
+        for each, found, report in zip(feeds, figures, own, strict=True)
+        if found.feed
+    }
+    states = health.of_feeds(db, list(known), known) if known else {}
+    for each, found, report in zip(feeds, figures, own, strict=True):
+        yield _feed_status(each, found, states.get(found.feed or 0) or health.before_first_run(report))
+
+
+def _feed_status(configured: ConfiguredFeed, figures: _Figures, known: Health) -> FeedStatus:
+    outcome = msgspec.convert(figures.outcome, Outcome | None)
     counts = outcome.datasets.values() if outcome else ()
-    report, silent_for = (own, None) if own else _published(db, feed)
-    state, cause = (report.state, report.cause) if silent_for is None else _after_run(configured, report, silent_for)
-    running = silent_for is None or state == "between runs"
-    first = next((_FirstJob(*job) for job in SQL.run(db, "first_job", feed=feed)), None)
-    if first and first.state in ("held", "dead"):
-        state, cause = (
-            "stopped",
-            f"job {first.id} is {first.state}: {first.error} See `intakt jobs explain {first.id}`.",
-        )
-    elif first and running and state not in TROUBLED and (why := _why_still(first, configured.stalled_after)):
-        state, cause = "stalled", why
-    # What the console and the API say of the stored data. A process's own report is newer than they know.
-    shared = feeds.info(db, Tenant(tenant, configured.tenant), feed) if feed else None
-    is_unstored = shared is not None and shared.state == "skipping"
-    if shared and is_unstored and state not in TROUBLED:
-        state, cause = shared.state, shared.detail
+    source = known.source or SourceState(known.state, known.detail, Report(), runs=False)
+    given_up = known.detail if known.state == "given_up" else None
     return FeedStatus(
         feed=configured.name,
         tenant=configured.tenant,
-        healthy=running and state not in TROUBLED and not report.problems and not is_unstored,
-        state=state,
-        cause=cause,
-        problems=list(report.problems),
-        notice=" ".join(filter(None, [*report.notices, _skips_notice(outcome)])) or None,
+        healthy=known.healthy,
+        state=source.state,
+        cause=source.cause,
+        problems=list(source.report.problems),
+        notice=" ".join(filter(None, [*source.report.notices, given_up or _skips_notice(outcome)])) or None,
         skipped=sum(each.skipped for each in counts),
         skipped_values=sum(each.skipped_values for each in counts),
-        backlog=report.backlog if running else None,
-        waiting_jobs=first.jobs if first else 0,
-        last_delivery_at=last_delivery_at,
+        backlog=source.report.backlog if source.runs else None,
+        waiting_jobs=figures.waiting_jobs,
+        last_delivery_at=figures.last_delivery_at,
     )
-
-
-def _after_run(configured: ConfiguredFeed, last: Report, seconds: float) -> tuple[str, str | None]:
-    """The state and cause of a feed that no process runs. A scheduler's may be late by a tenth."""
-    if last.state in TROUBLED:
-        return "not running", f"when it last ran, {last.cause}"
-    if not (last.once and last.state == "drained"):
-        return "not running", "Start `intakt run`."
-    if seconds <= 1.1 * configured.expected_every:
-        return "between runs", None
-    return "overdue", (
-        f"its last run ended {seconds:,.0f} s ago, and one is expected every {configured.expected_every:,.0f} s. "
-        "Check its scheduler, or set `expected_every_seconds`."
-    )
-
-
-def _published(db: Connection, feed: int | None) -> tuple[Report, float | None]:
-    """The worst report of the processes that run the feed. Or else the last of any, with its age in seconds."""
-    rows: list[tuple[Report, str, float, bool]] = [
-        (msgspec.convert(report, Report), process, seconds, is_live)
-        for report, process, seconds, is_live in SQL.run(db, "reports", feed=feed)
-    ]
-    live = [(report, process, seconds) for report, process, seconds, is_live in rows if is_live]
-    heard = [report for report, _, seconds in live if seconds < UNHEARD_SECONDS]
-    if len(heard) < len(live) and all(report.state == "standby" for report in heard):
-        cause = f"the process {live[-1][1]} has said nothing for {live[-1][2]:.0f} s. It may be paused; restart it."
-        return Report(state="stalled", cause=cause), None
-    if heard:
-        parts = [report.backlog for report in heard if report.backlog is not None and report.state != "standby"]
-        worst = min(heard, key=lambda report: _WORST_FIRST.index(report.state))
-        return msgspec.structs.replace(worst, backlog=sum(parts) if parts else None), None
-    return (rows[0][0], rows[0][2]) if rows else (Report(), 0)
-
-
-def _why_still(first: _FirstJob, limit: float) -> str | None:
-    if first.state == "queued" and first.error:
-        return f"job {first.id} failed, and will be tried again: {first.error}"
-    if first.still_seconds <= limit:
-        return None
-    if first.state == "queued":
-        return f"no worker has taken job {first.id} for {first.still_seconds:.0f} s. Start one, or raise --workers."
-    if first.blockers:
-        return f"job {first.id} waits for a lock that the database session {first.blockers[0]} holds. End that."
-    return None
 
 
 def _skips_notice(outcome: Outcome | None) -> str | None:

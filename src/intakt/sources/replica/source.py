@@ -6,14 +6,16 @@ from intakt.errors import UsageError
 from intakt.intake.replicas import INTO
 from intakt.sources.base import FeedContext, Reader
 from intakt.sources.replica.postgres import catalog, session, slot
-from intakt.sources.replica.postgres.follower import ORIGIN, SLOT, Follower, obstacles
+from intakt.sources.replica.postgres.cursors import ORIGIN, SLOT
+from intakt.sources.replica.postgres.follower import obstacles
+from intakt.sources.replica.postgres.reader import LogReader
 from intakt.sources.replica.postgres.slot import Slot
 from intakt.sources.replica.settings import ReplicaSettings
 
 
 class Replica(ReplicaSettings, frozen=True, kw_only=True):
     def connect(self, feed: FeedContext) -> Reader:
-        return Follower(self, feed)
+        return LogReader(self, feed)
 
     def check(self, feed: FeedContext) -> list[str]:
         cursors = feed.cursors([SLOT, ORIGIN, INTO])

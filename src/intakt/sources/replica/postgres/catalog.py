@@ -102,13 +102,18 @@ class _Relation(Struct, array_like=True):
     leaves: list[_Leaf]
 
 
-def read(db: Connection, source: ReplicaSettings, publication: str = "", into: str = "") -> Catalog:
+def read(
+    db: Connection, source: ReplicaSettings, publication: str = "", into: str = "", *, is_polled: bool = False
+) -> Catalog:
     """`into` is left out where the source is itself a database of Intakt's, or a replica could follow itself."""
     listed = SQL.run(db, "relations", into=into).fetchall()
     chosen = [oid for oid, schema, name in listed if source.takes_table(schema, name)]
     found = SQL.value(db, "describe", oids=chosen, all=publication, inserts=f"{publication}_{INSERTS}")
     relations = msgspec.json.decode(found, type=list[_Relation])
     source.refuse_idle_exclusions((each.schema, each.name, c.name) for each in relations for c in each.columns)
+    for relation in relations if is_polled else ():  # a poll reads generated columns too, and publishes nothing
+        relation.columns = [msgspec.structs.replace(each, generated="") for each in relation.columns]
+        relation.leaves = [msgspec.structs.replace(each, is_owned=True, is_full=True) for each in relation.leaves]
     catalog = Catalog()
     followed = [each for each in relations if each.kind in "rp" and all(leaf.is_logged for leaf in each.leaves)]
     names = table_names([(each.schema, each.name) for each in followed], "public")

@@ -1,4 +1,4 @@
-"""All that a replica keeps in its source: one slot and two publications, under one name."""
+"""All that a replica keeps in its source, under one name: a slot, two publications and perhaps an event trigger."""
 
 import secrets
 import time
@@ -56,6 +56,10 @@ class Slot:
         retained: int | None = SQL.value(self.db, "retained", name=self.name)
         return retained
 
+    def oldest_transaction(self) -> str:
+        """In words. No slot can be made until it has ended."""
+        return str(SQL.value(self.db, "oldest_transaction") or "a transaction of its source")
+
     def await_release(self) -> None:
         """The server needs a moment to notice that a reader has gone."""
         deadline = time.monotonic() + RELEASE_SECONDS
@@ -77,6 +81,9 @@ class Slot:
     def remove(self) -> list[str]:
         """Return what there was."""
         removed = [f"the slot {self.name}"] * self.drop()
+        if SQL.value(self.db, "has_trigger", name=self.name):
+            SQL.run(self.db, "drop_trigger", name=sql.Identifier(self.name))
+            removed.append(f"the event trigger {self.name}")
         for name in SQL.value(self.db, "publications", names=list(self.publications.values())):
             SQL.run(self.db, "drop_publication", publication=sql.Identifier(name))
             removed.append(f"the publication {name}")
@@ -94,9 +101,11 @@ class Slot:
                 present.remove(name)
             if name not in present:
                 SQL.run(self.db, "create_publication", publication=publication, actions=actions, more=more)
+        if SQL.value(self.db, "is_superuser") and not SQL.value(self.db, "has_trigger", name=self.name):
+            SQL.run(self.db, "create_trigger", name=sql.Identifier(self.name), publication=sql.Literal(self.name))
 
     def withdraw(self, catalog: Catalog) -> None:
-        """Take out what does not belong where it is. Until then, updates fail on a table that has lost its key."""
+        """Take out what does not belong where it is, such as a table that has lost its key."""
         wanted = {(self.publications[t.sends], leaf.oid) for t in catalog.tables.values() for leaf in t.leaves}
         for publication, oid, *name in SQL.run(self.db, "members", names=list(self.publications.values())).fetchall():
             if (publication, oid) not in wanted:

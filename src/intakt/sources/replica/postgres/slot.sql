@@ -27,8 +27,11 @@ select 'its source keeps its log for the slot without limit, also while the feed
        'Set max_slot_wal_keep_size there; past that, the replica copies its tables anew.'
 where current_setting('max_slot_wal_keep_size') = '-1'
 union all
+select 'a table that loses its primary key refuses updates until the feed next runs. Only a superuser''s role prevents that.'
+from pg_roles where rolname = current_user and not rolsuper and not exists (select from pg_event_trigger where evtname = %(name)s)
+union all
 select format(
-    'nobody reads the slot %%s, which holds %%s of log. If its feed is gone, drop it and the publications of that name.',
+    'nobody reads the slot %%s, which holds %%s of log. If its feed is gone, drop it and whatever else has that name.',
     slot_name, pg_size_pretty(pg_current_wal_lsn() - restart_lsn)
 )
 from pg_replication_slots
@@ -55,6 +58,12 @@ select pg_current_wal_flush_lsn()::text;
 -- name: retained
 select coalesce(pg_current_wal_lsn() - restart_lsn, 0)::bigint from pg_replication_slots where slot_name = %(name)s;
 
+-- name: oldest_transaction
+select what from (
+    select 'the transaction of the source''s process ' || pid, backend_xid from pg_stat_activity where backend_xid is not null
+    union all select 'the source''s prepared transaction ' || quote_literal(gid), transaction from pg_prepared_xacts
+) open (what, xid) order by age(xid) desc limit 1;
+
 -- name: reader
 select active_pid from pg_replication_slots where slot_name = %(name)s;
 
@@ -76,6 +85,42 @@ create publication {publication} with (publish = {actions} {more});
 
 -- name: drop_publication
 drop publication {publication};
+
+-- name: is_superuser
+select rolsuper from pg_roles where rolname = current_user;
+
+-- name: has_trigger
+select true from pg_namespace where nspname = %(name)s;
+
+-- name: create_trigger
+-- A published table that loses its replica identity refuses every update. So the statement that takes the identity
+-- away also takes the table out of the publication. Whatever goes wrong in here, that statement goes on.
+create schema {name};
+create function {name}.unpublish_unidentified() returns event_trigger language plpgsql security definer
+set search_path = pg_catalog, pg_temp set lock_timeout = '100ms' as $$
+declare
+    unidentified regclass;
+begin
+    for unidentified in
+        select c.oid from pg_publication p join pg_publication_rel r on r.prpubid = p.oid join pg_class c on c.oid = r.prrelid
+        where p.pubname = {publication} and case c.relreplident
+            when 'f' then exists (select from pg_attribute where attrelid = c.oid and attgenerated = 'v' and not attisdropped)
+            else not exists (
+                select from pg_index where indrelid = c.oid and indimmediate and indisvalid
+                  and case c.relreplident when 'd' then indisprimary when 'i' then indisreplident end
+            )
+        end
+    loop
+        execute concat('alter publication ', quote_ident({publication}), ' drop table only ', unidentified);
+    end loop;
+exception when others then
+    null;
+end $$;
+create event trigger {name} on ddl_command_end when tag in ('ALTER TABLE', 'DROP INDEX')
+execute function {name}.unpublish_unidentified();
+
+-- name: drop_trigger
+drop event trigger if exists {name}; drop function if exists {name}.unpublish_unidentified(); drop schema {name};
 
 -- name: members
 select p.pubname, c.oid::bigint, n.nspname, c.relname from pg_publication p

@@ -1,0 +1,44 @@
+"""What the follower remembers. It commits with each delivery, so it always describes what has been handed in."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from intakt.formats.replica.file import POSITION
+from intakt.sources.base import Move
+from intakt.sources.replica.postgres import session
+from intakt.sources.replica.postgres.catalog import SourceTable
+
+SLOT, ORIGIN = "slot", "origin"
+TABLE, CHECKSUM = "table ", "checksum "
+"""Each is followed by a table's name."""
+
+
+class Cursors(dict[str, str]):
+    @property
+    def position(self) -> int:
+        return session.lsn(self[POSITION])
+
+    def tables(self) -> dict[str, SourceTable]:
+        return {name: msgspec.json.decode(text, type=SourceTable) for name, text in self._named(TABLE).items()}
+
+    def checksums(self) -> dict[str, int]:
+        return {name: int(text) for name, text in self._named(CHECKSUM).items()}
+
+    def moves(
+        self, origin: str, position: int, tables: Mapping[str, SourceTable | None], checksums: Mapping[str, int]
+    ) -> dict[str, Move]:
+        """`tables` are those that have changed or gone. The position is always among them, since it is the fence."""
+        sums = dict.fromkeys(self._named(CHECKSUM)) | {name: str(each) for name, each in checksums.items()}
+        after = {ORIGIN: origin} | {CHECKSUM + name: text for name, text in sums.items()}
+        after |= {TABLE + name: table and msgspec.json.encode(table).decode() for name, table in tables.items()}
+        moves = {name: Move(self.get(name), text) for name, text in after.items() if text != self.get(name)}
+        return moves | {POSITION: Move(self.get(POSITION), session.lsn_text(position))}
+
+    def take_over(self, moves: Mapping[str, Move]) -> None:
+        for name, (_, after) in moves.items():
+            self.pop(name, None)
+            self.update({} if after is None else {name: after})
+
+    def _named(self, prefix: str) -> dict[str, str]:
+        return {name.removeprefix(prefix): text for name, text in self.items() if name.startswith(prefix)}

@@ -1,0 +1,153 @@
+"""Setting a replica up, choosing what it takes, and what an operator does to it."""
+
+from contextlib import closing
+
+import pytest
+from support.place import wait_until
+from support.postgres import PASSWORD
+from support.replicas import Origin, changes, last_write
+from support.running import configure
+
+from intakt import UsageError
+from intakt.sources.replica.settings import table_names
+from intakt.zstd import ZstdFile
+
+long = pytest.mark.long
+
+
+def archived(place):
+    return b"".join(ZstdFile(path).read() for path in (place.home / "archive").rglob("*.zst")).decode()
+
+
+def test_names_that_need_no_quotes_stay_and_all_others_are_distinct():
+    tables = [("public", name) for name in ("a__b", "Order", "order", "2024", "sales_x", "é", "_prisma")]
+    names = table_names([*tables, ("sales", "x"), ("sales", "y")], "public")
+    assert len(set(names.values())) == len(names) and all(name.isidentifier() for name in names.values())
+    expected = {"a__b": "a__b", "order": "order", "2024": "t_2024", "sales_x": "sales_x", "_prisma": "prisma"}
+    assert {name: names["public", name] for name in expected} == expected and names["sales", "y"] == "sales_y"
+
+
+@pytest.mark.parametrize(
+    ("source", "feed", "datasets", "words"),
+    [
+        ({"url": "postgresql://me:secret@127.0.0.1/db"}, {}, {}, "holds a password"),
+        ({"exclude_columns": ["password"]}, {}, {}, r"\*.password"),
+        ({}, {"into": "shop.customer"}, {}, "names a schema"),
+        ({}, {"options": {"decimal": ","}}, {}, "as they are"),
+        ({}, {}, {"shop.customer": {"key": ["id"]}}, "Remove the declaration"),
+    ],
+)
+def test_settings_that_would_be_ignored_are_refused(place, source, feed, datasets, words):
+    source = {"type": "replica", "url": "postgresql://me@127.0.0.1/db", **source}
+    configure(place, {"shop": {"source": source, "into": "shop", **feed}}, datasets)
+    with pytest.raises(UsageError, match=words):
+        place.api.check()
+
+
+@long
+def test_globs_choose_tables_and_columns_and_what_is_left_out_is_stored_nowhere(place, origin):
+    origin.execute(
+        "create table person (id int primary key, name text, pin text); alter table person replica identity full",
+        "create table wide (id int primary key, a1 text, a2 text, b text); create table audit_log (v text)",
+        "insert into person values (1, 'Ann', 'hush'); insert into wide values (1, 'x', 'y', 'hush')",
+        "insert into audit_log values ('hush')",
+    )
+    settings = {"exclude_tables": ["audit_*"], "columns": ["public.wide.a*"], "exclude_columns": ["*.PIN"]}
+    origin.configure(**settings)
+    origin.follow()
+    origin.execute("update person set name = 'Bo'; update wide set a1 = 'z'; insert into audit_log values ('hush')")
+    origin.follow()
+    assert place.rows("select id, name from shop.person") == [(1, "Bo")]
+    assert list(place.types("shop.wide")) == ["id", "a1", "a2"] and place.rows("select a1 from shop.wide") == [("z",)]
+    assert place.execute("select count(*) from intakt_ledger.datasets") == [(2,)]
+
+    origin.execute("alter table person rename pin to code")
+    assert "matches no column" in origin.failure()
+    origin.configure(**settings | {"exclude_columns": ["person.code"], "exclude_tables": ["audit_*", "wide"]})
+    origin.follow()
+    assert origin.execute("select tablename from pg_publication_tables") == [("person",)]
+    assert place.rows("select a1 from shop.wide") == [("z",)]
+    assert "Ann" in archived(place) and "hush" not in archived(place) and PASSWORD not in archived(place)
+
+
+@long
+def test_check_names_each_missing_right_and_makes_nothing(place, source_server):
+    with closing(Origin(source_server, place, attributes="")) as origin:
+
+        def said():
+            (checked,) = place.api.check()
+            out = " ".join([checked.error or "ok", *checked.notices])
+            assert PASSWORD not in out and not origin.slot() and not origin.execute("select 1 from pg_publication")
+            return out
+
+        assert "no table that the feed chooses" in said()
+        origin.execute("create table own (id int primary key)")
+        assert f"alter role {origin.name} replication" in said()
+        origin.administer(f"alter role {origin.name} replication", "create table theirs (id int primary key)")
+        assert "only the owner of public.theirs" in said()
+        origin.administer(f"alter table theirs owner to {origin.name}")
+        origin.execute("alter table own enable row level security, force row level security")
+        assert "row-level security hides rows of public.own" in said()
+        origin.administer(f"alter role {origin.name} bypassrls", f"alter database {origin.name} owner to admin")
+        assert f"grant create on database {origin.name}" in said()
+        origin.administer(f"grant create on database {origin.name} to {origin.name}")
+        assert said().startswith("ok") and "max_slot_wal_keep_size" in said()
+
+        origin.follow()
+        origin.administer("create table newcomer (id int)")
+        origin.execute("insert into own values (1)")
+        assert "only the owner of public.newcomer" in origin.failure()
+        origin.assert_equal("own")
+
+
+@long
+def test_under_a_superuser_no_update_fails_even_right_after_a_key_is_dropped(place, source_server):
+    with closing(Origin(source_server, place, attributes="superuser")) as origin:
+        origin.execute(
+            "create table t (id int primary key, v text); insert into t values (1, 'a')",
+            "create table u (id int not null, v text); create unique index i on u (id); insert into u values (1, 'a')",
+            "alter table u replica identity using index i",
+        )
+        origin.follow()
+        origin.execute("alter table t drop constraint t_pkey; update t set v = 'b'", "drop index i", "delete from u")
+        origin.follow()
+        origin.assert_equal("t", "u")
+        assert len(place.api.release("shop")) == 4 and place.api.release("shop") == []
+        assert not origin.execute("select 1 from pg_event_trigger union all select 1 from pg_publication")
+
+
+@long
+def test_a_job_that_is_given_up_and_a_new_schema_each_bring_a_new_copy(place, origin):
+    origin.execute("create table t (id int primary key, v int); insert into t values (1, 1), (2, 2)")
+    origin.follow()
+    place.execute("alter table shop.t add constraint small check (v < 10)")
+    origin.execute("update t set v = 10 where id = 1; update t set v = 3 where id = 2")
+    assert "is dead" in origin.failure()
+    origin.execute("update t set v = 1 where id = 1")
+    place.api.give_up_job(place.execute("select id from intakt_ledger.jobs where state = 'dead'")[0][0])
+    origin.follow()
+    origin.assert_equal("t")
+    assert (last_write(place), changes(place, "shop.t")) == (2, (0, 1, 0))
+
+    origin.configure(into="mirror")
+    origin.follow()
+    assert not origin.differences("t", "mirror.t") and not place.api.verify(deep=True).problems
+
+
+@long
+def test_a_slot_that_the_source_gave_up_for_its_size_is_made_anew(place, origin):
+    origin.execute("create table t (id int primary key)")
+    origin.follow()
+    origin.administer("alter system set max_slot_wal_keep_size = 0", "select pg_reload_conf()")
+    try:
+
+        def is_lost():
+            origin.execute("insert into t select count(*) from t")
+            origin.administer("select pg_switch_wal()", "checkpoint")
+            return origin.slot("wal_status") == "lost"
+
+        wait_until(is_lost, "the slot to be lost")
+    finally:
+        origin.administer("alter system reset max_slot_wal_keep_size", "select pg_reload_conf()")
+    origin.follow()
+    origin.assert_equal("t")
