@@ -15,7 +15,7 @@ from intakt.runtime import sync_upkeep
 from intakt.runtime.scheduler import Tolerant, run_when_due
 from intakt.runtime.service import Service, TaskStatus
 from intakt.schema.options import Options
-from intakt.sync import pulling
+from intakt.sync import feeds, pulling
 from intakt.sync.context import SyncContext
 
 PULLS_AT_ONCE = 2
@@ -44,14 +44,22 @@ def services(site: Site) -> list[Service]:
 
 class _Upkeep(Service):
     def __init__(self, site: Site) -> None:
-        self._site, self._once = site, False
+        self._site, self._once, self._runs = site, False, False
 
     def run(self, halt: Event, once: bool) -> None:
-        self._once = once
+        self._once, self._runs = once, True
         run_when_due(self._site.database, sync_upkeep.Upkeep(sync_context(self._site)).round, halt, once=once)
 
     def status(self, db: Connection) -> list[TaskStatus]:
-        """One farm's wrong password must not make a standing process unhealthy, but it fails a single round."""
+        """One farm's wrong password must not make a standing process unhealthy, but it fails a single round.
+
+        Asked from outside, as by `intakt status`, it is every sync feed whose state is not healthy.
+        """
+        if not self._runs:
+            return [
+                TaskStatus(kind=kind, name=name, healthy=False, state=known.state, cause=known.detail)
+                for kind, name, known in feeds.troubled_syncs(db)
+            ]
         return [
             TaskStatus(kind="pull", name=f"{tenant}/{name}", healthy=not self._once, state="failing", cause=error)
             for tenant, name, error in (pulling.failing(db) if self._site.config.vendors else ())

@@ -19,7 +19,7 @@ from intakt.runtime.pipelines.report import UNDER_WAY, PipelineError, PipelineRu
 
 if TYPE_CHECKING:  # these would import polars
     from intakt.replay.verify import Problem
-    from intakt.runtime.health.status import BatchStatus, FeedStatus
+    from intakt.runtime.health.status import BatchStatus, FeedStatus, Status
     from intakt.runtime.service import TaskStatus
 
 __all__ = [
@@ -43,6 +43,7 @@ __all__ = [
     "Revision",
     "RunInfo",
     "Selection",
+    "Status",
     "SkipCount",
     "Table",
     "TaskStatus",

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from intakt.access.caller import Client, Person
 from intakt.db.statements import Connection, Statements
 from intakt.schema.names import label
-from intakt.sync import feeds, mappings
+from intakt.sync import health, mappings
 from intakt.sync.context import SyncContext
 
 SQL = Statements(__file__)
@@ -36,7 +36,7 @@ def list_gaps(syncs: SyncContext, person: Person, tenant: str | None = None) -> 
     """The oldest first. None is stored: a gap closes when its run comes, or a mapping reads its version."""
     tenants = {each.id: each for each in (person.tenants() if tenant is None else [person.require(None, tenant)])}
     with syncs.session() as db:
-        silent = SQL.run(db, "silent", tenants=list(tenants), grace=feeds.GRACE).fetchall()
+        silent = SQL.run(db, "silent", tenants=list(tenants), grace=health.GRACE).fetchall()
         seen = SQL.run(db, "sightings", tenants=list(tenants)).fetchall()
         readable = mappings.applying(db, {tenants[row[0]] for row in seen})
 
@@ -44,7 +44,7 @@ def list_gaps(syncs: SyncContext, person: Person, tenant: str | None = None) -> 
         facts = dict(zip(("feed", "client", "software", "version", "since"), row[1:6], strict=True))
         return Gap(kind=kind, tenant=tenants[row[0]].name, detail=detail, **facts)
 
-    found = [gap("silent", row, feeds.silence(row[5]) + (f" Last: {row[6]}" if row[6] else "")) for row in silent]
+    found = [gap("silent", row, health.silence(row[5]) + (f" Last: {row[6]}" if row[6] else "")) for row in silent]
     for row in seen:
         if cause := mappings.why_unread(readable[tenants[row[0]]], row[3], row[4]):
             found.append(gap("unread_version", row, cause))

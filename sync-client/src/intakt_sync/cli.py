@@ -23,7 +23,11 @@ from intakt_sync.terminal import say
 
 Arguments = argparse.Namespace
 T = TypeVar("T")
-STATES = {"queued": "queued, not yet written", "skipping": "skipping most of its data"}
+STATES = {
+    "queued": "queued, not yet written",
+    "skipping": "skipping most of its data",
+    "given_up": "its last data was given up on the server",
+}
 
 
 def build_parser() -> argparse.ArgumentParser:

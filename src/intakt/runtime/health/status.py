@@ -128,6 +128,8 @@ def _feed_status(configured: ConfiguredFeed, figures: _Figures, known: Health) -
         skipped=sum(each.skipped for each in counts),
         skipped_values=sum(each.skipped_values for each in counts),
         backlog=source.report.backlog if source.runs else None,
+        lag_seconds=source.lag,
+        retained_bytes=source.report.retained_bytes,
         waiting_jobs=figures.waiting_jobs,
         last_delivery_at=figures.last_delivery_at,
     )

@@ -19,7 +19,7 @@ from intakt.server.console.rendering import Text, Visit, go_to
 from intakt.server.console.words import daily_time
 from intakt.server.context import Syncs
 from intakt.server.shapes import Id
-from intakt.sync import feeds, gaps, setup
+from intakt.sync import feeds, gaps, health, setup
 from intakt.sync.feeds import FeedInfo
 
 router = APIRouter(include_in_schema=False)
@@ -45,7 +45,7 @@ def farms(visit: Visit, syncs: Syncs, search: Text = None, show: Text = None, af
         for name in sorted(tenant.name for tenant in visit.person.tenants())
         if name > start
         and (search or "").casefold() in name.casefold()
-        and (show != "trouble" or missing[name] or any(each.state in feeds.TROUBLED for each in integrations[name]))
+        and (show != "trouble" or missing[name] or any(each.state in health.TROUBLED for each in integrations[name]))
     ]
     return visit.page("farms", page=page_of(names[: PAGE + 1], PAGE, str), integrations=integrations, gaps=missing)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, get_args
+from typing import TYPE_CHECKING, Annotated, get_args
 
 from fastapi import APIRouter, Depends, Response
 from fastapi.responses import FileResponse
@@ -19,7 +19,10 @@ from intakt.server.console.rendering import STATIC, Text, Visit, address, go_to,
 from intakt.server.context import Syncs
 from intakt.server.guards import PUBLIC, token_of
 from intakt.server.routes.sign_in import end_session
-from intakt.sync import feeds, gaps
+from intakt.sync import feeds, gaps, health
+
+if TYPE_CHECKING:
+    from intakt.api.types import Status
 
 router = APIRouter(include_in_schema=False)
 SHOWN = 8
@@ -35,6 +38,8 @@ class Need:
     detail: str | None
     link: str
     since: datetime | None = None
+    feed: tuple[str, str] | None = None
+    """Its tenant and name, if this is what troubles a feed."""
 
 
 @router.get("/")
@@ -55,13 +60,15 @@ def overview(visit: Visit, syncs: Syncs, search: Text = None, state: Text = None
         and (search or "").casefold() in f"{each.tenant} {each.name}".casefold()
     ]
     page = page_of(chosen[: PAGE + 1], PAGE, _place)
-    needs = [*_stopped_jobs(visit), *_gaps(visit, syncs), *_failing(every), *_stalled(visit), *_pipelines(visit)]
+    status = visit.server.intakt.status()
+    of_feeds = [*_stopped_jobs(visit), *_troubled(every, status), *_gaps(visit, syncs)]
+    needs = [*_once(of_feeds), *_batches(status), *_pipelines(visit)]
     return visit.page(
         "overview",
         needs=needs,
         page=page,
         total=len(every),
-        states=get_args(feeds.State),
+        states=get_args(health.State),
         activity=activity(visit.server, page.items),
     )
 
@@ -92,7 +99,7 @@ def _stopped_jobs(visit: Visit) -> Iterator[Need]:
         for job in page.items:
             behind = f", with {words.several(job.holds_up, 'job')} waiting behind it" * bool(job.holds_up)
             title = f"Job {job.job} of {job.feed} at {job.tenant}{behind}"
-            yield Need(kind, title, job.error, f"/jobs/{job.job}", job.created_at)
+            yield Need(kind, title, job.error, f"/jobs/{job.job}", job.created_at, (job.tenant, job.feed))
         if page.next:
             yield Need(kind, f"More {state} jobs", None, address("/jobs", state=state))
 
@@ -106,24 +113,31 @@ def _gaps(visit: Visit, syncs: Syncs) -> Iterator[Need]:
         yield Need("gap", words.several(len(found) - SHOWN, "more gap"), None, address("/farms", show="trouble"))
 
 
-def _failing(every: list[feeds.FeedInfo]) -> Iterator[Need]:
-    for state in ("failing", "stalled", "skipping", "needs_credential", "needs_reparse"):
-        found = [each for each in every if each.state == state and each.detail != feeds.SOURCE_FAILS]
+def _once(needs: list[Need]) -> Iterator[Need]:
+    """A feed's state is left out where a job that is listed explains it."""
+    explained = {need.feed for need in needs if need.kind in STOPPED.values()} - {None}
+    return (need for need in needs if need.kind not in ("blocked", "failing") or need.feed not in explained)
+
+
+def _troubled(every: list[feeds.FeedInfo], status: "Status") -> Iterator[Need]:
+    """Staff see a source's own error. A silent sync is listed as a gap."""
+    unhealthy = {(each.tenant, each.feed): each for each in status.feeds if not each.healthy}
+    causes = {place: " ".join([each.cause or "", *each.problems]).strip() for place, each in unhealthy.items()}
+    for state in health.TROUBLED:
+        found = [each for each in every if each.state == state and not (state == "silent" and each.schedule)]
         for feed in found[:SHOWN]:
-            yield Need(state, f"{feed.name} at {feed.tenant}", feed.detail, f"/feeds/{feed.feed}", feed.last_run_at)
+            place, title = _place(feed), f"{feed.name} at {feed.tenant}"
+            yield Need(state, title, causes.get(place) or feed.detail, f"/feeds/{feed.feed}", feed.last_run_at, place)
         if found[SHOWN:]:
             yield Need(state, words.several(len(found) - SHOWN, "more feed"), None, address("/overview", state=state))
+    listed = {_place(each) for each in every if each.state in health.TROUBLED}
+    for tenant, name in sorted(causes.keys() - listed)[:SHOWN]:  # in intakt.yaml, and never run
+        yield Need("silent", f"{name} at {tenant}", causes[tenant, name], address("/runs", tenant=tenant, feed=name))
 
 
-def _stalled(visit: Visit) -> Iterator[Need]:
-    status = visit.server.intakt.status()
+def _batches(status: "Status") -> Iterator[Need]:
     for batch in [each for each in status.batches if not each.healthy][:SHOWN]:
         yield Need("stalled batch", batch.dataset, batch.cause, f"/datasets/{batch.dataset}")
-    told_as_jobs = [each for each in status.feeds if (each.cause or "").startswith("job ") and each.state == "stopped"]
-    for feed in [each for each in status.feeds if not each.healthy and each not in told_as_jobs][:SHOWN]:
-        cause = " ".join([feed.cause or "", *feed.problems]).strip()
-        link = address("/runs", tenant=feed.tenant, feed=feed.feed)
-        yield Need("source", f"{feed.feed} at {feed.tenant} is {feed.state}", cause, link)
 
 
 def _pipelines(visit: Visit) -> Iterator[Need]:

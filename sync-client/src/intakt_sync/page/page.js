@@ -12,7 +12,7 @@ const STATES = {
   ok: ["Up to date", "good"], new: ["Not synced yet", ""], paused: ["Paused", ""], waiting: ["Waiting to send", "warn"],
   silent: ["Overdue", "warn"], needs_credential: ["Needs a credential", "warn"], needs_reparse: ["Needs a re-parse", "warn"],
   queued: ["Received, not yet written", ""], skipping: ["Most data not stored", "bad"], blocked: ["Held on the server", "bad"],
-  stalled: ["Stalled on the server", "bad"], unknown: ["Not known", "warn"],
+  stalled: ["Stalled on the server", "bad"], given_up: ["Last data not stored", "warn"], unknown: ["Not known", "warn"],
   failing: ["Failing", "bad"], detached: ["Moved away", "warn"], syncing: ["Syncing…", ""],
 };
 const unfolded = new Set();
