@@ -1,8 +1,10 @@
 """Reads YAML with every scalar left as text, so that `no` is not false and `1.10` is not 1.1."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 from intakt.errors import UsageError
@@ -11,12 +13,16 @@ if TYPE_CHECKING:
     import yaml
 
 DEEPEST, MOST_NODES = 20, 1_000_000
+_JSON_WORD = r"true|false|null|-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]+)?"
 Keys = tuple[str, ...]
 
 
 def read_yaml(text: str | bytes, *, nulls: bool = True, most_nodes: int = MOST_NODES) -> Any:
-    """With `nulls`, a key's unquoted `null`, `~` or nothing is None. Raise UsageError if the text is wrong."""
-    return _value(_root(text, most_nodes), nulls)
+    """With `nulls`, a key's unquoted `null`, `~` or nothing is None. Raise UsageError if the text is wrong.
+
+    The `body` of a request is JSON, so there a number, `true` or `false` without quotes has its type.
+    """
+    return _value(_root(text, most_nodes), nulls, ())
 
 
 def lines_of_keys(text: str | bytes) -> dict[Keys, int]:
@@ -56,20 +62,31 @@ def _check_extent(text: str | bytes, most_nodes: int) -> None:
             raise UsageError(f"it is nested deeper than {DEEPEST} levels, or has over {most_nodes:,} parts.")
 
 
-def _value(node: Any, nulls: bool) -> Any:
+def _value(node: Any, nulls: bool, keys: Keys) -> Any:
     if node is None or node.id == "scalar":
         if node and "\0" in node.value:
             line = node.start_mark.line + 1
             raise UsageError(
                 f"at line {line}, \\0 in double quotes is a NUL, which no text can hold. Use single quotes."
             )
+        if node and not node.style and re.fullmatch(_JSON_WORD, node.value) and _is_in_body(keys):
+            return json.loads(node.value, parse_float=Decimal)
         return node and node.value
     if node.id == "sequence":
-        return [_value(item, nulls) for item in node.value]
+        return [_value(item, nulls, keys) for item in node.value]
     _check_keys(node)
     return {
-        _value(key, nulls): None if nulls and _is_null(value) else _value(value, nulls) for key, value in node.value
+        _value(key, nulls, ()): None if nulls and _is_null(value) else _value(value, nulls, (*keys, key.value))
+        for key, value in node.value
     }
+
+
+def _is_in_body(keys: Keys) -> bool:
+    return any(
+        key == "body" and (keys[at - 1] == "source" or keys[at - 2] in ("dependent", "apis"))
+        for at, key in enumerate(keys)
+        if at
+    )
 
 
 def _is_null(node: Any) -> bool:

@@ -55,8 +55,9 @@ COUNTED = OFFSET | {"total": "meta.total"}
 @pytest.mark.parametrize(
     ("answer", "settings", "at", "requests"),
     [
-        (by_offset, OFFSET, "data", 4),
-        (by_offset, COUNTED, "data", 3),
+        (by_offset, OFFSET, "data", 8),
+        (by_offset, COUNTED, "data", 6),
+        (by_offset, COUNTED | {"recheck": False}, "data", 3),
         (by_header, {"paging": "link"}, None, 3),
         (by_links, {"paging": "link", "next": "links.next.href"}, "features", 3),
         (by_cursor, {"paging": "cursor", "records": "data", "next": "next", "page_param": "after"}, "data", 5),
@@ -67,6 +68,7 @@ def test_each_kind_of_paging_reaches_the_end_and_an_unchanged_pull_is_no_news(we
     assert puller.ids(lambda page: page[at] if at else page) == ALL
     assert len(web.requests) == requests
     assert puller.pull() == {} and not puller.problems
+    assert len(web.requests) <= requests + 5
 
 
 def test_no_records_are_still_a_file(web):

@@ -9,9 +9,9 @@ from intakt.config.feeds import source_of
 
 
 class Puller:
-    def __init__(self, url, **settings):
+    def __init__(self, url, mode="snapshot", home=None, **settings):
         self.source, self.cursors = source_of({"type": "http", "url": url, **settings}, "", Path()), {}
-        self._feed = SimpleNamespace(mode="snapshot", cursors=lambda: dict(self.cursors))
+        self._feed = SimpleNamespace(mode=mode, home=home, cursors=lambda: dict(self.cursors))
 
     def check(self):
         return self.source.check(self._feed)

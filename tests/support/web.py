@@ -16,6 +16,7 @@ class Request(NamedTuple):
     headers: object
     form: dict
     at: float
+    json: object
 
 
 def reply(body=b"", status=200, **headers):
@@ -50,7 +51,8 @@ class Web:
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         parts, form = urlsplit(self.path), self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
-        request = Request(parts.path, dict(parse_qsl(parts.query)), self.headers, dict(parse_qsl(form)), time.time())
+        query, body = dict(parse_qsl(parts.query)), json.loads(form) if form.startswith("{") else None
+        request = Request(parts.path, query, self.headers, dict(parse_qsl(form)), time.time(), body)
         self.server.web.requests.append(request)
         answer = self.server.web.answer(request)
         status, headers, body = answer if isinstance(answer, tuple) else reply(answer)

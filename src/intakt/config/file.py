@@ -35,7 +35,7 @@ def read_config(path: Path | None) -> Config:
         datasets = document.pop("datasets", None) or {}
         if not isinstance(datasets, dict):
             raise UsageError("`datasets` must map each dataset's name to its declaration.")
-        feeds = feed_specs(document.pop("feeds", None) or {}, path.absolute().parent)
+        feeds = feed_specs(document.pop("feeds", None) or {}, path.absolute().parent, document.pop("apis", None))
         vendors = vendor_specs(document.pop("vendors", None) or {}, path.absolute().parent)
         config = converted(document, Config, "")
         config.vendors.update(vendors)

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from intakt.errors import UsageError
 from intakt.secret_values import Secret
-from intakt.sources.http.settings import OAuth
+from intakt.sources.http.settings import Dependent, Incremental, OAuth
 from intakt.sources.tls import Tls
 
 _YAML_WORDS = {
@@ -74,8 +74,13 @@ def _value(value: Any, types: list[Any], name: str, where: str) -> Any:
         raise UsageError(f"{where}`{name}` is a secret. Write {{env: NAME}} or {{file: PATH}} in its place.")
     if Tls in types and isinstance(value, str):
         return {"true": {}, "false": None}.get(value.lower(), value)
-    if inner := next((type_ for type_ in types if type_ in (Tls, OAuth)), None):
+    if inner := next((type_ for type_ in types if type_ in (Tls, OAuth, Incremental)), None):
         return _checked(stated(value), inner, f"{where}{name}: ")
+    if name == "dependent" and isinstance(value, dict):
+        return {
+            field: _checked({"url": each} if isinstance(each, str) else stated(each), Dependent, f"{where}{field}: ")
+            for field, each in value.items()
+        }
     if isinstance(value, str) and str not in types and any(get_origin(type_) in (list, tuple) for type_ in types):
         return [value]
     return value

@@ -66,7 +66,7 @@ def loads(text: str) -> Any:
         raise limits.nested_too_deep() from None
 
 
-def dumps(value: Any, *, as_found: bool = False, depth: int = 1) -> str:
+def dumps(value: Any, *, as_found: bool = False, sorts: bool = True, depth: int = 1) -> str:
     """One spelling for each value: keys sorted, no spaces. `as_found` writes what jsonb cannot take, for a skip."""
     if isinstance(value, _NUMBERS):
         return _number(str(value), as_found)
@@ -78,13 +78,14 @@ def dumps(value: Any, *, as_found: bool = False, depth: int = 1) -> str:
         raise limits.nested_too_deep()
     if isinstance(value, dict):
         members = (
-            f"{encode_basestring(key)}:{dumps(value[key], as_found=as_found, depth=depth + 1)}" for key in sorted(value)
+            f"{encode_basestring(key)}:{dumps(value[key], as_found=as_found, sorts=sorts, depth=depth + 1)}"
+            for key in (sorted(value) if sorts else value)
         )
         return "{" + ",".join(members) + "}"
     if isinstance(value, Repeated) and not as_found:
         raise UnstorableError("repeated_key")
     if isinstance(value, list) or type(value) is tuple:  # a named tuple is a value of its own
-        return "[" + ",".join([dumps(item, as_found=as_found, depth=depth + 1) for item in value]) + "]"
+        return "[" + ",".join([dumps(item, as_found=as_found, sorts=sorts, depth=depth + 1) for item in value]) + "]"
     raise TypeError(f"{type(value).__name__} has no JSON form")
 
 

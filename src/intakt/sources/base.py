@@ -15,6 +15,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import IO, TYPE_CHECKING, ClassVar, NamedTuple, Protocol
 
 from msgspec import Struct
@@ -106,6 +107,10 @@ class FeedContext(Protocol):
     @property
     def mode(self) -> Mode:
         """How the feed's deliveries are written. Only `upsert` absorbs a record that comes again."""
+
+    @property
+    def home(self) -> Path | None:
+        """A private folder that outlasts the process, if there is one."""
 
     def cursors(self, names: Collection[str] | None = None) -> dict[str, str]:
         """The committed cursors of these names, or all. Each call asks the database, so keep what you learn."""

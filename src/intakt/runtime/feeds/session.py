@@ -32,7 +32,7 @@ class FeedSession:
 
     def __init__(self, database: Database, configured: ConfiguredFeed, *, once: bool, reads: bool = True) -> None:
         self._database, self._configured, self._reads = database, configured, reads
-        self.tenant, self.once = configured.tenant, once
+        self.tenant, self.once, self.home = configured.tenant, once, database.home
         self._db: Connection | None = None
         self._feed: Feed | None = None
         self._turn = RLock()

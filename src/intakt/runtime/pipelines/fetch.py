@@ -31,6 +31,7 @@ class Context:
     known: dict[str, str]
     once: bool = True
     mode: Mode = "snapshot"
+    home: None = None
 
     def cursors(self, names: Collection[str] | None = None) -> dict[str, str]:
         return {name: text for name, text in self.known.items() if names is None or name in names}

@@ -6,8 +6,10 @@ import ssl
 import tempfile
 import zlib
 from collections.abc import Generator, Mapping
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, field
 from email.message import Message
+from threading import Event
 from typing import IO, TypeVar
 from urllib.parse import quote, unquote_plus, urlencode, urlsplit
 
@@ -35,6 +37,8 @@ class Reply:
     body: IO[bytes]
     is_framed: bool
     """Whether a body that was cut short would have shown."""
+    credential: str = field(default="", repr=False)
+    """The Authorization that the request had."""
 
     @property
     def about(self) -> Message:
@@ -64,6 +68,18 @@ class Reply:
         return " ".join(re.sub(r"<[^<>]*>", " ", text).split())[:QUOTED_CHARACTERS].rstrip(".")
 
 
+def finished(work: Work[Result], stop: Event | None = None) -> Result:
+    """Do it here and now. Raise InterruptedError once `stop` is set."""
+    with closing(work):
+        try:
+            while not (stop or Event()).wait(next(work)):
+                pass
+        except StopIteration as done:
+            result: Result = done.value
+            return result
+    raise InterruptedError
+
+
 def origin(url: str) -> tuple[str, str | None, int]:
     parts = urlsplit(url)
     return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
@@ -90,18 +106,16 @@ def exchange(
     tls: ssl.SSLContext,
     timeout: float,
     *,
-    form: bytes | None = None,
+    content: bytes | None = None,
     peeks: bool = False,
 ) -> Work[Reply]:
     asked = httpx.Headers({"Accept-Encoding": "gzip"})
-    if form:
-        asked["Content-Type"] = "application/x-www-form-urlencoded"
     body: IO[bytes] = tempfile.SpooledTemporaryFile(limits.MIB)  # noqa: SIM115
     try:
         asked.update(headers)
         with (
             HttpClient(timeout, tls) as client,
-            client.stream("POST" if form else "GET", url, headers=asked, content=form) as response,
+            client.stream("GET" if content is None else "POST", url, headers=asked, content=content) as response,
         ):
             if peeks and response.status_code == 200:
                 return Reply(url, 200, response.headers, body, is_framed=True)

@@ -4,12 +4,16 @@ import json
 import time
 from base64 import b64encode
 from collections.abc import Callable, Mapping
+from contextlib import closing
+from pathlib import Path
+from threading import Lock
 from urllib.parse import quote_plus, urlencode
 
 from intakt.errors import UsageError
 from intakt.secret_values import conceal
-from intakt.sources.http.exchange import Reply, Work, shown
+from intakt.sources.http.exchange import Reply, Work, finished, shown
 from intakt.sources.http.settings import HttpSettings, OAuth
+from intakt.sources.http.token_file import Grant, TokenFile
 
 Post = Callable[[str, Mapping[str, str], bytes], Work[Reply]]
 _PRESET_HEADERS = {
@@ -20,9 +24,9 @@ _PRESET_HEADERS = {
 
 
 class Login:
-    def __init__(self, source: HttpSettings, post: Post) -> None:
-        self._source, self._post = source, post
-        self._granted, self._expires = "", 0.0
+    def __init__(self, source: HttpSettings, post: Post, home: Path | None) -> None:
+        self._source, self._post, self._home = source, post, home
+        self._grant, self._refused, self._asking = Grant(), "", Lock()
         self.secrets: set[str] = set()
         """The tokens in use, which a reply may echo."""
 
@@ -35,9 +39,11 @@ class Login:
         if source.user:
             return _basic(source.user, source.password.reveal() if source.password else "")
         if source.oauth:
-            if time.monotonic() >= self._expires:
-                yield from self._ask(source.oauth)
-            return {"Authorization": f"Bearer {self._granted}"}
+            with self._asking:
+                if not self._serves(self._grant):
+                    self._grant = yield from self._renewed(source.oauth)
+                    self.secrets = {conceal(self._grant.access_token)}
+                return {"Authorization": f"Bearer {self._grant.access_token}"}
         if not source.token or source.token_param:
             return {}
         name, prefix = _PRESET_HEADERS.get(source.preset or "", ("Authorization", "Bearer"))
@@ -45,24 +51,44 @@ class Login:
             name, prefix = source.token_header, ""
         return {name: f"{source.token_prefix or prefix} {self._token()}".strip()}
 
-    def forget(self) -> bool:
-        """Return whether there was a token that can be asked for anew."""
-        had, self._expires = bool(self._expires), 0.0
-        return had
+    def forget(self, credential: str) -> bool:
+        """The server has refused this Authorization. Return whether another can be asked for."""
+        self._refused = credential.removeprefix("Bearer ")
+        return bool(self._source.oauth)
 
     def _token(self) -> str:
         assert self._source.token
         self.secrets = {token := self._source.token.reveal()}
         return token
 
-    def _ask(self, oauth: OAuth) -> Work[None]:
-        form, secret = {"grant_type": "client_credentials", **oauth.params}, oauth.client_secret.reveal()
-        headers = {"Accept": "application/json"}
-        if oauth.send_as == "form":
-            form |= {"client_id": oauth.client_id, "client_secret": secret}
+    def _serves(self, grant: Grant) -> bool:
+        assert self._source.oauth
+        is_ours = grant.params == self._source.oauth.params
+        return is_ours and time.time() < grant.expires and grant.access_token != self._refused
+
+    def _renewed(self, oauth: OAuth) -> Work[Grant]:
+        if not oauth.refresh_token:
+            return (yield from self._ask(oauth, {"grant_type": "client_credentials"}))
+        with closing(TokenFile(oauth, oauth.refresh_token.reveal(), self._home)) as kept:
+            while not kept.try_lock():
+                yield 0.1
+            if self._serves(grant := kept.read()):
+                return grant
+            kept.write(grant)  # to know that the next one can be kept, before this one is spent
+            form = {"grant_type": "refresh_token", "refresh_token": conceal(grant.refresh_token)}
+            # With no halt, at which the work could be given up with the new token unread.
+            kept.write(grant := finished(self._ask(oauth, form)))
+            return grant
+
+    def _ask(self, oauth: OAuth, form: dict[str, str]) -> Work[Grant]:
+        form, headers = form | oauth.params, {"Accept": "application/json"}
+        if not oauth.client_secret:
+            form["client_id"] = oauth.client_id
+        elif oauth.send_as == "form":
+            form |= {"client_id": oauth.client_id, "client_secret": oauth.client_secret.reveal()}
         else:
-            headers |= _basic(quote_plus(oauth.client_id), quote_plus(secret))  # RFC 6749, 2.3.1
-        asked_at = time.monotonic()
+            headers |= _basic(quote_plus(oauth.client_id), quote_plus(oauth.client_secret.reveal()))  # RFC 6749, 2.3.1
+        asked_at = time.time()
         reply = yield from self._post(oauth.token_url, headers, urlencode(form).encode())
         with reply.body:
             try:
@@ -73,12 +99,15 @@ class Login:
         if reply.status != 200 or not isinstance(token := granted.get("access_token"), str):
             # Only the error's code, since the rest might hold a token under another name.
             code = f" ({granted['error']})" if isinstance(granted.get("error"), str) else ""
+            is_spent = oauth.refresh_token and granted.get("error") == "invalid_grant"
+            advice = "Check `token_url`, `client_id`, `client_secret` and `send_as`."
             raise UsageError(
                 f"{shown(oauth.token_url)} answered {reply.status}{code} and gave no token. "
-                "Check `token_url`, `client_id`, `client_secret` and `send_as`."
+                + ("Get a new refresh token, and put it where `refresh_token` points." if is_spent else advice)
             )
-        self._granted, self._expires = conceal(token), asked_at + 0.9 * lifetime
-        self.secrets = {token}
+        self._refused = ""
+        following = conceal(str(granted.get("refresh_token") or form.get("refresh_token", "")))
+        return Grant(following, token, asked_at + 0.9 * lifetime, oauth.params)
 
 
 def _basic(user: str, password: str) -> dict[str, str]:

@@ -9,13 +9,15 @@ from intakt.sources.http.download import download
 from intakt.sources.http.exchange import Work, shown, with_params
 from intakt.sources.http.paging import Pages
 from intakt.sources.http.pull import ChangedError, Pull
+from intakt.sources.http.request import Request
 from intakt.sources.http.settings import HttpSettings, Preset
 
 
 def _ckan(pull: Pull) -> Work[None]:
     source = pull.source
     url = _address(source, r"/api(/.*)?", "/api/3/action/datastore_search", resource_id=source.dataset, sort="_id")
-    return Pages(pull, _plan(source, url, 10_000, records="result.records", total="result.total")).walk()
+    plan = _plan(source, url, 10_000, records="result.records", total="result.total")
+    pull.kept = yield from Pages(pull, plan).walk()
 
 
 def _wfs(pull: Pull) -> Work[None]:
@@ -23,12 +25,12 @@ def _wfs(pull: Pull) -> Work[None]:
     url = with_params(source.url, {"service": "WFS", "version": "2.0.0", "request": "GetFeature"} | source.params)
     wanted = {"typeNames": source.dataset, "outputFormat": "application/json", "srsName": "EPSG:4326"}
     paging = {"page_param": "startIndex", "size_param": "count", "records": "features", "total": "numberMatched"}
-    return Pages(pull, _plan(source, with_params(url, wanted, replace=False), 5000, **paging)).walk()
+    pull.kept = yield from Pages(pull, _plan(source, with_params(url, wanted, replace=False), 5000, **paging)).walk()
 
 
 def _arcgis(pull: Pull) -> Work[None]:
     source = pull.source
-    layer = yield from pull.page(with_params(_address(source, "/query", ""), {"f": "json"}))
+    layer = yield from pull.page(Request(with_params(_address(source, "/query", ""), {"f": "json"})))
     fields = layer.at("fields") if isinstance(layer.at("fields"), list) else []
     ids = [each.get("name") for each in fields if isinstance(each, dict) and each.get("type") == "esriFieldTypeOID"]
     if not ids:
@@ -38,9 +40,12 @@ def _arcgis(pull: Pull) -> Work[None]:
     url = _address(source, "/query", "/query", where="1=1", outFields="*", outSR=4326)
     counting = with_params(url, {"returnCountOnly": "true", "f": "json"})
     total = yield from _count(pull, counting, "count")
-    url = with_params(with_params(url, {"orderByFields": ids[0]}, replace=False), {"f": "geojson"})
+    wanted = {"orderByFields": ids[0]} | ({"returnZ": "true"} if layer.at("hasZ") is True else {})
+    url = with_params(with_params(url, wanted, replace=False), {"f": "geojson"})
     paging = {"page_param": "resultOffset", "size_param": "resultRecordCount", "records": "features"}
-    yield from Pages(pull, _plan(source, url, layer.count_at("maxRecordCount") or 1000, **paging), total).walk()
+    pull.kept = yield from Pages(
+        pull, _plan(source, url, layer.count_at("maxRecordCount") or 1000, **paging), total
+    ).walk()
     _check_count(url, total, (yield from _count(pull, counting, "count")))
 
 
@@ -53,7 +58,7 @@ def _opendatasoft(pull: Pull) -> Work[None]:
     pull.remarks.append(f"records: {total:,}")
     yield 0
     url = _address(source, r"/api(/.*)?", f"{dataset}/exports/jsonl")
-    if reply := (yield from download(pull, url, ".jsonl")):
+    if reply := (yield from download(pull, Request(url), ".jsonl")):
         _check_count(url, total, sum(line.rstrip().endswith(b"}") for line in reply.body))
 
 
@@ -71,7 +76,7 @@ def _plan(source: HttpSettings, url: str, page_size: int, **paging: Any) -> Http
 
 
 def _count(pull: Pull, url: str, path: str) -> Work[int]:
-    page = yield from pull.page(url)
+    page = yield from pull.page(Request(url))
     if (count := page.count_at(path)) is None:
         raise page.wrong("has no count", "Check `url`, `params` and the log-in")
     return count

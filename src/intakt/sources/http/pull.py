@@ -2,26 +2,25 @@
 
 import hashlib
 import io
-import json
 import re
 import tempfile
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from decimal import Decimal
-from functools import cached_property, partial
+from functools import partial
 from pathlib import PurePosixPath
-from typing import IO, Any
+from threading import Lock
+from typing import IO, NamedTuple
 from urllib.parse import unquote, urlsplit
 from uuid import uuid4
-
-import webencodings
 
 from intakt import limits
 from intakt.errors import InputError
 from intakt.formats.choose import by_suffix
-from intakt.schema.derived import path_steps
 from intakt.sources.base import File
 from intakt.sources.http.client import Client
 from intakt.sources.http.exchange import Reply, Work, shown
+from intakt.sources.http.page import Page
+from intakt.sources.http.request import Request
 from intakt.sources.http.settings import HttpSettings
 
 PAGE_BYTES = 128 * limits.MIB
@@ -32,38 +31,20 @@ class ChangedError(InputError):
     """The records changed between two requests, so a new pull may fare better."""
 
 
-class Page:
-    def __init__(self, reply: Reply, content: bytes) -> None:
-        self.reply, self.content = reply, content
+class Kept(NamedTuple):
+    reply: Reply
+    suffix: str
+    digest: bytes
+    open: Callable[[], AbstractContextManager[IO[bytes]]]
+    is_page: bool = True
 
-    @cached_property
-    def document(self) -> Any:
-        try:
-            return json.loads(
-                webencodings.decode(self.content, self.reply.charset, "strict")[0],
-                parse_float=Decimal,
-                parse_int=Decimal,
-            )
-        except (ValueError, RecursionError):
-            raise self.wrong("is not JSON, or is cut short", "Check `url` and the log-in") from None
+    def page(self) -> Page:
+        with self.open() as stream:
+            return Page(self.reply, stream.read())
 
-    def at(self, path: str) -> Any:
-        """None where the path leads nowhere. In an array, a word picks the link with that `rel`."""
-        value = self.document
-        for step in [] if path == "$" else path_steps(path):
-            if isinstance(value, list):
-                items = {str(index): item for index, item in enumerate(value)}
-                value = items | {str(item.get("rel")): item for item in value if isinstance(item, dict)}
-            value = value.get(step) if isinstance(value, dict) else None
-        return value
 
-    def count_at(self, path: str) -> int | None:
-        stated = str(self.at(path))
-        return int(stated) if re.fullmatch(r"[0-9]{1,18}", stated) else None
-
-    def wrong(self, fault: str, advice: str) -> InputError:
-        quoted = Reply(self.reply.url, 200, self.reply.headers, io.BytesIO(self.content), True).words()
-        return InputError(f"the reply of {shown(self.reply.url)} {fault}. {advice}. It begins: {quoted}")
+def joint_digest(kept: list[Kept]) -> str:
+    return hashlib.sha256(b"".join(each.digest for each in kept)).hexdigest()
 
 
 class Pull:
@@ -72,28 +53,46 @@ class Pull:
         self.conditions = conditions
         """The headers that ask whether what was last fetched has changed."""
         self.is_unchanged = False
-        self.files: list[File] = []
+        self.kept: list[Kept] = []
         self.remarks: list[str] = []
-        self.digest = hashlib.sha256()
+        self.has_begun = False
+        """Whether the settings have served for a reply."""
+        self.proven: set[str] = set()
+        """Paths and requests that have led somewhere, in this pull or an earlier one, and so are not misspelt."""
+        self.is_snapshot, self.last_digest = True, ""
         self._id, self._spool = uuid4().hex, tempfile.TemporaryFile()  # noqa: SIM115
         self._bodies: list[IO[bytes]] = [self._spool]
+        self._spooling = Lock()
 
-    def page(self, url: str) -> Work[Page]:
-        reply = yield from self.client.get(url)
+    @property
+    def files(self) -> list[File]:
+        # Known by their place, since a page that is as it once was must still undo what came in between.
+        return [
+            File(self._name(each, number), each.open, f"{self._id}/{number - 1}", encoding=each.reply.encoding)
+            for number, each in enumerate(self.kept, start=1)
+        ]
+
+    def page(self, request: Request) -> Work[Page]:
+        reply = yield from self.client.get(request)
         with reply.body:
             content = reply.body.read(PAGE_BYTES + 1)
         if len(content) > PAGE_BYTES:
-            raise InputError(f"a page of {shown(url)} is over {PAGE_BYTES // limits.MIB} MiB. Lower `page_size`.")
+            raise InputError(
+                f"a page of {shown(request.url)} is over {PAGE_BYTES // limits.MIB} MiB. Lower `page_size`."
+            )
         return Page(reply, self.client.without_token(content))
 
-    def keep_page(self, page: Page, suffix: str, digest: bytes) -> None:
-        opener = partial(self._slice, self._spool.seek(0, 2), len(page.content))
-        self._spool.write(page.content)
-        self._add(f"{self._stem()}-{len(self.files) + 1:05}{suffix}", opener, digest, page.reply)
+    def spooled(self, page: Page, suffix: str, digest: bytes) -> Kept:
+        with self._spooling:
+            opener = partial(self._slice, self._spool.seek(0, 2), len(page.content))
+            self._spool.write(page.content)
+        self.has_begun = True
+        return Kept(page.reply, suffix, digest, opener)
 
     def keep_download(self, reply: Reply, suffix: str) -> None:
         self._bodies.append(reply.body)
-        self._add(self._stem() + suffix, lambda: nullcontext(reply.body), digest_of(reply), reply)
+        self.has_begun = True
+        self.kept.append(Kept(reply, suffix, digest_of(reply), lambda: nullcontext(reply.body), is_page=False))
 
     def suffix_of(self, reply: Reply) -> str:
         """With none, the content tells the format."""
@@ -107,14 +106,13 @@ class Pull:
         for body in self._bodies:
             body.close()
 
-    def _add(self, name: str, opener: Any, digest: bytes, reply: Reply) -> None:
-        # Known by its place, since a page that is as it once was must still undo what came in between.
-        self.files.append(File(name, opener, f"{self._id}/{len(self.files)}", encoding=reply.encoding))
-        self.digest.update(digest)
+    def _name(self, kept: Kept, number: int) -> str:
+        return self._stem() + f"-{number:05}" * kept.is_page + kept.suffix
 
     def _slice(self, start: int, size: int) -> AbstractContextManager[IO[bytes]]:
-        self._spool.seek(start)
-        return io.BytesIO(self._spool.read(size))
+        with self._spooling:
+            self._spool.seek(start)
+            return io.BytesIO(self._spool.read(size))
 
     def _stem(self) -> str:
         last = PurePosixPath(unquote(urlsplit(self.source.url).path)).name.partition(".")[0]
