@@ -40,30 +40,30 @@ class ClientInfo:
 
 def open_session(db: Connection, identity: Identity) -> str:
     token = _new("intakt_session_")
-    SQL.run(db, "open_session", hash=_hash(token), life=SESSION_LIFE, **vars(identity))
+    SQL.run(db, "open_session", hash=hashed(token), life=SESSION_LIFE, **vars(identity))
     return token
 
 
 def close_session(db: Connection, token: str) -> None:
-    SQL.run(db, "close_session", hash=_hash(token))
+    SQL.run(db, "close_session", hash=hashed(token))
 
 
 def new_link_code(db: Connection, person: str | None = None) -> str:
     """With a person, it is a code for `confirm`."""
     code = _new("")
-    SQL.run(db, "add_link", hash=_hash(code), life=LINK_LIFE, person=person)
+    SQL.run(db, "add_link", hash=hashed(code), life=LINK_LIFE, person=person)
     return code
 
 
 def redeem_link(db: Connection, code: str) -> Identity:
-    if (now := SQL.value(db, "redeem_link", hash=_hash(code))) is None:
+    if (now := SQL.value(db, "redeem_link", hash=hashed(code))) is None:
         raise NotSignedInError("this sign-in link is used up or too old. `intakt access link` prints another.")
     return Identity(None, [LOCAL_ADMINISTRATOR], now)
 
 
 def confirm(db: Connection, token: str, code: str) -> None:
     """An administrator's word stands in for a fresh sign-in, where the provider cannot prove one."""
-    if not SQL.run(db, "confirm", hash=_hash(code), session=_hash(token)).rowcount:
+    if not SQL.run(db, "confirm", hash=hashed(code), session=hashed(token)).rowcount:
         raise ForbiddenError("this code is used up, too old, or for another person. Ask for a new one.")
 
 
@@ -71,7 +71,7 @@ def add_client(db: Connection, tenant: Tenant, name: str, by: Person) -> tuple[i
     """Return its id and its token."""
     token = _new(CLIENT_PREFIX)
     facts = {"tenant": tenant.id, "name": label("client", name), "by": by.name}
-    return SQL.value(db, "add_client", hash=_hash(token), **facts), token
+    return SQL.value(db, "add_client", hash=hashed(token), **facts), token
 
 
 def clients(db: Connection, tenants: list[Tenant] | None = None, id_: int | None = None) -> list[ClientInfo]:
@@ -87,10 +87,10 @@ def revoke_client(db: Connection, id_: int) -> bool:
 def caller_with(db: Connection, token: str, issuer: str | None) -> Person | Client:
     """Grants are read anew each time, so revoking one acts at once. A session ends with its provider."""
     if token.startswith(CLIENT_PREFIX):
-        if row := SQL.run(db, "client", hash=_hash(token)).fetchone():
+        if row := SQL.run(db, "client", hash=hashed(token)).fetchone():
             return Client(row[0], row[1], Tenant(*row[2:]))
         raise NotSignedInError("this client's token is revoked or unknown. Set the client up again.")
-    row = SQL.run(db, "session", hash=_hash(token), issuer=issuer).fetchone()
+    row = SQL.run(db, "session", hash=hashed(token), issuer=issuer).fetchone()
     if row is None:
         raise NotSignedInError("the session has ended. Sign in again.")
     names, since_sign_in, is_staff = row
@@ -106,5 +106,5 @@ def _new(prefix: str) -> str:
     return prefix + secrets.token_hex(32)
 
 
-def _hash(token: str) -> bytes:
+def hashed(token: str) -> bytes:
     return hashlib.sha256(token.encode(errors="replace")).digest()

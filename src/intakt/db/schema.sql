@@ -876,7 +876,11 @@ create table intakt_ledger.sessions (
     -- Each name by which a grant may know the person, the most readable first.
     names text[] not null,
     signed_in_at timestamptz,
-    expires_at timestamptz not null
+    expires_at timestamptz not null,
+    -- The digest of the last form that it sent, and the address to which that led: empty until it is answered.
+    last_form bytea,
+    last_form_at timestamptz,
+    led_to text
 );
 create index on intakt_ledger.sessions (expires_at);
 

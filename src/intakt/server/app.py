@@ -66,7 +66,7 @@ def create_app(context: Context) -> FastAPI:
     app.add_api_route("/healthz", _alive, include_in_schema=False)
     answer_with_problems(app, for_browsers)
     app.add_middleware(BodyLimit)
-    app.add_middleware(DoubleClicks)
+    app.add_middleware(DoubleClicks, server=context)
     app.add_middleware(_SafeHeaders)
     return app
 

@@ -150,3 +150,6 @@ alter table intakt_ledger.sign_in_links add person text;
 
 -- The last delivery that came before its options were corrected, until a person has said what becomes of those.
 alter table intakt_ledger.sync_feeds add corrected_after bigint;
+
+-- The digest of the last form that it sent, and the address to which that led: empty until it is answered.
+alter table intakt_ledger.sessions add last_form bytea, add last_form_at timestamptz, add led_to text;
