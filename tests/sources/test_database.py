@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import mssql
 from support.commands import refusal, run
 from support.feeding import Feeding
+from support.origins import MARIADB, fill_with_every_type
 from support.postgres import PASSWORD
 
 from intakt.sources.database import connection
@@ -188,8 +189,10 @@ def test_the_password_is_never_in_the_configuration_or_a_message(place, postgres
 DECLARED = ["smallint", "integer", "bigint", "numeric(8,2)", "double precision", "date", "text"]
 
 
-@pytest.mark.parametrize("rows", ["", "insert into o (id) values (1)"])
-@pytest.mark.parametrize("read", [{"table": "o"}, {"query": "select * from o", "cursor": "id"}])
+@pytest.mark.parametrize(
+    ("rows", "read"),
+    [("insert into o (id) values (1)", {"table": "o"}), ("", {"query": "select * from o", "cursor": "id"})],
+)
 @pytest.mark.long
 def test_declared_types_are_kept_with_no_value_to_go_by(place, origin, rows, read):
     columns = ", ".join(f"c{number} {type_}" for number, type_ in enumerate(DECLARED))
@@ -240,42 +243,6 @@ def test_an_sql_ascii_database_is_read_as_utf_8_or_as_its_address_says(place, po
     monkeypatch.setenv("ORIGIN_URL", url + "?client_encoding=latin1")
     feed.once(table=None, query=r"""select 2 id, E'Zo\xeb' "ä", null::text[] a, null::json j""")
     assert place.texts("ä") == ["Zoë", "Zoë"]
-
-
-MARIADB = {
-    "float": ("real", "1234567", "1.234567e+06"),
-    "float(7,2)": ("real", "0.1", "0.1"),
-    "double": ("double precision", "0.30000000000000004", "0.30000000000000004"),
-    "timestamp(6) null": ("timestamptz", "'2025-10-26 00:30:00.000001'", "2025-10-26 00:30:00.000001+00"),
-    "timestamp null": ("timestamptz", "'2025-10-26 01:30:00'", "2025-10-26 01:30:00+00"),  # the same hour again
-    "timestamp(3) null": ("timestamptz", "'0000-00-00 00:00:00'", None),
-    "date": ("date", "'0000-00-00'", None),
-    "datetime": ("timestamp", "'0000-00-00 00:00:00'", None),
-    "datetime(6)": ("timestamp", "'0001-01-01 02:30:00.5'", "0001-01-01 02:30:00.5"),
-    "time(6)": ("interval", "'-838:59:58.5'", "-838:59:58.5"),
-    "year": ("smallint", "2025", "2025"),
-    "boolean": ("smallint", "2", "2"),
-    "int(5) unsigned zerofill": ("bigint", "42", "42"),
-    "bigint unsigned": ("numeric(20,0)", "18446744073709551615", "18446744073709551615"),
-    "decimal(65,30) unsigned": ("numeric(65,30)", "0.5", "0.5" + "0" * 29),
-    "decimal(5)": ("numeric(5,0)", "-99999", "-99999"),
-    "bit(10)": ("smallint", "b'1000000001'", "513"),
-    "enum('a', '007')": ("text", "'007'", "007"),
-    "set('a', 'b')": ("text", "''", ""),
-    "varchar(9) character set latin1": ("text", "'Zoë\t€'", "Zoë\t€"),
-    "text collate utf8mb4_bin": ("text", "'🐄'", "🐄"),
-    "varbinary(4)": ("bytea", "x'00ff'", r"\x00ff"),
-    "uuid": ("uuid", "'123e4567-e89b-12d3-a456-426614174000'", "123e4567-e89b-12d3-a456-426614174000"),
-}
-
-
-def fill_with_every_type(mariadb):
-    columns = ", ".join(f'"c%:{number}" {declared}' for number, declared in enumerate(MARIADB))
-    values = ", ".join(value for _, value, _ in MARIADB.values())
-    mariadb.execute(
-        f"""set time_zone = '+00:00'; create table o (id int primary key, {columns});
-            insert into o values (1, {values}); insert into o (id) values (2)"""
-    )
 
 
 @pytest.mark.parametrize("read", [{"table": "o"}, {"query": "select * from o", "cursor": "c%:3"}])

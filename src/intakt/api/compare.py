@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from intakt.api.feeds import FeedsApi
 from intakt.api.jobs import check_range
+from intakt.api.replay import ReplayApi
 
 if TYPE_CHECKING:
     from intakt.runtime.compare import Comparison
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 NAMED_RECORDS, WAIT_SECONDS = 100, 300
 
 
-class CompareApi(FeedsApi):
+class CompareApi(FeedsApi, ReplayApi):
     def compare(
         self, feed: str, *, mend: bool = False, limit: int = NAMED_RECORDS, wait: float = WAIT_SECONDS
     ) -> Comparison:
@@ -31,5 +32,7 @@ class CompareApi(FeedsApi):
             comparer = Comparer(self._site.database, db, configured, wait)
             found = comparer.compare(limit)
             if mend and not found.agrees:
-                return comparer.mend(found, limit, partial(self.run, feed, once=True))
+                return comparer.mend(
+                    found, limit, partial(self.run, feed, once=True), lambda name: self.reparse(dataset=name)
+                )
             return found

@@ -15,7 +15,7 @@ import polars as pl
 from intakt.backoff import TICK_SECONDS
 from intakt.db.connection import Database
 from intakt.db.statements import Connection, Statements
-from intakt.errors import IntaktError
+from intakt.errors import IntaktError, UsageError
 from intakt.intake import cursors, deliveries, feeds
 from intakt.runtime.feeds.state import ConfiguredFeed
 from intakt.sources.comparison.datasets import at_latest_write
@@ -25,7 +25,7 @@ from intakt.sources.comparison.requests import REQUEST, Request
 SQL = Statements(__file__)
 # A value that swings between two states may be caught out of step several times, so cheap rounds go on for longer.
 FEWEST_QUIET_ROUNDS, MOST_QUIET_ROUNDS, CHEAP_SECONDS = 2, 8, 30
-MOST_ROUNDS = 30
+MOST_ROUNDS, TRIES = 30, 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +82,11 @@ class _Suspects:
             narrowed.in_flight = self.in_flight + both.height - narrowed.left.height
         return narrowed
 
+    def has_any_of(self, earlier: "_Suspects") -> bool:
+        """Whether a record still differs in the very same way."""
+        same = self.left.join(earlier.left, on=[*IDENTITY, "source", "stored"], how="semi", nulls_equal=True)
+        return not same.is_empty()
+
     def named(self, limit: int) -> list[DifferingRecord]:
         part = self.left.sort("position", "place", nulls_last=True).head(limit)
         return [
@@ -127,7 +132,9 @@ class Comparer:
             notices=[*(notice for each in suspects for notice in each.differences.notices), *filter(None, [hindrance])],
         )
 
-    def mend(self, found: Comparison, limit: int, run_once: Callable[[], object]) -> Comparison:
+    def mend(
+        self, found: Comparison, limit: int, run_once: Callable[[], object], reparse: Callable[[str], object]
+    ) -> Comparison:
         """The feed's own reader delivers what is lacking, so that it takes its turn among the other changes."""
         request = Request(secrets.token_hex(8), tuple(name for name, each in self._suspects.items() if each))
         if self._is_running():
@@ -136,16 +143,32 @@ class Comparer:
             self._ask(request)
             run_once()
             hindrance = self._stopped_by_job()
-        after = self.compare(limit)
-        if after.differing and not hindrance and after.differing >= found.differing:
+        before, after = self._suspects, self.compare(limit)
+        # A value that was altered with SQL keeps its stored hash, so a delivery finds its record unchanged.
+        unmoved = [name for name, each in self._suspects.items() if name in before and each.has_any_of(before[name])]
+        if unmoved and not hindrance and self._configured.source.gives_tables:
+            for name in unmoved:
+                reparse(name)
+            after = self.compare(limit)
+        elif unmoved and not hindrance:
             hindrance = (
-                "a delivery did not change these records. If they were altered with SQL, `intakt verify --deep` says "
-                "so, and `intakt reparse --dataset NAME` puts them back"
+                "a delivery did not change these records. If they were altered with SQL, "
+                f"`intakt reparse --dataset {unmoved[0]}` puts them back"
             )
         notices = list(dict.fromkeys(filter(None, [*after.notices, hindrance])))
         return replace(after, mended=max(found.differing - after.differing, 0), notices=notices)
 
     def _look(self, only: Collection[str] | None) -> dict[str, Differences]:
+        for _ in range(TRIES - 1):  # a table may be altered on either side while it is read
+            try:
+                return self._look_once(only)
+            except UsageError:
+                raise
+            except IntaktError:
+                time.sleep(TICK_SECONDS)
+        return self._look_once(only)
+
+    def _look_once(self, only: Collection[str] | None) -> dict[str, Differences]:
         found = {}
         with at_latest_write(self._database, self._feed, self._configured.instructions(self._db)) as datasets:
             self._write = datasets.write

@@ -35,6 +35,9 @@ class Datasets:
     def table(self, name: str) -> Table | None:
         return catalog.find_table(self.db, name)
 
+    def last_write_id(self, table: Table) -> int:
+        return int(SQL.value(self.db, "last_write_id", dataset=table.id, tenant=self.feed.tenant.id) or 0)
+
     def records(self, table: Table, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         """The values that the table holds, as PostgreSQL prints them, and FOREIGN. Stored hashes are not trusted."""
         conditions = [table.rows_of(self.feed.tenant)]
@@ -42,7 +45,8 @@ class Datasets:
             conditions.append(SQL.compose("of_feed", name=sql.Literal(self.feed.first_name)))
         if table.retires:
             conditions.append(SQL.compose("not_retired"))
-        is_foreign = SQL.compose("is_foreign", feed=sql.Literal(self.feed.id))
+        feed = sql.Literal(self.feed.id)
+        is_foreign = sql.Literal(False) if table.dataset.replica_of else SQL.compose("is_foreign", feed=feed)
         values = [*(_printed(table, sql.Identifier(name), name) for name in columns), is_foreign]
         query = SQL.compose("records", values=sql.SQL(", ").join(values), table=table.current, rows=all_of(conditions))
         with self.db.cursor().copy(query) as copy:
@@ -65,7 +69,7 @@ class Datasets:
 
 def _printed(table: Table, value: sql.Composable, column: str) -> sql.Composable:
     """An adopted column of money counts as numeric, and would print with its currency."""
-    return value + sql.SQL("::numeric") if table.dataset.types[column] == "numeric" else value
+    return value + sql.SQL("::numeric") if table.dataset.types.get(column) == "numeric" else value
 
 
 @contextmanager
@@ -73,5 +77,5 @@ def at_latest_write(database: Database, feed: Feed, instructions: Instructions) 
     with translate_errors(), closing(database.connect()) as db:
         db.isolation_level, db.read_only = IsolationLevel.REPEATABLE_READ, True
         with db.transaction():
-            SQL.run(db, "settings")
+            SQL.run(db, "as_a_replica" if instructions.is_replica else "as_a_file")
             yield Datasets(db, feed, instructions)

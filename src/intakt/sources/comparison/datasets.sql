@@ -1,6 +1,10 @@
--- name: settings
--- An interval is printed so that a delivery can state it again.
+-- Values are printed so that a delivery can state them again.
+
+-- name: as_a_file
 set local intervalstyle = 'iso_8601';
+
+-- name: as_a_replica
+set local lc_monetary = 'C';
 
 -- name: has_unwritten_jobs
 select exists (
@@ -10,6 +14,10 @@ select exists (
 
 -- name: last_write
 select coalesce(max(number), 0) from intakt_ledger.writes;
+
+-- name: last_write_id
+select write_id from intakt_ledger.changes where dataset_id = %(dataset)s and tenant_id = %(tenant)s
+order by number desc limit 1;
 
 -- name: of_feed
 _feed = {name};

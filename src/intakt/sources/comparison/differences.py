@@ -3,7 +3,7 @@
 The hashes wait on disk, divided into ranges of hashed keys, so that only one range is in memory at a time.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -17,6 +17,8 @@ from intakt.spool import Buckets, Spool
 
 SKIPPED = "_skipped"
 """Marks a row that cannot be stored. Its key still counts as stated."""
+HASH = "_hash"
+"""In `gone`, the stored hash by which a replica knows a record that has no key."""
 IDENTITY = ["id", "occurrence"]
 FOUND = {
     "id": pl.Binary,
@@ -74,26 +76,37 @@ class Differences:
         self._stored.close()
 
 
-def compare(datasets: Datasets, table: Table, columns: Sequence[str], rows: Iterable[pl.DataFrame]) -> Differences:
-    """`rows` have POSITION and these of the dataset's columns as text, and may have DELETED and SKIPPED."""
+def compare(
+    datasets: Datasets, table: Table, columns: Sequence[str], rows: Iterable[pl.DataFrame], tick: Callable[[], object]
+) -> Differences:
+    """`rows` have POSITION and these of the dataset's columns as text, and may have DELETED and SKIPPED.
+
+    A replica's are spelled as PostgreSQL prints them already. `tick` is called as the work goes on.
+    """
     dataset, ranges = table.dataset, Buckets("id")
     key, types = dataset.key_columns, {name: dataset.types[name] for name in columns}
+    if dataset.replica_of:  # it keeps 1.5 apart from 1.50
+        types |= {name: "text" for name, type_ in types.items() if type_ == "numeric" and name not in key}
     result = Differences(table.name, naming=key or columns)
     for frame in rows:
-        values = datasets.as_stored(table, frame, columns)
+        tick()
+        values = frame if dataset.replica_of else datasets.as_stored(table, frame, columns)
         is_deletion, is_skipped = (pl.lit(frame.get_column(name, default=False)) for name in (DELETED, SKIPPED))
         hashes = _hashes(values, types, key).with_columns(hash=pl.when(~is_deletion).then("hash"))
         ranges.add(hashes.with_columns(is_source=True, is_excused=is_skipped))
         result._stated.add(values[POSITION, *result.naming])
         result.rows += frame.height
     for_deletion = list(dict.fromkeys(filter(None, [*result.naming, dataset.spec.version])))
-    for frame in datasets.records(table, columns):
+    for_deletion += [HASH] if dataset.replica_of and not key else []
+    for frame in datasets.records(table, list(dict.fromkeys([*columns, *for_deletion]))):
+        tick()
         start = result._stored.rows
         values = frame.with_columns(pl.int_range(start, start + frame.height).alias(POSITION))
         ranges.add(_hashes(values, types, key).with_columns(is_source=False, is_excused=frame[FOREIGN] == "t"))
         result._stored.add(values[POSITION, *for_deletion])
     foreign = 0
     for part in ranges.drain():
+        tick()
         differing = _differing(part, has_key=bool(key))
         is_anothers = pl.col("position").is_null() & pl.col(FOREIGN)
         foreign += differing.filter(is_anothers).height

@@ -48,7 +48,7 @@ def kept_types(datasets: Datasets | None) -> Kept:
 class Audit:
     def __init__(self, datasets: Datasets, table: Table, pull: Pull) -> None:
         self._table, self._fields = table, field_names(pull.names)
-        extract = Extract(cast(Archive, _Unarchived(pull)), datasets.instructions)
+        extract = Extract(cast(Archive, _Unarchived(pull)), datasets.instructions, lambda *_: pull.tick())
         extract.read(Delivery(0, pull.name, "", 0, 0), datasets.instructions.options)
         stream, reading = extract.stream_for(table.name), extract.parsed[0].reading
         assert stream.survey
@@ -59,7 +59,7 @@ class Audit:
         self.new_columns = [name for name, type_ in plan.dataset.types.items() if stored.get(name) != type_]
         stated = plan.routes if plan.dataset.spec.partial else stored
         columns = [name for name in stored if name in (*stated, *table.dataset.key) and name not in self.new_columns]
-        self.differences: Differences = compare(datasets, table, columns, _records(stream, plan))
+        self.differences: Differences = compare(datasets, table, columns, _records(stream, plan), pull.tick)
         self.differences.faults += [f"{table.name} lacks the source's column {name}" for name in self.new_columns]
         self._note_skips(reading.take_skips())
 

@@ -35,23 +35,25 @@ class Address(Protocol):
 
 
 class Link:
-    def __init__(self, source: Address) -> None:
+    def __init__(self, source: Address, *, snapshot: bool = False) -> None:
+        """With `snapshot`, all statements of a transaction see one state. Otherwise each sees the latest."""
+        self._snapshot = snapshot
         url = _url(source)
         self.kind = url.get_backend_name().replace("mariadb", "mysql")
         self.address = str(url.database) if self.kind == "sqlite" else f"{url.host or 'localhost'}/{url.database or ''}"
         self.dialect = _dialect(self.kind)
-        url, settings = self.dialect.engine_settings(url)
+        url, settings = self.dialect.engine_settings(url, snapshot=snapshot)
         try:
             self._engine = sa.create_engine(url, poolclass=sa.NullPool, hide_parameters=True, **settings)
         except (ImportError, exc.NoSuchModuleError) as error:
             raise UsageError(f"there is no driver for {url.drivername}:// ({error}). Install it with pip.") from None
 
     @contextmanager
-    def transaction(self, *, snapshot: bool = False) -> Iterator[sa.Connection]:
+    def transaction(self) -> Iterator[sa.Connection]:
         """It is never committed. Use no other database inside it, whose errors would be taken for this one's."""
         try:
             with self._engine.connect() as db:
-                self.dialect.begin(db, snapshot=snapshot)
+                self.dialect.begin(db, snapshot=self._snapshot)
                 yield db
         except (exc.StatementError, self._engine.dialect.loaded_dbapi.Error) as error:
             said = str(getattr(error, "orig", error)).split("\nLINE ")[0]

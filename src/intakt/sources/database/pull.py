@@ -3,7 +3,7 @@
 import hashlib
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import IO, Any
 
 import sqlalchemy as sa
@@ -12,7 +12,7 @@ from msgspec import Struct
 from intakt.errors import UsageError
 from intakt.formats import sql_rows
 from intakt.sources.database.connection import Link
-from intakt.sources.database.dialects.base import Column, Kept, Rows
+from intakt.sources.database.dialects.base import FETCHED_ROWS, Column, Kept, Rows
 from intakt.sources.database.relation import Relation
 from intakt.sources.database.settings import DatabaseSettings
 from intakt.sources.database.values import kind_of
@@ -25,15 +25,14 @@ class Window(Struct, frozen=True, omit_defaults=True):
     """What the next pull must read. Each start is as `window.written` gives it."""
 
     start: str = ""
-    later: str = ""
-    """The start that a transaction needs if it was not open yet."""
     open: dict[str, str] = {}
-    """The start that each open transaction needs."""
+    """For each transaction that was open, the earlier start that it needs once it has ended."""
 
 
 class Pull:
-    def __init__(self, source: DatabaseSettings, link: Link) -> None:
-        self._source, self._link = source, link
+    def __init__(self, source: DatabaseSettings, link: Link, tick: Callable[[], None] = lambda: None) -> None:
+        """`tick` is called as the work goes on."""
+        self._source, self._link, self.tick = source, link, tick
         schema, _, table = (source.table or "").rpartition(".")
         self._relation = Relation(table or None, schema or None, source.query, is_filtered=bool(source.cursor))
         self.name = (source.table or "query") + sql_rows.SUFFIX
@@ -101,27 +100,26 @@ class Pull:
         if not source.cursor:
             return self._relation.select(fetched) if fetched else self._relation.whole()
         scale = present_scale(db, self._relation.rows, _cursor_among(columns or [], source.cursor), source.look_back)
-        before = before or Window()
-        next_start = self._note_window(db, scale, before)
-        start = lowest(scale.read(before.start), next_start)
-        flags = scale.flag(start, "intakt_recent"), scale.flag(next_start, "intakt_next")
+        start = self._start(db, scale, before) if before else None
+        flags = scale.flag(start, "intakt_recent"), scale.flag(scale.start, "intakt_next")
         return self._relation.select(fetched).add_columns(*flags).where(scale.holds(None if everything else start))
 
-    def _note_window(self, db: sa.Connection, scale: Scale, before: Window) -> Any:
-        """The order matters: the cursor's top is read first, then the open transactions, and the rows last.
+    def _start(self, db: sa.Connection, scale: Scale, before: Window) -> Any:
+        """Of this pull's window. It notes the next one's.
+
+        The order matters: the cursor's top is read first, then the open transactions, and the rows last.
 
         A transaction that is not listed has then either ended, so that its rows are read, or began above that top.
         """
         still_open = self._link.dialect.open_transactions(db) or set()
         deadline = time.monotonic() + SETTLING_SECONDS
-        # After a first pull, one that stays open makes the next read everything again.
-        while still_open and scale.start is not None and not before.later and time.monotonic() < deadline:
+        # After a first pull, one that stays open makes a later pull read everything again.
+        while still_open and scale.start is not None and not before.start and time.monotonic() < deadline:
             time.sleep(SETTLING_SECONDS / 8)
             still_open &= self._link.dialect.open_transactions(db) or set()
-        needs = {name: before.open.get(name, before.later) for name in sorted(still_open)}
-        start = lowest(scale.start, *map(scale.read, needs.values()))
-        self.window = Window(written(start), written(scale.start), needs)
-        return start
+        self.window = Window(written(scale.start), {name: before.open.get(name, before.start) for name in still_open})
+        ended = [start for name, start in before.open.items() if name not in still_open]
+        return lowest(scale.start, *map(scale.read, [before.start, *ended]))
 
     def _write(self, columns: Sequence[Column], rows: Rows) -> None:
         width, states = len(columns), [column.state for column in columns]
@@ -133,6 +131,8 @@ class Pull:
             self.file.write(line := sql_rows.row_line(values))
             is_recent, is_next = row[width:] or (True, True)
             self.is_recent.append(int(is_recent))
+            if not len(self.is_recent) % FETCHED_ROWS:
+                self.tick()
             hashed = _hash(line) if is_recent else 0
             self.digest += hashed
             self.next_digest += hashed if is_next else 0

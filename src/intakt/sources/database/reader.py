@@ -61,14 +61,13 @@ class TableReader(PollingReader):
         self._pull: Pull | None = None
 
     def poll(self, request: Request | None) -> Parcel | None:
-        self.close()
         is_mending, memory = bool(request and request.mend), self._memory
         with self._feed.datasets() as datasets:
             kept, is_written = kept_types(datasets), not datasets or datasets.is_written
         if is_mending and not is_written:
             return None
         is_comparing = self._mode == "upsert" and is_written and (is_mending or self._is_due())
-        self._pull = pull = Pull(self._source, self._link)
+        self._pull = pull = Pull(self._source, self._link, self.tick)
         pull.read(memory.window, kept, everything=is_comparing)
         self._next = replace(memory, digest=pull.next_digest, window=pull.window)
         has_news = pull.digest != memory.digest
@@ -86,12 +85,11 @@ class TableReader(PollingReader):
             notices=self._notices(),
         )
 
-    def acknowledge(self, parcel: Parcel) -> None:
+    def settle(self, parcel: Parcel) -> None:
         self._cursor = parcel.cursors[PULL].after if PULL in parcel.cursors else self._cursor
         self._memory = self._next
-        self.close()
 
-    def close(self) -> None:
+    def release(self) -> None:
         if self._pull:
             self._pull.close()
 
@@ -115,6 +113,7 @@ class TableReader(PollingReader):
 
     def _compare(self, pull: Pull, *, has_news: bool, is_mending: bool) -> bool:
         """Cut the pull down to what the dataset needs, and return whether that is anything."""
+        self.tick()
         self._has_compared, self._problems = True, []
         self._next = replace(self._next, compared_at=time.time(), rows=len(pull.is_recent), deleted=0)
         with self._feed.datasets() as datasets:

@@ -31,7 +31,7 @@ class Relation(NamedTuple):
 
     def select(self, columns: Sequence[sa.ColumnElement[Any]] = ()) -> sa.Select[Any]:
         # As a column and not as text, the star would give its own name to a table's only one.
-        return sa.select(*columns or [sa.text("pulled.*")]).select_from(self.rows)
+        return (sa.select(*columns) if columns else sa.select(sa.text("pulled.*"))).select_from(self.rows)
 
     def whole(self) -> sa.Executable:
         return self.select() if self.table else self._text

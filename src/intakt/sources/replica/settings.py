@@ -3,21 +3,34 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from enum import Enum
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import ClassVar
 
 from intakt.errors import UsageError
 from intakt.schema.names import is_column_name, new_column_names
 from intakt.secret_values import Secret
 from intakt.sources.base import Source
+from intakt.sources.files.patterns import Seconds
 
 Globs = tuple[str, ...]
+
+
+class Method(Enum):
+    """It is no text, so that a change of it leaves the feed's fingerprint as it is."""
+
+    AUTO = "auto"
+    FOLLOW = "follow"
+    POLL = "poll"
 
 
 class ReplicaSettings(Source, frozen=True, kw_only=True):
     gives_tables: ClassVar[bool] = True
 
-    url: Secret | str
+    url: Secret | str | None = None
+    path: Path | None = None
+    """An SQLite file."""
     password: Secret | None = None
     tables: Globs = ("*",)
     """Each matches `table` or `schema.table`."""
@@ -25,8 +38,12 @@ class ReplicaSettings(Source, frozen=True, kw_only=True):
     columns: Globs = ()
     """Each matches `table.column` or `schema.table.column`. A table that they name keeps only those and its key."""
     exclude_columns: Globs = ()
+    method: Method = Method.AUTO
+    poll_seconds: Seconds = 60
 
     def __post_init__(self) -> None:
+        if (self.url is None) == (self.path is None):
+            raise ValueError("give either `url`, or the `path` of an SQLite file")
         if isinstance(self.url, str) and re.search(r"://[^/@]*:.*@|(?:pass(?:word|wd)|pwd) *(?:=|%3D)", self.url, re.I):
             raise ValueError("`url` holds a password. Take it out and add `password: {env: NAME}`")
         if bare := [glob for glob in (*self.columns, *self.exclude_columns) if "." not in glob]:

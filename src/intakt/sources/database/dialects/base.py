@@ -39,11 +39,11 @@ def declared(name: str, type_: str | None, kept: Kept) -> Column:
 
 
 class Dialect:
-    def engine_settings(self, url: sa.URL) -> tuple[sa.URL, dict[str, Any]]:
+    def engine_settings(self, url: sa.URL, *, snapshot: bool) -> tuple[sa.URL, dict[str, Any]]:
         return url, {}
 
     def begin(self, db: sa.Connection, *, snapshot: bool) -> None:
-        """Forbid writing. With `snapshot` all statements see one state, and otherwise each sees the latest."""
+        """Forbid writing."""
 
     def columns(self, db: sa.Connection, relation: Relation, kept: Kept) -> list[Column] | None:
         """None if only running the query tells."""

@@ -17,6 +17,7 @@ from intakt.sources.database.values import Stated
 DEFAULTS = {"connect_timeout": "10", "read_timeout": "3600"}
 ZERO_TIME = "0000-00-00 00:00:00"
 _BINARY = 63
+_NO_LIMIT = 2**64 - 1
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _WHOLE = {  # signed, and unsigned
     FIELD_TYPE.TINY: ("smallint", "smallint"),
@@ -41,23 +42,18 @@ _OPEN_TRANSACTIONS = """select concat(trx_mysql_thread_id, ' ', unix_timestamp(t
 
 
 class MySql(Dialect):
-    def engine_settings(self, url: sa.URL) -> tuple[sa.URL, dict[str, Any]]:
+    def engine_settings(self, url: sa.URL, *, snapshot: bool) -> tuple[sa.URL, dict[str, Any]]:
         return url.set(drivername="mysql+pymysql", query={**DEFAULTS, **url.query, "charset": "utf8mb4"}), {}
 
     def begin(self, db: sa.Connection, *, snapshot: bool) -> None:
         level = "repeatable read" if snapshot else "read committed"
         db.exec_driver_sql(f"set session transaction isolation level {level}, read only")
         # A server's own limit on rows would cut a table short without a word.
-        db.exec_driver_sql("set session sql_select_limit = 18446744073709551615, net_write_timeout = 3600")
+        db.exec_driver_sql(f"set session sql_select_limit = {_NO_LIMIT}, net_write_timeout = 3600")
         db.exec_driver_sql("start transaction with consistent snapshot" if snapshot else "start transaction")
 
     def columns(self, db: sa.Connection, relation: Relation, kept: Kept) -> list[Column]:
-        db.exec_driver_sql("set session sql_select_limit = 0")
-        result = db.execute(relation.whole())
-        cursor: Any = result.cursor
-        fields = cursor._result.fields  # the description lacks the sign and the character set
-        result.close()
-        db.exec_driver_sql("set session sql_select_limit = 18446744073709551615")
+        fields = fields_of(db, relation.whole())
         listed = list_columns(db, relation) if relation.table else {}
         return [column_of(field, listed.get(field.name), kept) for field in fields]
 
@@ -68,6 +64,16 @@ class MySql(Dialect):
             if error.orig and error.orig.args[0] == ER.SPECIFIC_ACCESS_DENIED_ERROR:
                 return None
             raise
+
+
+def fields_of(db: sa.Connection, statement: sa.Executable) -> list[Any]:
+    """The driver's own account of each column, since its `description` lacks the sign and the character set."""
+    db.exec_driver_sql("set session sql_select_limit = 0")
+    with db.execute(statement) as result:
+        cursor: Any = result.cursor
+        fields: list[Any] = cursor._result.fields
+    db.exec_driver_sql(f"set session sql_select_limit = {_NO_LIMIT}")
+    return fields
 
 
 def list_columns(db: sa.Connection, relation: Relation) -> dict[str, str]:
@@ -85,7 +91,7 @@ def column_of(field: Any, type_name: str | None, kept: Kept) -> Column:
     if column.type == "timestamptz":  # the server would print it in its own zone, where one hour a year comes twice
         return column._replace(state=_instant, fetched_as="if({0} = 0, 0, unix_timestamp({0}))")
     if column.type and field.type_code == FIELD_TYPE.BIT:
-        return column._replace(state=lambda value: column.state(int.from_bytes(value)))
+        return column._replace(fetched_as="{} + 0")
     return column
 
 

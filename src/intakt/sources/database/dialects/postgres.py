@@ -1,5 +1,6 @@
 """PostgreSQL, through psycopg."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -29,7 +30,7 @@ _UNKNOWN_TYPE = 0
 
 
 class Postgres(Dialect):
-    def engine_settings(self, url: sa.URL) -> tuple[sa.URL, dict[str, Any]]:
+    def engine_settings(self, url: sa.URL, *, snapshot: bool) -> tuple[sa.URL, dict[str, Any]]:
         return url.set(drivername="postgresql+psycopg", query={**DEFAULTS, **url.query}), {}
 
     def begin(self, db: sa.Connection, *, snapshot: bool) -> None:
@@ -63,7 +64,10 @@ class Postgres(Dialect):
 
     def open_transactions(self, db: sa.Connection) -> set[str] | None:
         raw = _driver(db)
-        return None if SQL.value(raw, "is_standby") else {name for (name,) in SQL.run(raw, "open_transactions")}
+        with suppress(psycopg.ProgrammingError, psycopg.NotSupportedError), raw.transaction():
+            if not SQL.value(raw, "is_standby"):
+                return {name for (name,) in SQL.run(raw, "open_transactions")}
+        return None
 
 
 def _driver(db: sa.Connection) -> Any:

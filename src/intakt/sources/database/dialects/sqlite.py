@@ -2,8 +2,8 @@
 
 import re
 import sqlite3
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -44,8 +44,8 @@ _CLASSES: dict[str, tuple[type, ...]] = {
 
 
 class Sqlite(Dialect):
-    def engine_settings(self, url: sa.URL) -> tuple[sa.URL, dict[str, Any]]:
-        return sa.make_url("sqlite://"), {"creator": partial(_connect, Path(str(url.database)))}
+    def engine_settings(self, url: sa.URL, *, snapshot: bool) -> tuple[sa.URL, dict[str, Any]]:
+        return sa.make_url("sqlite://"), {"creator": partial(_connect, Path(str(url.database)), snapshot=snapshot)}
 
     def begin(self, db: sa.Connection, *, snapshot: bool) -> None:
         if snapshot:
@@ -75,12 +75,15 @@ def candidates(declaration: str) -> tuple[str, ...]:
     return next((types for words, types in _CANDIDATES.items() if re.search(words, declaration.upper())), ())
 
 
-def first_fitting(db: sa.Connection, rows: sa.Executable, wanted: Sequence[Sequence[str]]) -> list[str | None]:
+def first_fitting(
+    db: sa.Connection, rows: sa.Executable, wanted: Sequence[Sequence[str]], tick: Callable[[], object] = bool
+) -> list[str | None]:
     """For each column, the first of its wanted types that all its values fit."""
     left = [list(types) for types in wanted]
     if any(left):
         with db.execute(rows) as result:
             for part in result.partitions(10_000):
+                tick()
                 for types, values in zip(left, zip(*part, strict=True), strict=True):
                     types[:] = [type_ for type_ in types if _all_fit(type_, values)]
     return [next(iter(types), None) for types in left]
@@ -119,8 +122,13 @@ def _declarations(db: sa.Connection, relation: Relation) -> list[tuple[str, str]
     return found
 
 
-def _connect(path: Path) -> sqlite3.Connection:
+def _connect(path: Path, *, snapshot: bool) -> sqlite3.Connection:
     db = sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, timeout=LOCK_SECONDS)
+    if snapshot and db.execute("pragma journal_mode").fetchone() != ("wal",):
+        # Here a reader keeps every writer from committing, so it stays only for as long as copying the pages takes.
+        with closing(db) as original:
+            original.execute("begin").execute("select 1 from sqlite_master")  # or the copy would wait for ever
+            original.backup(db := sqlite3.connect(""))
     db.execute("pragma query_only = on")
     db.text_factory = partial(bytes.decode, errors="surrogateescape")  # so that broken text is a skip
     return db
