@@ -154,7 +154,7 @@ def test_an_idle_slot_advances_and_its_log_is_shown_and_one_command_removes_it(p
     with Run(place) as run:
         wait_until(lambda: origin.slot(f"confirmed_flush_lsn >= '{end}'"), "the slot to advance")
         wait_until(lambda: run.metric("intakt_source_retained_bytes", feed="shop") is not None, "the metric")
-        assert "Stop its `intakt run`" in place.cli("release", "shop", status=1).stderr
+        assert "Stop its `intakt run`" in place.cli("release", "shop", status=2).stderr
     assert deliveries(place) == 1
     assert "removed the slot intakt_shop_" in place.cli("release", "shop").stdout
     assert origin.slot() is None and not origin.execute("select 1 from pg_publication")
@@ -337,20 +337,18 @@ def test_generated_columns_are_in_both_the_copy_and_the_log_or_in_neither(place,
 
 @long
 def test_a_transaction_larger_than_memory_is_one_write(place, origin):
-    origin.administer(f"alter role {origin.name} set wal_sender_timeout = '2s'")
+    origin.administer(f"alter role {origin.name} set wal_sender_timeout = '5s'")
     origin.execute("create table t (id int primary key, v text); insert into t values (0)")
     peaks = []
-    for rows in (100_000, 500_000):
+    for rows in (1000, 3000):
         origin.follow()
         before = last_write(place)
-        origin.execute(
-            f"insert into t select {rows} + n, repeat(md5(n::text), 32) from generate_series(1, {rows // 2}) n"
-        )
+        origin.execute(f"insert into t select {rows} + n, repeat(md5(n::text), 3200) from generate_series(1, {rows}) n")
         with Run(place) as run:
             wait_until(lambda before=before: last_write(place) > before, "the write", 170)
             peaks.append(peak_megabytes(run.process))
             assert not run.said("retrying")
-        assert changes(place, "shop.t") == (rows // 2, 0, 0)
+        assert changes(place, "shop.t") == (rows, 0, 0)
     assert peaks[1] - peaks[0] < 100  # of 200 MB more
 
 

@@ -37,11 +37,12 @@ def with_targets(db: Connection, instructions: Instructions, file: IO[bytes]) ->
     return replace(instructions, targets=targets)
 
 
-def start_anew(db: Connection, feed: Feed) -> None:
+def start_anew(db: Connection, feed: Feed, *more_cursors: str) -> None:
     """The datasets no longer follow from the deliveries, so the feed's reader must copy every table again."""
     with db.transaction():
         deliveries.lock_feed(db, feed)
-        cursors.move(db, feed, {name: (at, None) for name, at in cursors.read(db, feed, [POSITION]).items()})
+        removed = cursors.read(db, feed, [POSITION, *more_cursors])
+        cursors.move(db, feed, {name: (at, None) for name, at in removed.items()})
 
 
 def note_schema(db: Connection, feed: Feed, into: str) -> None:

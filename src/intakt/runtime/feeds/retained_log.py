@@ -4,8 +4,10 @@ from contextlib import closing, suppress
 
 from intakt.db.connection import Database
 from intakt.errors import IntaktError, UsageError
+from intakt.intake import replicas
 from intakt.runtime.feeds.session import FeedSession, StandbyError
 from intakt.runtime.feeds.state import ConfiguredFeed
+from intakt.sources.replica.postgres.cursors import SLOT
 from intakt.sources.replica.source import Replica
 
 
@@ -23,6 +25,10 @@ def release(database: Database, configured: ConfiguredFeed) -> list[str]:
         raise UsageError(f"the feed {configured.name} is no replica, so there is nothing to remove from its source.")
     try:
         with closing(FeedSession(database, configured, once=True)) as session:
-            return source.release(session)
+            removed = source.release(session)
+            with session.open() as db:
+                if SLOT in session.cursors([SLOT]):
+                    replicas.start_anew(db, session.feed, SLOT)
+            return removed
     except StandbyError:
         raise UsageError(f"the feed {configured.name} is running. Stop its `intakt run` first.") from None

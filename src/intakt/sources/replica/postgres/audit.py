@@ -1,13 +1,15 @@
 """Finds updates and deletions in tables of which the log has only the inserts.
 
-Each such table has a checksum of the rows that were delivered. An audit reads the table in a snapshot, waits until the
-log has brought every transaction that the snapshot saw, and compares. A false alarm costs only a copy.
+Each such table has a checksum of the rows that were delivered. An audit needs no slot, and so waits for no open
+transaction: it reads the table in a plain snapshot, and compares once the log has brought all that the snapshot saw.
+A false alarm costs only a copy.
 """
 
 import time
-from collections.abc import Collection, Generator, Iterable, Mapping
+from collections.abc import Generator, Iterable, Mapping
 from dataclasses import dataclass
 from operator import mul
+from typing import NamedTuple
 from zlib import crc32
 
 import psycopg
@@ -18,7 +20,7 @@ from intakt.sources.replica.postgres.catalog import INSERTS, SourceTable
 from intakt.sources.replica.postgres.snapshot import rows_of
 
 SQL = Statements(__file__)
-REST_SECONDS, REST_FACTOR, ALL_SECONDS = 10, 20, 6 * 3600
+RESTLESS_SECONDS = 30
 _XIDS = 2**32
 
 
@@ -82,33 +84,36 @@ class Checksums:
         return [name for name, found in audit.found.items() if found != audit.expected[name]]
 
 
-class Schedule:
-    """A table is due at the start, when the server has counted updates or deletions in it, and every few hours."""
+class Mark(NamedTuple):
+    changes: int = 0
+    """The updates and deletions that the server had counted in the table."""
+    restless_until: int = 0
+    """In seconds of the calendar."""
 
-    def __init__(self) -> None:
-        self._counts: dict[str, int] = {}
-        self._all_at, self._next_at = time.monotonic() + ALL_SECONDS, 0.0
 
-    def due(self, db: Connection, tables: Mapping[str, SourceTable]) -> dict[str, SourceTable]:
-        if (now := time.monotonic()) > self._all_at:
-            self._counts, self._all_at = {}, now + ALL_SECONDS
-        if now < self._next_at:
-            return {}
-        before, self._counts = self._counts, self.counts(db, tables)
-        return {name: tables[name] for name, count in self._counts.items() if before.get(name) != count}
+class Watch:
+    """Tells from the server's statistics which of these tables take updates. They come a second or more late.
 
-    def counts(self, db: Connection, tables: Mapping[str, SourceTable]) -> dict[str, int]:
-        return {
-            name: SQL.value(db, "changes", oids=[leaf.oid for leaf in table.leaves])
-            for name, table in tables.items()
-            if table.sends == INSERTS
-        }
+    For a while after any sign of one, a table is restless: each delivery ends at a snapshot in which it is compared.
+    """
 
-    def note_copied(self, counts: Mapping[str, int], names: Collection[str]) -> None:
-        """`counts` are from before the copy's snapshot."""
-        self._counts |= {name: count for name, count in counts.items() if name in names}
+    def __init__(self, marks: dict[str, Mark]) -> None:
+        self.marks = marks
+        self.moved: set[str] = set()
+        """Those whose count has moved since they were last compared."""
 
-    def rest(self, started: float) -> None:
-        """After an audit, so that the source spends little of its time on them."""
-        now = time.monotonic()
-        self._next_at = now + max(REST_SECONDS, REST_FACTOR * (now - started))
+    def look(self, db: Connection, tables: Mapping[str, SourceTable]) -> None:
+        watched = {name: [leaf.oid for leaf in each.leaves] for name, each in tables.items() if each.sends == INSERTS}
+        counts = dict(SQL.run(db, "changes", oids=[oid for oids in watched.values() for oid in oids]).fetchall())
+        for name, oids in watched.items():
+            if (count := sum(counts[oid] for oid in oids)) != self.marks.get(name, Mark()).changes:
+                self.marks[name] = Mark(count)
+                self.moved.add(name)
+                self.note_changed(name)
+
+    def note_changed(self, name: str) -> None:
+        self.marks[name] = self.marks.get(name, Mark())._replace(restless_until=int(time.time()) + RESTLESS_SECONDS)
+
+    def restless(self, tables: Mapping[str, SourceTable]) -> list[str]:
+        recent = self.moved | {name for name, mark in self.marks.items() if mark.restless_until > time.time()}
+        return [name for name, table in tables.items() if table.sends == INSERTS and name in recent]

@@ -8,5 +8,5 @@ select pg_current_snapshot()::text;
 rollback;
 
 -- name: changes
-select coalesce(sum(pg_stat_get_tuples_updated(oid) + pg_stat_get_tuples_deleted(oid)), 0)::bigint
+select oid::bigint, pg_stat_get_tuples_updated(oid) + pg_stat_get_tuples_deleted(oid)
 from unnest(%(oids)s::bigint[]::oid[]) oid;

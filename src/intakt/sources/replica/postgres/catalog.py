@@ -175,7 +175,7 @@ def _remarks(relation: _Relation, table: SourceTable, version: int) -> Iterator[
     if table.sends == INSERTS:
         yield (
             f"{table.label} has no replica identity, so the log has only its inserts. Updates and deletions are found "
-            "later, by reading it whole. A primary key or REPLICA IDENTITY FULL spares that."
+            "seconds later, by reading it whole. A primary key or REPLICA IDENTITY FULL spares that."
         )
     if generated := [each.name for each in relation.columns if not _is_sent(each, version)]:
         yield f"the log lacks the generated columns of {table.label}, so they are left out: {', '.join(generated)}."

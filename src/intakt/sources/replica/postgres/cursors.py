@@ -7,6 +7,7 @@ import msgspec
 from intakt.formats.replica.file import POSITION
 from intakt.sources.base import Move
 from intakt.sources.replica.postgres import session
+from intakt.sources.replica.postgres.audit import Mark
 from intakt.sources.replica.postgres.catalog import SourceTable
 
 SLOT, ORIGIN = "slot", "origin"
@@ -23,13 +24,23 @@ class Cursors(dict[str, str]):
         return {name: msgspec.json.decode(text, type=SourceTable) for name, text in self._named(TABLE).items()}
 
     def checksums(self) -> dict[str, int]:
-        return {name: int(text) for name, text in self._named(CHECKSUM).items()}
+        return {name: int(text.split()[0]) for name, text in self._named(CHECKSUM).items()}
+
+    def marks(self) -> dict[str, Mark]:
+        return {name: Mark(*map(int, text.split()[1:])) for name, text in self._named(CHECKSUM).items()}
 
     def moves(
-        self, origin: str, position: int, tables: Mapping[str, SourceTable | None], checksums: Mapping[str, int]
+        self,
+        origin: str,
+        position: int,
+        tables: Mapping[str, SourceTable | None],
+        checksums: Mapping[str, int],
+        marks: Mapping[str, Mark],
     ) -> dict[str, Move]:
         """`tables` are those that have changed or gone. The position is always among them, since it is the fence."""
-        sums = dict.fromkeys(self._named(CHECKSUM)) | {name: str(each) for name, each in checksums.items()}
+        sums = dict.fromkeys(self._named(CHECKSUM)) | {
+            name: " ".join(map(str, (each, *marks.get(name, ())))) for name, each in checksums.items()
+        }
         after = {ORIGIN: origin} | {CHECKSUM + name: text for name, text in sums.items()}
         after |= {TABLE + name: table and msgspec.json.encode(table).decode() for name, table in tables.items()}
         moves = {name: Move(self.get(name), text) for name, text in after.items() if text != self.get(name)}

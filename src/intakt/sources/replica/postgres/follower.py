@@ -17,7 +17,7 @@ from intakt.sources.base import SEGMENT_SECONDS, FeedContext, Move, Parcel
 from intakt.sources.comparison.requests import REQUEST, request_in
 from intakt.sources.replica.delivery import ReplicaParcel, delivery_file
 from intakt.sources.replica.postgres import catalog, session, slot
-from intakt.sources.replica.postgres.audit import Checksums, Schedule, checksum
+from intakt.sources.replica.postgres.audit import Checksums, Watch, checksum
 from intakt.sources.replica.postgres.catalog import INSERTS, Catalog, SourceTable
 from intakt.sources.replica.postgres.cursors import ORIGIN, SLOT, TABLE, Cursors
 from intakt.sources.replica.postgres.pgoutput import Decoder
@@ -29,7 +29,11 @@ from intakt.sources.replica.settings import ReplicaSettings
 log = logging.getLogger("intakt.run")
 # With no change to deliver, the position is stored once it has moved by so many bytes in so many seconds.
 IDLE_ADVANCES = ((1 << 18, 2), (1, 60))
-PATIENT_SECONDS = 60
+PATIENT_SECONDS, AUDIT_SECONDS = 60, 6 * 3600
+RESTLESS_NOTICE = (
+    "every write waits for a copy of {}, which takes updates but has no replica identity. "
+    "Give it a primary key, or REPLICA IDENTITY FULL."
+)
 Parcels = Generator[Parcel]
 
 
@@ -39,8 +43,9 @@ class Follower:
         self._source, self._feed, self.cursors = source, feed, cursors
         self.stream: Stream | None = None
         self.delivered = Writer()
-        self._schedule, self._checksums = Schedule(), Checksums({})
-        self._stored_at, self._problems = time.monotonic(), list[str]()
+        self._watch, self._checksums = Watch(cursors.marks()), Checksums({})
+        self._stored_at, self._audit_at, self._snapshot_at = time.monotonic(), 0.0, 0.0
+        self._problems, self._notices = list[str](), list[str]()
         self._goal: int | None = None
         """The position that `--once` or a comparison waits for."""
 
@@ -75,24 +80,29 @@ class Follower:
             while True:
                 if not self._heed_engine(decoder, known):
                     return
-                if not self._checksums.audit and (due := self._schedule.due(self._slot.db, known)):
-                    started = time.monotonic()
-                    yield from _halting(self._checksums.start_audit(self._slot.db, due), "reading its keyless tables")
-                    self._schedule.rest(started)
+                yield from self._audit(known)
                 yield from self._collect(stream, decoder)
                 tables = self._followed(self._catalog())
                 decoder.mark_stale([*self._checksums.verdict(decoder.position), *_stale(tables, known)])
                 if self._slot.origin() != self._origin:
                     return
-                if decoder.stale or known.keys() - tables.keys():
+                self._watch.look(self._slot.db, tables)
+                restless = self._watch.restless(tables)
+                self._notices = [RESTLESS_NOTICE.format(tables[name].label) for name in restless]
+                needs_snapshot = restless and (decoder.writer or self._watch.moved)
+                is_due = self._goal is not None or decoder.is_awaited or time.monotonic() >= self._snapshot_at
+                if decoder.stale or known.keys() - tables.keys() or (needs_snapshot and is_due):
                     break
                 changed = {name: table for name, table in tables.items() if table != known[name]}
-                if decoder.writer or changed or self._is_position_due(decoder):
+                if needs_snapshot:
+                    yield ReplicaParcel(problems=self._problems, notices=self._notices)
+                elif decoder.writer or changed or self._is_position_due(decoder):
                     writer, decoder.writer, decoder.is_awaited = decoder.writer, Writer(), False
                     known |= changed
                     yield self._parcel(writer, decoder.position, changed, decoder.lag if writer else 0)
                 else:
-                    yield ReplicaParcel(lag=0, problems=self._problems, drained=self._is_at_goal(decoder.position))
+                    drained = self._is_at_goal(decoder.position)
+                    yield ReplicaParcel(lag=0, problems=self._problems, notices=self._notices, drained=drained)
         yield from self._copy(decoder)
 
     def _heed_engine(self, decoder: Decoder, known: Iterable[str]) -> bool:
@@ -101,11 +111,18 @@ class Follower:
         if POSITION not in found:
             del self.cursors[POSITION]
         if REQUEST not in self.cursors and not self._checksums.audit and (request := request_in(found)):
-            self.cursors[REQUEST], self._schedule = found[REQUEST], Schedule()
+            self.cursors[REQUEST], self._audit_at = found[REQUEST], 0
             self._goal = session.end_of_log(self._slot.db)
             wanted = {dataset.rpartition(".")[2] for dataset in request.mend}
             decoder.mark_stale(name for name in known if name_in(self.cursors[INTO], name) in wanted)
         return POSITION in found
+
+    def _audit(self, known: Mapping[str, SourceTable]) -> Parcels:
+        """At the start and every few hours, since the server's statistics may be late, reset or switched off."""
+        if time.monotonic() >= self._audit_at and not self._checksums.audit:
+            self._audit_at = time.monotonic() + AUDIT_SECONDS
+            if keyless := {name: table for name, table in known.items() if table.sends == INSERTS}:
+                yield from _halting(self._checksums.start_audit(self._slot.db, keyless), "reading its keyless tables")
 
     def _collect(self, stream: Stream, decoder: Decoder) -> Parcels:
         """What comes within a moment, up to the end of a transaction."""
@@ -134,7 +151,7 @@ class Follower:
             self._slot.drop()
         while True:
             self._slot.publish(found := self._catalog(), self._catalog)
-            counts = self._schedule.counts(self._slot.db, found.tables)
+            self._watch.look(self._slot.db, found.tables)
             if decoder:  # ahead of the snapshot, so that its locks are held only briefly before the copy
                 yield from self._catch_up(decoder, session.end_of_log(self._slot.db))
                 decoder.mark_stale(self._checksums.verdict(decoder.position))
@@ -147,10 +164,17 @@ class Follower:
                     if self._lock(snapshot, tables, decoder.stale):
                         yield from self._catch_up(decoder, snapshot.position)
                 stale = sorted(tables.keys() & decoder.stale if decoder else tables)
-                if (not decoder or decoder.position == snapshot.position) and self._lock(snapshot, tables, stale):
-                    sums = dict(self._checksums.sums)
+                doubted = [name for name in self._watch.restless(tables) if name not in stale]
+                is_level = not decoder or decoder.position == snapshot.position
+                if is_level and self._lock(snapshot, tables, [*stale, *doubted]):
+                    sums, found_sums = dict(self._checksums.sums), dict[str, int]()
+                    for name in doubted:
+                        yield from _halting(_read(snapshot, tables[name], None, found_sums), f"comparing {name}")
+                        if found_sums[name] != sums[name]:
+                            self._watch.note_changed(name)
+                            stale.append(name)
                     for name in stale:
-                        yield from _halting(_copy_table(snapshot, tables[name], writer, sums), f"copying {name}")
+                        yield from _halting(_read(snapshot, tables[name], writer, sums), f"copying {name}")
                     if not decoder:
                         self._slot.keep(snapshot.slot)
                     break
@@ -161,8 +185,11 @@ class Follower:
             else:  # it is no longer chosen, and its dataset stays as it is
                 writer.leave_out(name)
         self._checksums = Checksums({name: sums[name] for name, table in tables.items() if table.sends == INSERTS})
-        self._schedule.note_copied(counts, stale)
-        yield self._parcel(writer, snapshot.position, dict.fromkeys(known) | tables, time.monotonic() - taken_at)
+        self._watch.moved.clear()
+        seconds = time.monotonic() - taken_at
+        self._snapshot_at = time.monotonic() + max(1, 2 * seconds)  # so that the source is not read without a pause
+        self._audit_at = self._audit_at if decoder else time.monotonic() + AUDIT_SECONDS
+        yield self._parcel(writer, snapshot.position, dict.fromkeys(known) | tables, seconds)
 
     def _take(self, snapshot: Snapshot) -> Parcels:
         started, doing = time.monotonic(), "waiting for its source's open transactions to end"
@@ -208,7 +235,7 @@ class Follower:
         return found.tables
 
     def _parcel(self, writer: Writer, position: int, tables: Mapping[str, SourceTable | None], lag: float) -> Parcel:
-        moves = self.cursors.moves(self._origin, position, tables, self._checksums.sums)
+        moves = self.cursors.moves(self._origin, position, tables, self._checksums.sums, self._watch.marks)
         if (is_at_goal := self._is_at_goal(position)) and REQUEST in self.cursors:
             moves[REQUEST] = Move(self.cursors[REQUEST], None)
         if is_at_goal and not self._feed.once:
@@ -216,7 +243,9 @@ class Follower:
         writer.source, self.delivered = {POSITION: session.lsn_text(position)}, writer
         self._stored_at = time.monotonic()
         files = [delivery_file(writer, self._feed.name)] if writer else []
-        return ReplicaParcel(files=files, cursors=moves, drained=is_at_goal, lag=lag, problems=self._problems)
+        return ReplicaParcel(
+            files=files, cursors=moves, drained=is_at_goal, lag=lag, problems=self._problems, notices=self._notices
+        )
 
 
 def obstacles(slot: Slot, found: Catalog, *, is_first: bool) -> list[str]:
@@ -244,10 +273,12 @@ def _halting(work: Generator[None], doing: str) -> Parcels:
                 told = time.monotonic()
 
 
-def _copy_table(snapshot: Snapshot, table: SourceTable, writer: Writer, sums: dict[str, int]) -> Generator[None]:
-    section, total = writer.copy(table.table), 0
+def _read(snapshot: Snapshot, table: SourceTable, writer: Writer | None, sums: dict[str, int]) -> Generator[None]:
+    """Copy the table into the writer, if there is one, and note its checksum."""
+    section, total = None if writer is None else writer.copy(table.table), 0
     for rows in rows_of(snapshot.db, table):
-        section.add_lines(b"".join(rows))
+        if section:
+            section.add_lines(b"".join(rows))
         total += checksum(rows) if table.sends == INSERTS else 0
         yield
     sums[table.table.name] = total

@@ -5,7 +5,7 @@ set timezone = 'UTC'; set datestyle = 'ISO, YMD'; set intervalstyle = 'postgres'
 set extra_float_digits = 1; set lc_monetary = 'C'; set search_path = pg_catalog; set standard_conforming_strings = on;
 set row_security = off; set jit = off; set default_transaction_isolation = 'read committed';
 set default_transaction_read_only = off; set statement_timeout = 0; set lock_timeout = '3s';
-set idle_in_transaction_session_timeout = '10min'; set tcp_keepalives_idle = 60;
+set idle_in_transaction_session_timeout = '10min'; set tcp_keepalives_idle = 60; set tcp_user_timeout = '10min';
 select set_config(name, '0', false) from pg_settings where name in ('transaction_timeout', 'idle_session_timeout');
 
 -- name: log_positions
