@@ -6,7 +6,8 @@ import pytest
 from support.place import wait_until
 from support.postgres import PASSWORD
 from support.replicas import Origin, changes, last_write
-from support.running import configure
+from support.running import configure, run_thread
+from support.server import serving
 
 from intakt import UsageError
 from intakt.sources.replica.settings import table_names
@@ -73,6 +74,7 @@ def test_globs_choose_tables_and_columns_and_what_is_left_out_is_stored_nowhere(
 @long
 def test_check_names_each_missing_right_and_makes_nothing(place, source_server):
     with closing(Origin(source_server, place, attributes="")) as origin:
+        origin.configure(method="follow")
 
         def said():
             (checked,) = place.api.check()
@@ -151,3 +153,24 @@ def test_a_slot_that_the_source_gave_up_for_its_size_is_made_anew(place, origin)
         origin.administer("alter system reset max_slot_wal_keep_size", "select pg_reload_conf()")
     origin.follow()
     origin.assert_equal("t")
+
+
+@long
+def test_the_console_shows_one_feed_with_its_tables_and_its_lag(place, origin):
+    origin.execute("create table a (id int primary key); create table b (v text); insert into a values (1), (2)")
+    origin.follow()
+    ((feed,),) = place.execute("select id from intakt_ledger.feeds")
+    with serving(place) as served, run_thread(place):
+        person = served.administrator()
+        page = wait_until(lambda: "Log kept" in (text := person.get(f"/feeds/{feed}").text) and text, "the report")
+        wait_until(lambda: "Behind its source" in person.get(f"/feeds/{feed}").text, "the lag")
+        assert "replicated into shop" in page and all(f"/datasets/shop.{name}/records" in page for name in "ab")
+        pages = (
+            "/overview",
+            "/datasets/shop.a/records",
+            "/datasets/shop.b/records",
+            "/runs/1",
+            "/jobs/1",
+            "/deliveries/1",
+        )
+        assert [person.get(page).status_code for page in pages] == [200] * len(pages)

@@ -92,7 +92,11 @@ def of_feeds(db: Connection, ids: Sequence[int], configured: Mapping[int, Config
     found = {}
     for id_, stated in SQL.run(db, "facts", feeds=list(ids), grace=GRACE, intended=INTENDED_SKIPS):
         facts = msgspec.json.decode(stated, type=_Facts)
-        found[id_] = next(_findings(facts, _source(facts.published, configured.get(id_))))
+        source = _source(facts.published, configured.get(id_))
+        if source and source.report.lag is not None and facts.first:  # what it has handed in is not yet in the tables
+            lag = round(source.report.lag + facts.first.still_seconds, 1)
+            source = source._replace(report=replace(source.report, lag=lag))
+        found[id_] = next(_findings(facts, source))
     return found
 
 

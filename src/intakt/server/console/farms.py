@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from intakt.api.remote import entries, mending, work
 from intakt.api.remote.activity import activity
+from intakt.api.remote.replicas import replica
 from intakt.api.remote.paging import PAGE, page_of, place_at
 from intakt.api.types import STEPS_FEED, is_own
 from intakt.cron import Schedule
@@ -108,6 +109,7 @@ def _facts(visit: Visit, found: FeedInfo) -> dict[str, Any]:
         "feed": found,
         "typed": found.schedule and _as_typed(found.schedule),
         "activity": activity(visit.server, [found])[found.feed],
+        "replica": replica(*visit.asker, found),
         "runs": work.runs(*visit.asker, **wanted).items,
         "stopped": [job for state in STOPPED for job in work.jobs(*visit.asker, state=state, **wanted).items],
     }
