@@ -12,9 +12,10 @@ from pathlib import Path
 
 from support.pubsub import emulator_command
 
+from campaign import replica
 from campaign.faults import SHARES
 from campaign.launcher import GATES
-from campaign.run import run_loads, run_sources
+from campaign.run import run_loads, run_replica, run_sources
 from campaign.source_faults import shares_for
 from campaign.source_rig import SOURCES
 
@@ -25,13 +26,14 @@ def parsed():
     add("--faults", type=int, default=500, help="how many must hit live work (default 500)")
     add("--seed", type=int, default=1, help="decides the values and the order of the faults")
     add("--sources", nargs="*", choices=SOURCES, help="strike `intakt run` on these sources, or all, in place of loads")
+    add("--replica", action="store_true", help="strike a replica of pgbench's database, in place of loads")
     add("--only", nargs="+", metavar="KIND", help="fire only these kinds of fault")
     add("--gate-off", choices=GATES, help="switch a gate off, which must make the campaign fail")
     add("--no-pubsub", action="store_true", help="leave out the emulator, as where it is not installed")
     add("--json", action="store_true", help="print the findings as one object")
     arguments = parser.parse_args()
     arguments.sources = SOURCES if arguments.sources == [] else arguments.sources
-    shares = shares_for(arguments.sources) if arguments.sources else SHARES
+    shares = replica.SHARES if arguments.replica else shares_for(arguments.sources) if arguments.sources else SHARES
     names = [kind.__name__ for kind in shares]
     if set(arguments.only or ()) - set(names):
         parser.error(f"--only takes {', '.join(names)}")
@@ -45,7 +47,9 @@ def main():
         del os.environ[name]
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its servers are stopped
     folder = Path(tempfile.mkdtemp(prefix="intakt-campaign-"))
-    if arguments.sources:
+    if arguments.replica:
+        run = run_replica
+    elif arguments.sources:
         run = partial(run_sources, sources=arguments.sources)
     else:
         run = partial(run_loads, pubsub=bool(emulator_command()) and not arguments.no_pubsub)

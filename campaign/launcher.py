@@ -42,7 +42,22 @@ def _ignore_fences():
     cursors.move = move
 
 
-GATES = {"known-bytes": _forget_known_bytes, "lease": _ignore_leases, "fence": _ignore_fences}
+def _skip_to_snapshots():
+    from intakt.sources.replica.postgres.follower import Follower
+
+    def catch_up(self, decoder, position):
+        decoder.position = position
+        yield from ()
+
+    Follower._catch_up = catch_up
+
+
+GATES = {
+    "known-bytes": _forget_known_bytes,
+    "lease": _ignore_leases,
+    "fence": _ignore_fences,
+    "catch-up": _skip_to_snapshots,
+}
 """Ways to switch a gate off. The product has no such switch, so they patch it in the child."""
 
 

@@ -6,6 +6,7 @@ import psycopg
 
 from campaign import oracle, streams
 from campaign.injection import Injection
+from campaign.replica import ReplicaRig
 from campaign.rig import Rig
 from campaign.site import wait_for
 from campaign.source_rig import SourceRig
@@ -23,6 +24,11 @@ def run_loads(folder, *, seed, gate_off, pubsub, **injecting):
 def run_sources(folder, sources, *, seed, gate_off, **injecting):
     with SourceRig(folder, gate_off).running(sources, seed) as rig:
         return _findings(rig, lambda db: streams.judge(db, rig.streams.values()), seed=seed, **injecting)
+
+
+def run_replica(folder, *, seed, gate_off, **injecting):
+    with ReplicaRig(folder, gate_off).running(seed) as rig:
+        return _findings(rig, rig.judge, seed=seed, **injecting)
 
 
 def _findings(rig, judge, *, faults, shares, seed, on_fault):

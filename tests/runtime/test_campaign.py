@@ -45,3 +45,10 @@ def test_no_fault_on_a_source_loses_or_duplicates_a_record(campaign):
     assert findings["problems"] == [], findings
     assert findings["lost"] == findings["duplicated"] == 0 < findings["values"]
     assert len(findings["faults"]) == 6 and all(count["hit"] for count in findings["faults"].values())
+
+
+@pytest.mark.long
+def test_a_replicas_balances_agree_at_every_write_through_faults_and_ddl(campaign):
+    findings = campaign("--replica", "--faults", "5", "--only", "kill_reader", "kill_database", "kill_source")
+    assert findings["problems"] == [], findings
+    assert findings["writes"] > 5 and all(count["hit"] for count in findings["faults"].values())

@@ -50,7 +50,7 @@ class Server:
     def start(self):
         where = ["-D", self._folder / "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", self._folder]
         with self.log.open("a") as log:
-            self._process = subprocess.Popen([self._postgres, "-F", *where], stderr=log, **self._options)
+            self._process = subprocess.Popen([self._postgres, *where], stderr=log, **self._options)
         wait_until(lambda: pq.PGconn.ping(self.url("admin", "postgres").encode()) == pq.Ping.OK, "the server")
 
     def stop(self, how=signal.SIGQUIT):
@@ -103,7 +103,7 @@ def pgbouncer(server, role, mode, size=5):
 
 
 @contextmanager
-def external_server(*, tls=False, settings=None, programs=None):
+def external_server(*, tls=False, settings=None, programs=None, is_durable=False):
     """With `tls`, it takes no other connections over TCP, and `ca` is its authority's certificate."""
     initdb, postgres = (Path(programs, name) if programs else program(name) for name in ("initdb", "postgres"))
     # Not under pytest's own folder, which only its user may enter.
@@ -114,7 +114,9 @@ def external_server(*, tls=False, settings=None, programs=None):
         subprocess.run([initdb, folder / "data", *access, "-E", "UTF8", "--locale=C", "-N"], check=True, **options)
         server = Server(folder, options, postgres)
         with (folder / "data" / "postgresql.conf").open("a") as file:
-            file.writelines(f"{name} = '{value}'\n" for name, value in (settings or {}).items())
+            file.writelines(
+                f"{name} = '{value}'\n" for name, value in ({"fsync": is_durable} | (settings or {})).items()
+            )
         if tls:
             server.ca = _require_tls(folder, options.get("user", -1))
         try:
