@@ -11,6 +11,7 @@ from support.needs import public_data
 
 POUND = Decimal("0.45359237")
 MILK = "dairy.observations where type = 'milk_yield'"
+DAILY = "dairy.derivations where type = 'daily_yield'"
 
 
 def shuffled(path):
@@ -47,6 +48,7 @@ def test_delpro_report(place):
             bool(cell) for row in csv.DictReader(file) for name, cell in row.items() if name.startswith(measured)
         )
     assert one(place, "select count(number) + (select count(*) from dairy.skips) from dairy.observations") == (cells,)
+    assert one(place, f"select sum(number) from {DAILY}") == (Decimal(pounds["whole"]) * POUND,)
     assert load(place, "delpro_report", shuffled(path), **options).status == "unchanged"
 
 
@@ -73,6 +75,7 @@ def test_delpro_database(place):
     )
     assert one(place, "select count(*), (select count(device) from dairy.sessions) from dairy.samples") == (194, 4885)
     assert one(place, "select count(official_id) from dairy.animals") == (5,)
+    assert one(place, f"select count(*), sum(number) from {DAILY}") == (2132, Decimal("58405.13"))
     assert load(place, "delpro_database", *map(shuffled, paths[::-1]), **options).status == "unchanged"
 
 

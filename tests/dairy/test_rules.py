@@ -92,6 +92,7 @@ def test_a_number_needs_a_known_type_unit_subject_and_time(place):
         "twice|number:7|body_weight|2025-10-26|dst_overlap",
         "type|number:7|unknown|2025-05-20|unknown_type",
         "unit|number:7|body_weight|2025-05-20|unknown_unit",
+        "unread/2025-05-20/number:7/2025-05-20 04:00:00+00|number:7|milk_yield|2025-05-20|missing_key",
     ]
     assert [(skip.scope, skip.position) for skip in report.skips if skip.reason == "missing_key"] == [("row", 12)]
 
