@@ -260,3 +260,21 @@ def test_a_corrected_zone_waits_for_a_person_to_reparse_or_keep(served, reparse,
     served.place.api.work(drain=True)
     query = f"select extract(hour from observed_at at time zone 'UTC') from dairy.observations where subject ~ '{cow}'"
     assert (served.place.rows(query), answer(served.owner.get(farm.path))["state"]) == ([(hour,)], "ok")
+
+
+@pytest.mark.long
+def test_a_correction_reaches_the_deliveries_that_are_not_yet_written(served):
+    farm = Farm(served, served.owner)
+    farm.sync({"a.csv": collars((7101, 412))})
+    corrected = farm.registration | {"options": {"timezone": "Europe/London"}}
+    assert answer(served.owner.post("/v1/feeds", json=corrected), 201)["state"] == "needs_reparse"
+    served.place.api.work(drain=True)  # written with the old zone, after the correction
+    farm.sync({"b.csv": collars((7102, 412))})
+    answer(served.owner.post("/v1/feeds", json=farm.registration | {"options": {"timezone": "Europe/Helsinki"}}), 201)
+    written, waiting = answer(served.owner.post(f"{farm.path}/correction", json={"dry_run": True}))
+    assert (len(written["deliveries"]), len(waiting["deliveries"]), waiting["status"]) == (1, 1, "queued")
+    assert "not yet written" in served.owner.get(f"/feeds/{farm.feed}/correction").text
+    answer(served.owner.post(f"{farm.path}/correction", json={}))
+    served.place.api.work(drain=True)
+    query = "select extract(hour from observed_at at time zone 'UTC') from dairy.observations where subject ~ '710[12]'"
+    assert (served.place.rows(query), answer(served.owner.get(farm.path))["state"]) == ([(3,), (3,)], "ok")

@@ -81,6 +81,20 @@ def give_up(db: Connection, id_: int, by: str | None = None) -> None:
         jobs.journal_state(db, feed, id_)
 
 
+def give_options(db: Connection, id_: int, options: Options, by: str | None = None) -> None:
+    """Lay reading options over those of a job that waits."""
+    feed = _feed_of(db, id_)
+    with db.transaction():
+        job = _lock(db, feed, id_)
+        if job.state in ("done", "cancelled"):
+            return
+        if job.state == "running":
+            raise IntaktError(f"job {id_} is being written with the old options. Ask again when it has ended.")
+        SQL.run(db, "instruct", job=id_, instructions=_amended(job.instructions, Retry(options=options)))
+        jobs.note(db, id_, "corrected", with_options(options), by)
+        jobs.journal_state(db, feed, id_)
+
+
 def _requeue(db: Connection, store: Store, feed: Feed, id_: int, how: Retry) -> _Standing:
     jobs.abandon_interrupted(db, feed)
     with db.transaction():

@@ -90,6 +90,11 @@ def read_before_correction(db: Connection, feed: int) -> list[int]:
     return list(SQL.value(db, "read_before_correction", feed=feed))
 
 
+def waiting_before_correction(db: Connection, feed: int) -> dict[int, list[int]]:
+    """By job, those of them that are not yet written."""
+    return dict(SQL.run(db, "waiting_before_correction", feed=feed).fetchall())
+
+
 def settle_correction(db: Connection, feed: int) -> None:
     SQL.run(db, "settle_correction", feed=feed)
 

@@ -12,13 +12,21 @@ on conflict (feed_id) do update
 set client_id = excluded.client_id, options = excluded.options, cron = excluded.cron, timezone = excluded.timezone,
     due_at = now(), retry_at = null, corrected_after = case
         when sync_feeds.options - %(sorting)s::text[] = excluded.options - %(sorting)s::text[] then sync_feeds.corrected_after
-        else (select max(id) from intakt_ledger.deliveries where feed_id = %(feed)s and state = 'written') end;
+        else (select max(id) from intakt_ledger.deliveries where feed_id = %(feed)s and state in ('written', 'pending', 'held')) end;
 
 -- name: read_before_correction
 select array(
     select d.id from intakt_ledger.deliveries d join intakt_ledger.sync_feeds s using (feed_id)
     where feed_id = %(feed)s and d.id <= s.corrected_after and d.state = 'written' order by d.id
 );
+
+-- name: waiting_before_correction
+select j.id, array_agg(d.id order by d.id)
+from intakt_ledger.sync_feeds s
+join intakt_ledger.deliveries d on d.feed_id = s.feed_id and d.id <= s.corrected_after
+join intakt_ledger.job_deliveries l on l.delivery_id = d.id
+join intakt_ledger.jobs j on j.id = l.job_id and j.kind = 'parse' and j.state in ('queued', 'running', 'held', 'dead')
+where s.feed_id = %(feed)s group by j.id order by j.id;
 
 -- name: settle_correction
 update intakt_ledger.sync_feeds set corrected_after = null where feed_id = %(feed)s;

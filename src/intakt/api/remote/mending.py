@@ -14,6 +14,7 @@ from intakt.db.statements import Statements
 from intakt.errors import UsageError
 from intakt.queue.progress import silent
 from intakt.replay.selection import Selection
+from intakt.runtime import job_control
 from intakt.schema.options import parse_options
 from intakt.sync import feeds, forms, setup
 
@@ -46,20 +47,30 @@ def settle_correction(host: Host, person: Person, feed_id: int, *, reparses: boo
     with host.site.session() as db:
         name = feeds.tenant_of(db, feed_id)
         tenant = person.require("sources.manage", name, f"feed {feed_id}")
-        found, deliveries = feeds.sync_feed(db, feed_id), setup.read_before_correction(db, feed_id)
-        reports = []
-        if found and deliveries and reparses:
+        found, reports = feeds.sync_feed(db, feed_id), []
+        options = forms.reading_options(found.options if found else {}, {})
+        # These first: one that is written meanwhile is then among the others.
+        waiting = setup.waiting_before_correction(db, feed_id) if reparses else {}
+        for job in () if dry_run else waiting:
+            job_control.give_options(db, job, options, person.name)
+        if reparses and (deliveries := setup.read_before_correction(db, feed_id)):
             selection = Selection(delivery=deliveries, tenant=tenant.name)
             amendments = Amendments(db, host.site, silent, dry_run=dry_run, queued=True, by=person.name)
             try:
-                reports = amendments.reparse(selection, forms.reading_options(found.options, {}))
+                reports = amendments.reparse(selection, options)
             except ReplayError as error:
                 if not dry_run:
                     raise
                 reports = error.reports
         if not dry_run:
             setup.settle_correction(db, feed_id)
-    return [as_seen_by(person, report) for report in reports]
+    reports = [as_seen_by(person, report) for report in reports]
+    if found and (ids := [id_ for each in waiting.values() for id_ in each]):
+        notices = ["these are not yet written, and get the new options before they are"]
+        reports.append(
+            ReplayReport(feed=found.feed.name, tenant=tenant.name, deliveries=ids, status="queued", notices=notices)
+        )
+    return reports
 
 
 def now(host: Host) -> datetime:
