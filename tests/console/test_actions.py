@@ -2,11 +2,14 @@
 
 import json
 import os
+import re
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
+import httpx
 import pytest
 from playwright.sync_api import expect
-from support.browser import open_page
+from support.browser import back_through_the_cache, keep_cached_pages, open_page
 from support.place import Place
 from support.provider import running_provider
 from support.server import answer, serving
@@ -148,6 +151,7 @@ def test_going_back_overwrites_and_revives_no_entry_and_a_fault_marks_its_field(
         farm.press("Save")
 
     page = farm.page
+    keep_cached_pages(page)
     page.goto(f"/entry?tenant={farm.name}")
     fill("51", "640", "stone")
     expect(page.get_by_role("alert")).to_contain_text("'stone'. What fits body_weight: kg, g, lb.")
@@ -156,8 +160,8 @@ def test_going_back_overwrites_and_revives_no_entry_and_a_fault_marks_its_field(
     first_form = page.locator("[name=seen]").input_value()
     fill("51", "640")
     expect(page.get_by_role("link", name="Edit or cancel")).to_have_count(1)
-    page.go_back()
-    page.locator("[name=seen]").evaluate("(input, seen) => input.value = seen", first_form)  # as a cached page has it
+    back_through_the_cache(page)
+    assert page.locator("[name=seen]").input_value() == first_form
     fill("52", "610")
     page.get_by_role("link", name="Edit or cancel").first.click()
     assert weights() == [610, 640]
@@ -172,13 +176,19 @@ def test_an_upload_asks_for_its_date_order_and_encoding_in_its_own_form(farm):
     page, content = farm.page, "id,animal,time,event,remark\n1,51,03/04/2025,heat,früh\n".encode("cp1252")
     page.goto(f"/uploads?tenant={farm.name}")
     page.get_by_label("zone").fill("Europe/Rome")
-    for label, choice in (("Text encoding", "cp1252"), ("Order of day", "dmy"), (None, None)):
-        page.get_by_label("File").set_input_files({"name": "e.csv", "mimeType": "text/csv", "buffer": content})
-        farm.press("Upload")
-        if label:
-            expect(page.get_by_label(label)).to_have_attribute("aria-invalid", "true")
-            page.get_by_label(label).select_option(choice)
+    page.get_by_label("File").set_input_files({"name": "e.csv", "mimeType": "text/csv", "buffer": content})
+    farm.press("Upload")
+    expect(page.get_by_label("Text encoding")).to_have_attribute("aria-invalid", "true")
+    page.get_by_label("Text encoding").select_option("cp1252")
+    farm.press("Go on with e.csv")
+    expect(page.get_by_label("Order of day")).to_have_attribute("aria-invalid", "true")
+    page.goto(f"/uploads?tenant={farm.name}")  # it can be answered later, with no file at hand
+    expect(page.locator("tbody .badge")).to_have_text(["needs an answer"])
+    page.get_by_role("link", name="Answer").click()
+    page.get_by_label("Order of day").select_option("dmy")
+    farm.press("Go on with e.csv")
     expect(page.locator("h1 .badge")).to_have_text("done")
+    assert {job.state for job in farm.api.jobs(tenant=farm.name)} == {"cancelled", "done"}
     events = f"select day::text, remark from dairy.stated_events where _tenant = '{farm.name}'"
     assert farm.place.rows(events) == [("2025-04-03", "früh")]
     content = b"id,animal,time,type,value,unit\n2,51,2025-04-05,body_weight,6000,kg\n"
@@ -186,17 +196,40 @@ def test_an_upload_asks_for_its_date_order_and_encoding_in_its_own_form(farm):
         content, name="w.csv", by="north", adapter="dairy.entries", tenant=farm.name, options={"timezone": "UTC"}
     )
     page.goto(f"/uploads?tenant={farm.name}")
-    expect(page.locator("tbody .badge").first).to_have_text("written, with 1 skip")
+    expect(page.locator("tbody .badge")).to_have_text(["written, with 1 skip", "written"])
 
 
-def test_a_second_click_gets_the_answer_of_the_first_without_the_script(farm):
-    job = farm.load("a.csv", b"id\n1\n", queue=True).job
-    farm.page.goto(f"/jobs/{job}/give-up")
-    how = {"form": {"seen": farm.page.locator("[name=seen]").input_value()}, "max_redirects": 0}
-    replies = [
-        farm.page.request.post(f"/jobs/{job}/give-up", headers={"Sec-Fetch-Site": "same-origin"}, **how) for _ in "12"
-    ]
-    assert [reply.headers["location"] for reply in replies] == [f"/jobs/{job}"] * 2
+def test_a_second_click_on_another_server_gets_the_answer_of_the_first(served):
+    farm, token = Farm(served, None, "member"), served.signed_in("member").headers["Authorization"].split()[1]
+    farm.load("a.csv", b"id\n1\n")
+    how = {"cookies": {"intakt_session": token}, "headers": {"Sec-Fetch-Site": "same-origin"}, "timeout": 60}
+    fields = {"tenant": farm.name, "feed": farm.name, "preview": 1}
+    page = httpx.get(f"{served.url}/mend/reparse", params=fields, **how).text
+    fields |= dict(re.findall(r'name="(seen|as_of)" value="(.*?)"', page))
+    with serving(served.place, served.provider, log_name="other.log") as other, ThreadPoolExecutor(3) as clicks:
+        urls = (served.url, other.url, other.url)
+        replies = list(clicks.map(lambda url: httpx.post(f"{url}/mend/reparse", data=fields, **how), urls))
+    (job,) = [job.job for job in farm.api.jobs(tenant=farm.name) if job.kind == "reparse"]
+    assert [reply.headers["location"] for reply in replies] == [f"/jobs/{job}"] * 3
+
+
+def test_a_preview_warns_of_garbled_text_and_counts_its_skips(farm):
+    farm.load("a.csv", b"id,name,kg\n1,Bell,5\n")
+    farm.load("b.csv", "id,name,kg\n2,Größe,5\n3,Tor,heavy\n".encode())
+    address = f"/mend/reparse?tenant={farm.name}&feed={farm.name}&preview=1&options=encoding="
+    farm.page.goto(f"{address}cp1252")
+    expect(farm.page.get_by_role("alert")).to_contain_text("“Größe” becomes “GrÃ¶ÃŸe”")
+    expect(farm.page.get_by_role("region", name="Counts").locator("td").last).to_have_text("1")
+    farm.page.goto(f"{address}utf-8")
+    expect(farm.page.get_by_role("alert")).to_have_count(0)
+
+
+def test_the_overview_tells_a_held_load_once(served):
+    farm = Farm(served, None, "staff")
+    farm.load("a.csv", ("id\n" + "".join(f"{n}\n" for n in range(100))).encode(), mode="snapshot")
+    assert farm.load("b.csv", b"id\n1\n", mode="snapshot").status == "held"
+    needs = served.signed_in("staff").get("/overview").text.partition('id="feeds"')[0]
+    assert len(re.findall(rf"{farm.name} at {farm.name}\b", needs)) == 1
 
 
 def test_a_feed_is_ok_only_when_its_data_is_in_the_tables(farm, served):
@@ -204,7 +237,7 @@ def test_a_feed_is_ok_only_when_its_data_is_in_the_tables(farm, served):
         feeds = answer(served.signed_in("member").get("/v1/feeds", params={"tenant": farm.name}))["items"]
         (feed,) = [each for each in feeds if each["name"] == name]
         farm.page.goto(f"/feeds/{feed['feed']}")
-        expect(farm.page.locator("h1 .badge")).to_have_text(feed["state"])
+        expect(farm.page.locator("h1 .badge")).to_have_text(feed["state"].replace("_", " "))
         return feed["state"]
 
     farm.load("a.csv", b"id\n\xff\n")
@@ -213,6 +246,10 @@ def test_a_feed_is_ok_only_when_its_data_is_in_the_tables(farm, served):
     assert state() == "queued"
     farm.place.execute(f"update intakt_ledger.jobs set created_at = now() - interval '3 days' where id = {job}")
     assert (state(), farm.rows(), state()) == ("stalled", [(1,)], "ok")
+    farm.api.give_up_job(farm.load("c.csv", b"id\n2\n", queue=True).job)
+    assert state() == "given_up"
+    farm.load("d.csv", b"id\n3\n")
+    assert state() == "ok"
 
     milkings = b"Animal Number,Begin Time,Yield\n1,2025-05-20 05:00,1200\n2,2025-05-20 06:00,900\n"
     options = {"timezone": "UTC", "milk_unit": "kg"}

@@ -42,3 +42,14 @@ def open_page(browser, **options):
         page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
         yield page
     assert not faults, faults
+
+
+def keep_cached_pages(page):
+    """The console reloads a page that the back/forward cache restores. After this, it stays as stale as it was left."""
+    note = "window.restored = event.persisted; event.stopImmediatePropagation()"
+    page.add_init_script(f"addEventListener('pageshow', (event) => {{ {note} }})")
+
+
+def back_through_the_cache(page):
+    page.go_back(wait_until="commit")  # a restored page does not load
+    assert page.evaluate("window.restored"), "the browser did not keep the page"

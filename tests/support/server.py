@@ -31,8 +31,8 @@ class Served:
 
 
 @contextmanager
-def serving(place, provider=None, env=None, port=0):
-    log = place.folder / "server.log"
+def serving(place, provider=None, env=None, port=0, log_name="server.log"):
+    log = place.folder / log_name
     env = {**(provider.env if provider else {}), **(env or {})}
     with log.open("w") as file, ExitStack() as stack:
         process = place.start("serve", "--port", port, env=env, stdout=file, stderr=subprocess.STDOUT)

@@ -29,7 +29,7 @@ from intakt.parse.record_writer import RecordWriter
 from intakt.parse.statements import StatedKeys
 from intakt.queue import jobs
 from intakt.queue.jobs import Delivery, Job
-from intakt.queue.outcome import Outcome, several
+from intakt.queue.outcome import Outcome, SkipCount, several
 from intakt.queue.progress import Progress, counted, silent
 from intakt.replay.reach import Reach, Reaches
 from intakt.replay.reread import Rereading
@@ -189,9 +189,19 @@ class Amendment(Producer[Outcome]):
         outcome = replace(
             self._outcome, status="written" if write.changes_anything else "unchanged", write=write.number
         )
+        if self._kind != "schema":
+            outcome.datasets = {name: _with_skips(name, each, outcome.skips) for name, each in outcome.datasets.items()}
         if self._job:
             jobs.end(self._db, self._job, outcome, write.id if write.number else None)
         return outcome
 
     def _notice(self, text: str) -> None:
         self._outcome.notices.append(text)
+
+
+def _with_skips(dataset: str, counts: Counts, skips: list[SkipCount]) -> Counts:
+    """A write counts the difference that it made. Its job also counts what the files that it read anew still skip."""
+    rows, values = (sum(s.count for s in skips if (s.dataset, s.scope) == (dataset, of)) for of in ("row", "value"))
+    total = Counts(read=rows, skipped=rows, skipped_values=values)
+    total.add(counts)
+    return total

@@ -50,13 +50,18 @@ def differences(
             start = str(max((SQL.value(db, "last_write", **scope, write=last, changed=False) or 0) - 1, 0))
         first = write_named(db, table, start, "start")
         between = SQL.run(db, "between", **scope, low=min(first, last), high=max(first, last)).fetchall()[0]
-        write_ids, grown, is_net, *sums = between
+        write_ids, written, grown, is_net, *sums = between
+        # A fence that holds just these tenants takes the place of a condition on them. With both, the planner counts
+        # that condition twice, expects one row, and searches the history anew for each.
+        is_fenced = not person.is_staff and written == grown
         is_rekeyed = revisions.is_rekeyed(db, table)
+        if written and not is_rekeyed:
+            tenants = [each for each in tenants if each.name in written]
         with datasets.reading(db, person, table, tenants):
             if is_rekeyed:
                 found, following, counted = _of_rekeyed(db, table, tenant, first, last, place)
             else:
-                pieces = _pieces(table, write_ids or [], grown or [])
+                pieces = _pieces(table, write_ids or [], grown or [], is_fenced=is_fenced)
                 keys = _keys(db, table, pieces, place) if any(sums) else []
                 before, later = (_records(db, table, write, keys[:PAGE]) for write in (first, last))
                 found = [revisions.difference(table, before.get(key), later.get(key)) for key in keys[:PAGE]]
@@ -88,8 +93,9 @@ def _of_rekeyed(
     return found, following, totals if counts.total() <= most else None
 
 
-def _pieces(table: Table, write_ids: list[int], grown: list[str]) -> dict[str, Any]:
+def _pieces(table: Table, write_ids: list[int], grown: list[str], *, is_fenced: bool) -> dict[str, Any]:
     """The queries of the records that differ. `grown` names the tenants that gained one."""
+    needs_condition = grown and table.shared and not is_fenced
     shared: dict[str, Any] = {
         "current": table.current,
         "history": table.history,
@@ -98,7 +104,7 @@ def _pieces(table: Table, write_ids: list[int], grown: list[str]) -> dict[str, A
         "other_key": names(table.identity, "o"),
         "live": sql.SQL("not r._retired" if table.retires else "true"),
         "other_live": sql.SQL("not o._retired" if table.retires else "true"),
-        "may_be_new": datasets.of_tenants(grown) if grown and table.shared else sql.Literal(bool(grown)),
+        "may_be_new": datasets.of_tenants(grown) if needs_condition else sql.Literal(bool(grown)),
     }
     shared["was_absent"] = SQL.compose("was_absent", **shared)
     return {

@@ -7,8 +7,8 @@ select max((
 )) from unnest(%(tenants)s::integer[]) tenant;
 
 -- name: between
--- The writes' ids, the tenants that gained a record, whether no tenant was changed twice, and the writes' own counts.
-select array_agg(c.write_id), array_agg(distinct t.name) filter (where c.new > 0),
+-- The writes' ids, their tenants, those that gained a record, whether no tenant was changed twice, and the writes' counts.
+select array_agg(c.write_id), array_agg(distinct t.name), array_agg(distinct t.name) filter (where c.new > 0),
        count(*) filter (where is_change) = count(distinct t.id) filter (where is_change),
        coalesce(sum(c.new), 0)::bigint, coalesce(sum(c.changed), 0)::bigint, coalesce(sum(c.removed), 0)::bigint
 from intakt_ledger.changes c join intakt_ledger.tenants t on t.id = c.tenant_id,

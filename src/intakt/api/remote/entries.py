@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
+from hashlib import sha256
 from typing import Any
 
 from intakt import registry
@@ -39,6 +40,18 @@ class Upload:
 
 
 @dataclass(frozen=True)
+class Unwritten:
+    """An upload that failed or asked a question. Its bytes are kept, so that it need not be sent again."""
+
+    delivery: int
+    job: int
+    name: str
+    sha256: str
+    error: str
+    options: dict[str, Any]
+
+
+@dataclass(frozen=True)
 class Entry:
     fields: dict[str, str]
     entered_at: datetime
@@ -67,8 +80,8 @@ def standing(host: Host, person: Person, tenant: str, pack: str, *, cancelled_to
     with host.session() as db:
         sent = SQL.run(db, "typed", tenant=tenant, feed=feed, adapter=_adapter(pack)).fetchall()
     seen = set()
-    for sha256, received_at, timezone in sent:
-        for fields in reversed(_typed_in(host.site.store, tenant, sha256)):
+    for digest, received_at, timezone in sent:
+        for fields in reversed(_typed_in(host.site.store, tenant, digest)):
             if (key := (fields.get("source"), fields.get("id"))) not in seen and (
                 cancelled_too or not fields.get("_deleted")
             ):
@@ -77,8 +90,8 @@ def standing(host: Host, person: Person, tenant: str, pack: str, *, cancelled_to
 
 
 @lru_cache(2048)
-def _typed_in(store: Store, tenant: str, sha256: str) -> list[dict[str, str]]:
-    with Archive(store, tenant).open(sha256) as lines:
+def _typed_in(store: Store, tenant: str, digest: str) -> list[dict[str, str]]:
+    with Archive(store, tenant).open(digest) as lines:
         entries = [json.loads(line, parse_float=str, parse_int=str) for line in lines]
     return [{name: str(value) for name, value in entry.items() if value not in (None, False)} for entry in entries]
 
@@ -99,6 +112,29 @@ def enter(
         return host.intakt.enter(content, by=by, options=remote_options(options), **how)
     except LoadError as error:
         raise InputError(error.reports[0].error) from None
+    finally:
+        if isinstance(content, bytes):
+            _give_up_earlier_tries(host, person, tenant, sha256(content).hexdigest())
+
+
+def unwritten(host: Host, person: Person, tenant: str) -> list[Unwritten]:
+    """The newest first."""
+    feed = own_feed(_organisation(host, person, tenant))
+    with host.session() as db:
+        return [Unwritten(*row) for row in SQL.run(db, "unwritten", tenant=tenant, feed=feed)]
+
+
+def content_of(host: Host, tenant: str, upload: Unwritten) -> bytes:
+    with Archive(host.site.store, tenant).open(upload.sha256) as stream:
+        return stream.read()
+
+
+def _give_up_earlier_tries(host: Host, person: Person, tenant: str, digest: str) -> None:
+    feed = own_feed(_organisation(host, person, tenant))
+    with host.session() as db:
+        jobs = SQL.run(db, "earlier_tries", tenant=tenant, feed=feed, sha256=digest).fetchall()
+    for (job,) in jobs:
+        host.intakt.give_up_job(job, by=person.name)
 
 
 def cancel(host: Host, person: Person, tenant: str, pack: str, entries: Typed) -> LoadReport:
@@ -109,6 +145,13 @@ def uploads(host: Host, person: Person, tenant: str, after: str | None = None, l
     """Newest first."""
     found = _uploads(host, person, tenant, before=place_at(after, int), limit=limit + 1)
     return page_of(found, limit, lambda upload: upload.delivery)
+
+
+def discard(host: Host, person: Person, tenant: str, delivery: int) -> None:
+    """Give up an upload that was never written."""
+    for each in unwritten(host, person, tenant):
+        if each.delivery == delivery:
+            host.intakt.give_up_job(each.job, by=person.name)
 
 
 def delete_upload(host: Host, person: Person, tenant: str, delivery: int) -> ReplayReport:

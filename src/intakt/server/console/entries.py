@@ -1,11 +1,11 @@
-"""An organisation's own entries and uploads."""
+"""An organisation's own entries."""
 
 import re
 from itertools import islice
 from typing import Annotated
 from uuid import uuid4
 
-from fastapi import APIRouter, Depends, Request, Response, UploadFile
+from fastapi import APIRouter, Depends, Request, Response
 
 from intakt.access.refusals import NotFoundError
 from intakt.api.remote import entries
@@ -14,9 +14,6 @@ from intakt.errors import InputError, UsageError
 from intakt.server.console.forms import FieldError, seal
 from intakt.server.console.rendering import Text, Visit, go_to
 from intakt.server.context import Syncs
-from intakt.server.limits import takes_up_to
-from intakt.server.routes.entries import UPLOAD_BYTES
-from intakt.server.shapes import Id
 from intakt.sync import feeds
 
 router = APIRouter(include_in_schema=False)
@@ -62,7 +59,7 @@ def entry_list(visit: Visit, tenant: str, pack: Pack, search: Text = None, after
 @router.get("/entry")
 def entry_form(visit: Visit, syncs: Syncs, tenant: str, pack: Pack, id: Text = None, source: Text = None) -> Response:
     if id is None:
-        return _form(visit, tenant, pack, {"timezone": _timezone(visit, syncs, tenant), "seen": uuid4().hex})
+        return _form(visit, tenant, pack, {"timezone": farm_timezone(visit, syncs, tenant), "seen": uuid4().hex})
     if found := _standing(visit, tenant, pack, id, source):
         return _form(visit, tenant, pack, _as_form(found))
     raise NotFoundError(f"entry {id}")
@@ -93,34 +90,6 @@ def cancel_entry(visit: Visit, tenant: str, pack: Pack, filled: Filled) -> Respo
         return stale
     entries.cancel(*visit.asker, tenant, pack, [{name: filled[name] for name in filled.keys() & {"id", "source"}}])
     return _to_list(visit, tenant)
-
-
-@router.get("/uploads")
-def upload_list(visit: Visit, syncs: Syncs, tenant: str, pack: Pack, after: Text = None) -> Response:
-    typed = {"timezone": _timezone(visit, syncs, tenant)}
-    page = entries.uploads(*visit.asker, tenant, after)
-    return visit.page("uploads", tenant=tenant, page=page, fields=entries.form(pack), typed=typed)
-
-
-@router.post("/uploads")
-@takes_up_to(UPLOAD_BYTES)
-def upload_file(visit: Visit, tenant: str, pack: Pack, file: UploadFile, filled: Filled) -> Response:
-    options, name = {name: filled[name] for name in UPLOAD_QUESTIONS if name in filled}, file.filename or "upload"
-    try:
-        report = entries.enter(*visit.asker, tenant, pack, file.file.read(), options, name[-255:])
-    except (InputError, UsageError) as error:
-        field = next((field for field, (sign, _) in UPLOAD_QUESTIONS.items() if re.search(sign, str(error))), "file")
-        said = UPLOAD_QUESTIONS[field][1] if field != "file" else str(error)
-        fault = FieldError(field, f"nothing of {name} was stored: {said} Then choose the file again.")
-        page = entries.uploads(*visit.asker, tenant, None)
-        return visit.page_with(fault, "uploads", tenant=tenant, page=page, fields=entries.form(pack), typed=options)
-    return go_to(f"/jobs/{report.job}") if report.job else go_to("/uploads", tenant=tenant, known=1)
-
-
-@router.post("/uploads/{delivery_id}/delete")
-def remove_upload(visit: Visit, tenant: str, delivery_id: Id) -> Response:
-    entries.delete_upload(*visit.asker, tenant, delivery_id)
-    return go_to("/uploads", tenant=tenant)
 
 
 def _form(visit: Visit, tenant: str, pack: str, values: dict[str, str], fault: FieldError | None = None) -> Response:
@@ -170,6 +139,6 @@ def _to_list(visit: Visit, tenant: str) -> Response:
     return go_to("/entries", tenant=tenant, pack=visit.request.query_params.get("pack"))
 
 
-def _timezone(visit: Visit, syncs: Syncs, tenant: str) -> str:
+def farm_timezone(visit: Visit, syncs: Syncs, tenant: str) -> str:
     zones = (feed.options.get("timezone") for feed in feeds.list_feeds(syncs, visit.person, tenant))
     return next(filter(None, zones), "")

@@ -45,7 +45,7 @@ def preview(visit: Visit, action: Action, asked: Annotated[Asked, Query()]) -> R
     """A re-parse first asks for its options, since working it out may take long."""
     visit.person.require("jobs.operate", asked.tenant)
     asked.as_of = mending.now(visit.server)
-    facts = {"action": action, "asked": asked, "reports": None}
+    facts: dict[str, object] = {"action": action, "asked": asked, "reports": None}
     if not (asked.preview or action == "withdraw"):
         return visit.page("mend", **facts)
     try:
@@ -53,6 +53,7 @@ def preview(visit: Visit, action: Action, asked: Annotated[Asked, Query()]) -> R
     except FieldError as fault:
         return visit.page_with(fault, "mend", **facts)
     names = mending.file_names(visit.server, reports)
+    facts["encoding"] = options_in(asked.options).get("encoding") if action == "reparse" else None
     return visit.page(
         "mend", **facts | {"reports": reports, "names": names, "seen": seal(asked.fields, effects(reports))}
     )

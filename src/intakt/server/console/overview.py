@@ -62,7 +62,7 @@ def overview(visit: Visit, syncs: Syncs, search: Text = None, state: Text = None
     page = page_of(chosen[: PAGE + 1], PAGE, _place)
     status = visit.server.intakt.status()
     of_feeds = [*_stopped_jobs(visit), *_troubled(every, status), *_gaps(visit, syncs)]
-    needs = [*_once(of_feeds), *_batches(status), *_pipelines(visit)]
+    needs = [*_once(of_feeds), *_batches(status), *_pipelines(visit, {need.link for need in of_feeds})]
     return visit.page(
         "overview",
         needs=needs,
@@ -140,7 +140,7 @@ def _batches(status: "Status") -> Iterator[Need]:
         yield Need("stalled batch", batch.dataset, batch.cause, f"/datasets/{batch.dataset}")
 
 
-def _pipelines(visit: Visit) -> Iterator[Need]:
+def _pipelines(visit: Visit, listed: set[str]) -> Iterator[Need]:
     try:
         found = pipelines.pipelines(*visit.asker)
     except IntaktError as error:
@@ -149,6 +149,6 @@ def _pipelines(visit: Visit) -> Iterator[Need]:
     for broken in (each for each in found if each.fault):
         yield Need("pipeline", f"{broken.name} cannot run", broken.fault, f"/pipelines/{broken.name}")
     for run in (each.last_run for each in found):
-        if run and run.state in ("stalled", "failed", "held", "interrupted"):
+        if run and run.state in ("stalled", "failed", "held", "interrupted") and f"/jobs/{run.job}" not in listed:
             title = f"The last run of {run.pipeline}: {run.state}"
             yield Need("pipeline", title, run.trouble, f"/pipelines/{run.pipeline}", run.started_at)

@@ -16,6 +16,7 @@ from intakt.schema.names import storable
 from intakt.server.console import drawing, words
 from intakt.server.console.excerpts import excerpts
 from intakt.server.console.forms import FieldError
+from intakt.server.console.garbling import garbled
 from intakt.server.context import Context, Server
 from intakt.server.guards import SignedIn
 
@@ -37,6 +38,7 @@ def _environment() -> Environment:
     environment.filters |= words.FILTERS
     edition = zlib.crc32(b"".join(file.read_bytes() for file in sorted(STATIC.iterdir())))
     environment.globals |= {"address": address, "draw": drawing, "excerpts": excerpts, "edition": f"{edition:x}"}
+    environment.globals["garbled"] = garbled
     return environment
 
 

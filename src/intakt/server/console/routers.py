@@ -12,8 +12,10 @@ from intakt.server.console import (
     records,
     skips,
     tracing,
+    uploads,
     work,
 )
 
-_SUBJECTS = (overview, farms, animals, entries, work, mending, skips, datasets, records, history, tracing, pipelines)
+_OF_FARMS = (farms, animals, entries, uploads)
+_SUBJECTS = (overview, *_OF_FARMS, work, mending, skips, datasets, records, history, tracing, pipelines)
 PAGES = tuple(each.router for each in _SUBJECTS)

@@ -54,7 +54,8 @@ def preview_remedy(visit: Visit, job_id: Id, remedy: work.Remedy, options: str =
         report, seen = _previewed(visit, found, remedy, options)
     except FieldError as fault:
         return visit.page_with(fault, "remedy", job=found, remedy=remedy, report=None, seen="")
-    return visit.page("remedy", job=found, remedy=remedy, report=report, seen=seen)
+    encoding = options_in(options).get("encoding") if report else None
+    return visit.page("remedy", job=found, remedy=remedy, report=report, seen=seen, encoding=encoding)
 
 
 @router.post("/jobs/{job_id}/{remedy}")
