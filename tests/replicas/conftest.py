@@ -1,3 +1,4 @@
+import os
 from contextlib import closing
 
 import pytest
@@ -6,7 +7,8 @@ from support.replicas import Origin, logical_server
 
 @pytest.fixture(scope="package")
 def source_server():
-    with logical_server() as server:
+    """TEST_SOURCE_POSTGRES names the folder of another version's programs."""
+    with logical_server(programs=os.environ.get("TEST_SOURCE_POSTGRES")) as server:
         yield server
 
 

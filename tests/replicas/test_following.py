@@ -143,6 +143,20 @@ def test_a_running_feed_follows_tables_that_come_lose_their_keys_and_go(place, o
 
 
 @long
+def test_no_write_shows_the_other_tables_ahead_of_a_keyless_one_that_takes_updates(place, origin):
+    origin.execute("create table t (id int primary key); create table total (n int); insert into total values (0)")
+    origin.execute("update total set n = 0")
+    wait_until(lambda: origin.execute("select 1 from pg_stat_user_tables where n_tup_upd > 0"), "the statistics")
+    with run_thread(place), origin.connect(autocommit=True) as db:
+        await_equal(origin, "t", "total")
+        while last_write(place) < 4:
+            db.execute("insert into t select n from total; update total set n = n + 1; select pg_sleep(0.02)")
+        assert "waits for a copy of total" in place.api.status().feeds[0].notice
+    for write in range(1, 5):
+        assert place.rows("select count(*) from shop.t", at=write) == place.rows("select n from shop.total", at=write)
+
+
+@long
 def test_an_idle_slot_advances_and_its_log_is_shown_and_one_command_removes_it(place, origin):
     origin.execute("create table t (id int primary key); create table busy (v text)")
     origin.configure(tables=["t"])

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 from support.place import wait_until
-from support.postgres import PASSWORD
+from support.postgres import PASSWORD, external_server
 from support.replicas import Origin, changes, last_write
 from support.running import configure, run_thread
 from support.server import serving
@@ -100,6 +100,18 @@ def test_check_names_each_missing_right_and_makes_nothing(place, source_server):
         origin.execute("insert into own values (1)")
         assert "only the owner of public.newcomer" in origin.failure()
         origin.assert_equal("own")
+
+
+@long
+def test_check_names_each_setting_of_the_server_that_is_in_the_way(place):
+    settings = {"max_replication_slots": 1, "synchronous_standby_names": "*", "synchronous_commit": "local"}
+    with external_server(settings=settings) as server:
+        origin = Origin(server, place)
+        origin.configure(method="follow")
+        origin.execute("create table t (id int primary key)")
+        for said in (place.api.check()[0].error, origin.failure()):
+            assert all(words in said for words in ("wal_level = logical", "slots to 2", "synchronous_standby_names"))
+        assert not origin.execute("select 1 from pg_publication")
 
 
 @long

@@ -1,17 +1,21 @@
 """The source's tables, with all that tells whether their rows have changed in a way that the log does not show."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 import msgspec
 from msgspec import Struct
 
 from intakt.db.statements import Connection, Statements
+from intakt.errors import UsageError
 from intakt.formats.replica.file import Column, Table
 from intakt.sources.replica.settings import ReplicaSettings, table_names
 
 SQL = Statements(__file__)
-SENDS_GENERATED_COLUMNS = 180000
+OLDEST_SERVER, SENDS_GENERATED_COLUMNS = 140000, 180000
+TRUSTED_SECONDS = 30
 ALL, INSERTS = "all", "inserts"
 """What a publication sends. One that asked for updates of a table with no replica identity would make them fail."""
 
@@ -106,6 +110,10 @@ def read(
     db: Connection, source: ReplicaSettings, publication: str = "", into: str = "", *, is_polled: bool = False
 ) -> Catalog:
     """`into` is left out where the source is itself a database of Intakt's, or a replica could follow itself."""
+    if db.info.server_version < OLDEST_SERVER:
+        raise UsageError(
+            "its source is older than PostgreSQL 14. Upgrade that, or pull its tables by `type: database`."
+        )
     listed = SQL.run(db, "relations", into=into).fetchall()
     chosen = [oid for oid, schema, name in listed if source.takes_table(schema, name)]
     found = SQL.value(db, "describe", oids=chosen, all=publication, inserts=f"{publication}_{INSERTS}")
@@ -124,10 +132,24 @@ def read(
             catalog.obstacles[name] = obstacle
         elif table.table.columns:
             catalog.tables[name] = table
-            catalog.remarks += _remarks(relation, table, db.info.server_version)
+            catalog.remarks += _remarks(relation, table, db.info.server_version, is_polled=is_polled)
     if others := [each.name for each in relations if (each.schema, each.name) not in names]:
         catalog.remarks.append(f"views, foreign tables and unlogged tables are not replicated: {', '.join(others)}.")
     return catalog
+
+
+class Latest:
+    """The catalog as it is now. It is read anew only when it has changed, since that takes long with many tables."""
+
+    def __init__(self, db: Connection, source: ReplicaSettings, publication: str, into: str) -> None:
+        self._db, self.read_in = db, partial(read, source=source, publication=publication, into=into)
+        self._found, self._stamp, self._read_at = Catalog(), "", 0.0
+
+    def __call__(self) -> Catalog:
+        stamp, now = SQL.value(self._db, "stamp"), time.monotonic()
+        if stamp != self._stamp or now - self._read_at > TRUSTED_SECONDS:  # the stamp leaves out the roles
+            self._found, self._stamp, self._read_at = self.read_in(self._db), stamp, now
+        return self._found
 
 
 def _is_sent(column: _Column, version: int) -> bool:
@@ -171,7 +193,7 @@ def _obstacle(relation: _Relation, table: SourceTable) -> str | None:
     return None
 
 
-def _remarks(relation: _Relation, table: SourceTable, version: int) -> Iterator[str]:
+def _remarks(relation: _Relation, table: SourceTable, version: int, *, is_polled: bool) -> Iterator[str]:
     if table.sends == INSERTS:
         yield (
             f"{table.label} has no replica identity, so the log has only its inserts. Updates and deletions are found "
@@ -180,5 +202,10 @@ def _remarks(relation: _Relation, table: SourceTable, version: int) -> Iterator[
     if generated := [each.name for each in relation.columns if not _is_sent(each, version)]:
         yield f"the log lacks the generated columns of {table.label}, so they are left out: {', '.join(generated)}."
     chosen = {column.name for column in table.table.columns}
+    if not is_polled and len(chosen) + len(generated) < len(relation.columns):
+        yield (
+            f"the columns of {table.label} that are left out are never selected or stored, but its log has them. "
+            "They pass through Intakt's memory, unless the feed has `method: poll`."
+        )
     if texts := [f"{c.name} ({c.declared})" for c in relation.columns if c.name in chosen and not c.built_in]:
         yield f"these columns of {table.label} have types of the source's own, and arrive as text: {', '.join(texts)}."

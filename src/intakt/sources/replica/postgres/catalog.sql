@@ -6,6 +6,16 @@ where c.relkind in ('r', 'p', 'v', 'm', 'f') and not c.relispartition and c.relp
   and not (n.nspname = %(into)s and to_regnamespace('intakt_ledger') is not null)
   and not exists (select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e');
 
+-- name: stamp
+-- An entry that is changed gets a new xmin.
+select concat(count(*), ' ', sum(xmin::text::bigint)) from (
+    select xmin from pg_class where relpersistence <> 't'
+    union all select a.xmin from pg_attribute a join pg_class c on c.oid = a.attrelid
+              where c.oid >= 16384 and c.relkind in ('r', 'p', 'c') and c.relpersistence <> 't' and a.attnum > 0
+    union all select xmin from pg_index union all select xmin from pg_inherits union all select xmin from pg_enum
+    union all select xmin from pg_namespace union all select xmin from pg_publication_rel
+) entries;
+
 -- name: describe
 -- It reads only the catalog's tables, so it takes no lock on a user's, and a snapshot sees them as they were.
 with recursive chosen as (

@@ -53,6 +53,8 @@ class Follower:
         """It halts with an empty parcel wherever it would otherwise be busy for long."""
         with closing(session.connect(self._source)) as db:
             self._slot = Slot(db, self.cursors.get(SLOT) or slot.new_name(self._feed.name))
+            self._catalog = catalog.Latest(db, self._source, self._slot.name, self.cursors.get(INTO, ""))
+            self._said = set(self._catalog().remarks if ORIGIN in self.cursors else ())
             if lacks := obstacles(self._slot, self._catalog(), is_first=ORIGIN not in self.cursors):
                 raise UsageError(" ".join(lacks))
             if SLOT not in self.cursors:  # first, so that nothing is ever made in the source under a forgotten name
@@ -158,7 +160,7 @@ class Follower:
             with ExitStack() as resources:
                 snapshot = Snapshot(self._source, self._slot.name, resources)
                 yield from self._take(snapshot)
-                taken_at, tables = time.monotonic(), self._followed(self._catalog(snapshot))
+                taken_at, tables = time.monotonic(), self._followed(self._catalog.read_in(snapshot.db))
                 if decoder:
                     decoder.mark_stale(_stale(tables, known))
                     if self._lock(snapshot, tables, decoder.stale):
@@ -223,14 +225,13 @@ class Follower:
             self.stream = None
             stream.close()
 
-    def _catalog(self, snapshot: Snapshot | None = None) -> Catalog:
-        db = snapshot.db if snapshot else self._slot.db
-        return catalog.read(db, self._source, self._slot.name, self.cursors.get(INTO, ""))
-
     def _followed(self, found: Catalog) -> dict[str, SourceTable]:
         """A new table that cannot be followed must not stop the others. One that has a dataset would go stale."""
         if lost := [obstacle for name, obstacle in found.obstacles.items() if TABLE + name in self.cursors]:
             raise UsageError(" ".join(lost))
+        for remark in (remark for remark in found.remarks if remark not in self._said):
+            log.warning("feed %s: %s", self._feed.name, remark)
+        self._said.update(found.remarks)
         self._problems = list(found.obstacles.values())
         return found.tables
 

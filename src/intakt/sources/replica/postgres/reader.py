@@ -71,8 +71,10 @@ class LogReader(Reader):
         """A table that has lost its key refuses updates for as long as it stays published."""
         cursors = self._follower.cursors
         if SLOT in cursors:
-            slot = self._watch = self._watch or Slot(session.connect(self._source), cursors[SLOT])
-            slot.withdraw(catalog.read(slot.db, self._source, slot.name, cursors.get(INTO, "")))
+            if not self._watch:
+                self._watch = Slot(session.connect(self._source), cursors[SLOT])
+                self._catalog = catalog.Latest(self._watch.db, self._source, cursors[SLOT], cursors.get(INTO, ""))
+            self._watch.withdraw(self._catalog())
 
     def _let_go(self) -> None:
         parcels, self._parcels = self._parcels, None

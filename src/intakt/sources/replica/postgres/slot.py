@@ -16,7 +16,6 @@ from intakt.sources.replica.postgres.catalog import ALL, INSERTS, SENDS_GENERATE
 from intakt.sources.replica.postgres.session import lsn
 
 SQL = Statements(__file__)
-OLDEST_SERVER = 140000
 RELEASE_SECONDS = 5
 
 
@@ -35,9 +34,6 @@ class Slot:
 
     def obstacles(self) -> Iterator[str]:
         """The settings and rights that logical replication needs, and that the source or the role lacks."""
-        if self.db.info.server_version < OLDEST_SERVER:
-            yield "its source is older than PostgreSQL 14. Upgrade that."
-            return
         for (obstacle,) in SQL.run(self.db, "obstacles", name=self.name):
             yield obstacle
 
