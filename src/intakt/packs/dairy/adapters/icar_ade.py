@@ -74,7 +74,7 @@ class IcarAde(Adapter):
             gathering.replace(item.position, key)
             if not item.is_deleted:
                 _read(item, key, gathering, reading)
-        if page.full_sync and reading.options.missing_records != "keep":
+        if page.full_sync and reading.options.missing_records != "keep" and not reading.options.older_export:
             position, listed = page.full_sync
             reading.compare(FullSync(listed, list(PUBLISHED), reading.name))
             for source, key in dropped(reading):

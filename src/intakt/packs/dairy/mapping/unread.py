@@ -69,8 +69,8 @@ class UnreadRows:
         skipped = skipped.filter(~col("reason").is_in([*NO_RECORDS, "missing_key"]))
         if skipped.height > MOST_PLACED:
             positions = skipped["position"] if self._is_by_day else skipped["position"].head(1)
-            days = {day: position for position in positions for day in self._days_beside(position)}
-            yield from (Gap(position, "unread_rows", None, day) for day, position in days.items())
+            by_day = {day: position for position in positions for day in self._days_beside(position)}
+            yield from (Gap(position, "unread_rows", None, day) for day, position in by_day.items())
             skipped = skipped.clear()
         for position, reason, text in skipped.iter_rows():
             cells = self._cells(text or "")
