@@ -59,7 +59,7 @@ def adopt(site: Site, written: str, key: Sequence[str] | None) -> LoadReport:
 
 def _dump(db: Connection, table: Table, file: IO[bytes]) -> None:
     kinds, count = ["numeric" if each in INTEGER_BITS else base_type(each) for each in table.dataset.types.values()], 0
-    file.write(sql_rows.head_line(list(table.dataset.types)))
+    file.write(sql_rows.head_line(list(table.dataset.types), [None] * len(kinds)))
     for row in adoption.rows(db, table):
         count += 1
         file.write(

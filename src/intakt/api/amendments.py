@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from intakt import registry
 from intakt.adapters.base import Adapter
-from intakt.api.declared import declaration_of
+from intakt.api.declared import declaration_of, with_children
 from intakt.api.dry_run import latest_differences, rehearsing
 from intakt.api.pipeline_runs import as_declared_now
 from intakt.api.site import Site
@@ -80,7 +80,7 @@ class Amendments:
                 whole = selection.dataset if is_whole and options == Options() else None
                 declared = self._for_replica(group[-1], whole)
             else:
-                declared = self._as_declared_now(group[-1], options)
+                declared = self._as_declared_now(group[-1], options, is_whole=is_whole)
             instructions = replace(declared, replays_all=is_whole)
             reports.append(self._run("reparse", group, deliveries, instructions))
         return _checked(reports)
@@ -151,7 +151,7 @@ class Amendments:
             for name in outcome.datasets:
                 report.differences[name] = latest_differences(self._db, catalog.existing_table(self._db, name))
 
-    def _as_declared_now(self, latest: Found, options: Options) -> Instructions:
+    def _as_declared_now(self, latest: Found, options: Options, *, is_whole: bool) -> Instructions:
         first, targets = _instructions(latest), {}
         if first.is_pipeline:
             return as_declared_now(self._db, self._site, feeds.feed_by_id(self._db, latest.feed_id).name, options)
@@ -167,6 +167,12 @@ class Amendments:
             )
             assert spec.mode
             targets[written] = Target(name, spec, spec.mode)
+        targets = with_children(self._db, self._site, targets)
+        for each in targets.values() if not is_whole else ():
+            if each.spec.parent and not catalog.find_table(self._db, each.dataset):
+                raise IntaktError(
+                    f"the child {each.dataset} is new, so re-parse all: give just --dataset {each.spec.parent}."
+                )
         return Instructions(targets=targets, adapter=first.adapter, into=first.into, options=options)
 
     def _for_replica(self, latest: Found, dataset: str | None) -> Instructions:

@@ -8,6 +8,7 @@ import msgspec
 
 from intakt.db.statements import Connection, Statements
 from intakt.intake.instructions import DEFAULT_ADAPTER, Instructions
+from intakt.ledger import catalog
 from intakt.ledger.catalog import Tenant
 from intakt.schema.options import Options, Style
 from intakt.schema.types import MOMENTS, NUMBERS, base_type
@@ -19,6 +20,10 @@ _DEFAULTS = {"encoding": "utf-8", "short_rows": "skip"}
 
 def other_reading(db: Connection, tenant: Tenant, original: int, instructions: Instructions) -> str | None:
     """What to do instead, if the original was not read as these instructions ask."""
+    for each in instructions.targets.values():
+        parent = each.spec.parent
+        if parent and catalog.find_table(db, parent) and not catalog.find_table(db, each.dataset):
+            return f"its bytes are loaded already. To fill {each.dataset}, run `intakt reparse --dataset {parent}`."
     if not (asked := _flat(instructions.options)):
         return None
     state, job, stored = SQL.run(db, "reading", delivery=original).fetchall()[0]

@@ -63,7 +63,11 @@ def dataset_spec(name: str, written: Any) -> DatasetSpec:
     if isinstance(written := stated(written), dict):
         if isinstance(key := written.get("key"), str):  # as on the command line
             written["key"] = [part.strip() for part in key.split(",")]
-        written |= {name: [written[name]] for name in ("ignore", "delete_values") if isinstance(written.get(name), str)}
+        written |= {
+            name: [written[name]]
+            for name in ("ignore", "delete_values", "spread")
+            if isinstance(written.get(name), str)
+        }
         if isinstance(columns := written.get("columns"), dict):
             written["columns"] = {name: _column(c, f"{where}column {name}: ") for name, c in columns.items()}
     return checked(name, converted(written, DatasetSpec, where))

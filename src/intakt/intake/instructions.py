@@ -10,7 +10,7 @@ from intakt.ledger.derived import PIPELINES
 from intakt.schema.options import Options
 from intakt.schema.spec import DatasetSpec, Mode
 
-DEFAULT_ADAPTER, REPLICA = "fields", "replica"
+DEFAULT_ADAPTER, ENTRIES, REPLICA = "fields", "entries", "replica"
 # Options that pick out a part of the bytes. Another part of a known file is no duplicate.
 SELECTING = ("member", "protobuf_message_type", "records_path", "sheet", "xml_record_element")
 

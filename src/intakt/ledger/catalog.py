@@ -193,6 +193,11 @@ def existing_table(db: Connection, written: str) -> Table:
     )
 
 
+def children_of(db: Connection, name: str) -> list[str]:
+    """At every depth."""
+    return [child for (child,) in SQL.run(db, "children", name=name)]
+
+
 def dataset_names(db: Connection) -> list[str]:
     return [name for (name,) in SQL.run(db, "dataset_names")]
 

@@ -23,6 +23,9 @@ from intakt_ledger.datasets d where d.name = %(name)s;
 -- name: dataset_names
 select name from intakt_ledger.datasets order by name;
 
+-- name: children
+select name from intakt_ledger.datasets where definition #>> '{{spec,parent}}' = %(name)s order by name;
+
 -- name: default_schema
 select current_schema();
 

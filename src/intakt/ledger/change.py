@@ -240,6 +240,12 @@ class Change:
         """After `apply`: the rows that lost to a different one, with `delivery`, `position`, `reason` and `text`."""
         return self._merge.losers()
 
+    def absent(self) -> pl.DataFrame:
+        """After `apply`: the keys of the records that a snapshot has removed, as text."""
+        key = self.table.dataset.key_columns
+        rows = self._merge.gone(key) if self._scope.snapshot else []
+        return pl.DataFrame(rows, schema=dict.fromkeys(key, pl.String), orient="row")
+
     def _check_balance(self) -> None:
         if not self.counts.balance:
             raise IntaktError(f"the counts of {self.table.name} do not balance ({self.counts}). Report this bug.")

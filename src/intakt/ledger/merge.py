@@ -264,6 +264,10 @@ class Merge:
                 while rows := cursor.fetchmany(10_000):
                     yield pl.DataFrame(rows, schema=_LOSER, orient="row")
 
+    def gone(self, key: list[str]) -> list[tuple[str, ...]]:
+        texts = sql.SQL(", ").join(sql.SQL("{}::text").format(sql.Identifier(name)) for name in key)
+        return self._run("gone", GONE, texts=texts).fetchall() if GONE in self.scratch else []
+
     def _check_repeated(self) -> None:
         self._run("analyze_whole", table=self.scratch[OMITTED])
         repeated = self._run("count_stored").fetchall()[0][0] - self._run("count_omitted", OMITTED).fetchall()[0][0]

@@ -204,6 +204,9 @@ insert into {losers} select _delivery, _position, 'older_version', text from dro
 -- name: absent
 (select c.* from {current} c join {gone} g on {same_cg} where {mine});
 
+-- name: gone
+select {texts} from {gone};
+
 -- name: end_set_aside
 with ended as (
     update {history} c set _until_id = {write_id}, _seal = {seal} where _until_id = 0 and {mine} returning _hash, {live} as live

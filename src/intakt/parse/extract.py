@@ -17,18 +17,20 @@ from intakt.errors import IntaktError
 from intakt.formats.base import Content
 from intakt.formats.choose import choose_format
 from intakt.formats.partitions import with_partition_fields
-from intakt.intake.instructions import DEFAULT_ADAPTER, Instructions, Target
+from intakt.intake.instructions import DEFAULT_ADAPTER, ENTRIES, Instructions, Target
 from intakt.parse.coverage import Coverage
 from intakt.parse.old_readings import with_extra_rows
 from intakt.queue.jobs import Delivery
 from intakt.queue.progress import Progress, silent
-from intakt.schema.batch import DELETED, PRESENT, Batch
-from intakt.schema.derived import with_derived_fields
+from intakt.schema.batch import DELETED, POSITION, PRESENT, Batch
+from intakt.schema.derived import path_steps, with_derived_fields
+from intakt.schema.names import spelled_like
+from intakt.schema.nesting import items_of, with_spread_fields
 from intakt.schema.options import Options
 from intakt.schema.profile import DatasetProfile
 from intakt.schema.proofs import Proofs
 from intakt.schema.reading import Reading
-from intakt.schema.updates import take_delete_flag
+from intakt.schema.updates import states, take_delete_flag
 from intakt.spool import Spool
 
 SQL = Statements(__file__)
@@ -45,6 +47,8 @@ class Parsed:
     unreadable: int = 0
     last_position: int | None = None
     ends_in_skip: bool = False
+    is_entry: bool = False
+    """Whether a person typed it into a form, which has no place for an array."""
 
 
 @dataclass
@@ -57,6 +61,10 @@ class Stream:
     rows: int = 0
     replacing: list[pl.DataFrame] = field(default_factory=list)
     """Groups of records that the deliveries state anew, as `Change.replace` takes them."""
+    children: dict[str, "Stream"] = field(default_factory=dict)
+    """By the path of each one's array."""
+    unstated: list[pl.DataFrame] = field(default_factory=list)
+    """In a child, the deliveries and positions of partial updates that leave its array as it was."""
     more: Iterator[None] = field(default_factory=lambda: iter(()))
     """While a delivery is still being read, each step of this adds what comes next."""
     _spool: Spool = field(default_factory=Spool)
@@ -77,7 +85,10 @@ class Stream:
             self.replacing.append(records.batch.to_frame().with_columns(_delivery=origin.delivery.id))
             return
         batch, flagged = take_delete_flag(records.batch, self.target.spec, origin.reading)
+        batch = with_spread_fields(batch, self.target.spec, origin.reading)
         batch = with_derived_fields(batch, self.target.spec, origin.reading)
+        for path, child in self.children.items():
+            child.add_items(batch, path, self, origin, surveyor)
         self.rows += len(batch)
         self._text_bytes += sum(int(values.texts.estimated_size()) for values in batch.columns)
         proofs: dict[tuple[str, str], frozenset[str]] = {}
@@ -88,6 +99,17 @@ class Stream:
             deleted = pl.lit(records.deleted).fill_null(False) | pl.lit(flagged).fill_null(False)
             self._spool.add(batch.pack().with_columns(deleted.alias(DELETED)))
             self._origins.append((origin, proofs))
+
+    def add_items(self, batch: Batch, path: str, parent: "Stream", origin: Parsed, surveyor: Background) -> None:
+        spec, fields = parent.target.spec, batch.by_field()
+        if spec.parent:
+            self.unstated = parent.unstated
+        elif spec.partial or PRESENT in fields or origin.is_entry:
+            is_stated = states(fields, spelled_like(path_steps(path)[0], fields), len(batch))
+            rows = batch.positions.filter(~is_stated).to_frame(POSITION)
+            self.unstated.append(rows.with_columns(_delivery=pl.lit(origin.delivery.id, pl.Int64)))
+        items = items_of(batch, path, spec, self.target.spec, origin.reading)
+        self.add(Records(self.target.dataset, items), origin, surveyor)
 
     def drain(self) -> Iterator[tuple[Parsed, Batch, pl.Series, Proofs]]:
         """Each batch with its delivery, which of its records are deletions, and what the survey proved of it."""
@@ -107,6 +129,9 @@ class Extract:
             name: Stream(target, DatasetProfile(target.spec) if surveyed else None)
             for name, target in instructions.targets.items()
         }
+        for stream in self.streams.values():
+            named = (stream.target.spec.children or {}).items()
+            stream.children = {path: self.streams[name] for path, name in named if name in self.streams}
         self._surveyed = surveyed
         self.parsed: list[Parsed] = []
         self.is_reading = False
@@ -130,6 +155,7 @@ class Extract:
         self.is_reading = True
         options = self._instructions.reading(delivery.name, options)
         parsed = Parsed(delivery, Reading(delivery.name, options, self._instructions.into))
+        parsed.is_entry = self._instructions.adapter == ENTRIES
         parsed.reading.received_at, parsed.reading.is_page = delivery.received_at, delivery.is_page
         if options.adapter_version is None and self._instructions.adapter != DEFAULT_ADAPTER:
             parsed.reading.chose(adapter_version="" if self._is_outdated(options) else self.adapter.version)

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from intakt.archive.archive import Archive
 from intakt.batches.state import Assignment
 from intakt.db.statements import Connection, Statements
+from intakt.ledger import catalog
 from intakt.ledger.catalog import ScratchTable, Table, Tenant
 from intakt.ledger.change import Change
 from intakt.ledger.keys import Keys
@@ -20,6 +21,7 @@ from intakt.parse.batch_gate import RecordedGate
 from intakt.parse.contribution import Contribution
 from intakt.parse.contributions import Contributions
 from intakt.parse.extract import deliveries_by_id, extracted
+from intakt.parse.parents import Parents
 from intakt.parse.record_writer import RecordWriter
 from intakt.parse.replica.rows import write_tables
 from intakt.parse.statements import StatedKeys
@@ -51,7 +53,20 @@ class Fold:
                 self.has_old_readings |= any(options.extra_rows_listed_by for options in each.readings.values())
                 yield _Recorded(self, each, frozenset(), {}, played)
 
-        return replay(self.db, self.tenant, tables, producers(), keys)
+        return self._replay(tables, producers(), keys)
+
+    @contextmanager
+    def _replay(
+        self, tables: Mapping[str, Table], producers: Iterable[Replayable], keys: Keys | None
+    ) -> Iterator[dict[str, ScratchTable]]:
+        """A child's records depend on what became of its parent's rows, so that is replayed beside it."""
+        names = {parent for table in tables.values() if (parent := table.dataset.spec.parent)}
+        parents = {}
+        for name in names - tables.keys():  # under a name of its own, since one replay may run inside another
+            real = ScratchTable(**vars(catalog.existing_table(self.db, name)))
+            parents[name] = replace_attributes(real, table_name=f"_parent_{uuid4().hex}")
+        with replay(self.db, self.tenant, {**parents, **tables}, producers, None if names else keys) as scratch:
+            yield {name: scratch[name] for name in tables}
 
     def replaced_by(
         self, deliveries: Collection[int], write_id: int, feed: str, left_out: frozenset[int] = frozenset()
@@ -101,7 +116,7 @@ class Fold:
             ]
             omitted = {} if cut_rows is None else {**self._cut_rows(chosen), **cut_rows}
             producers = (_Recorded(self, each, left_out, omitted, None) for each in chosen if each.readings)
-            with replay(db, self.tenant, {table.name: table}, producers, keys) as scratch:
+            with self._replay({table.name: table}, producers, keys) as scratch:
                 kept = self._kept[case] = replace_attributes(scratch[table.name], table_name=f"_kept_{uuid4().hex}")
                 SQL.run(db, "keep", kept=kept.current, replayed=scratch[table.name].current)
         yield self._kept[case]
@@ -125,9 +140,10 @@ class _Recorded(Replayable):
     ) -> None:
         self._fold, self._contribution, self.write_id = fold, contribution, contribution.write_id
         self._left_out, self._cut_rows, self._played = left_out, cut_rows, played
+        self._plans = dict(contribution.plans)
 
     def as_written(self, table: ScratchTable) -> ScratchTable:
-        spec = replace(table.dataset.spec, version=self._contribution.plans[table.name].dataset.spec.version)
+        spec = replace(table.dataset.spec, version=self._plans[table.name].dataset.spec.version)
         return replace_attributes(table, dataset=replace(table.dataset, spec=spec))
 
     def fill(self, destination: Destination) -> None:
@@ -136,6 +152,19 @@ class _Recorded(Replayable):
             (delivery,) = deliveries_by_id(fold.db, contribution.readings)
             write_tables(fold.db, fold.archive, destination, delivery, contribution.plans)
             return
+        parents: dict[str, Parents] = {}
+        wanted = {plan.dataset.spec.parent for name, plan in contribution.plans.items() if name in destination.tables}
+        for name in filter(None, wanted - contribution.plans.keys()):
+            (own,) = Contributions(fold.db, fold.tenant, [name]).with_write_ids([self.write_id])
+            self._plans |= own.plans
+            own = replace(own, readings={id_: own.readings[id_] for id_ in contribution.readings})
+            parents |= self._play(destination, own, {}, None).parents
+        self._play(destination, contribution, parents, self._played)
+
+    def _play(
+        self, destination: Destination, contribution: Contribution, parents: dict[str, Parents], played: Played | None
+    ) -> RecordWriter:
+        fold = self._fold
         extract = extracted(fold.db, fold.archive, contribution.as_planned(), contribution.readings, surveyed=False)
         if extract.adapter.version != contribution.adapter_version:
             fold.outdated.update(contribution.readings)
@@ -146,7 +175,9 @@ class _Recorded(Replayable):
             else None
         )
         writer, changes = RecordWriter(extract, contribution.plans), {}
-        for name in [name for name in contribution.plans if name in destination.tables]:
+        writer.parents |= parents
+        names = [name for name in contribution.plans if name in destination.tables]
+        for name in sorted(names, key=lambda name: bool(contribution.plans[name].dataset.spec.parent)):
             is_snapshot = contribution.is_snapshot_of(name)
             scope = Scope(
                 snapshot=is_snapshot,
@@ -155,7 +186,7 @@ class _Recorded(Replayable):
                 keeps_removed_versions=contribution.keeps_removed_versions,
             )
             change = changes[name] = destination.change(name, scope, extract.stream_for(name).rows)
-            if self._played:
+            if played:
                 change.note_statements()
             gate = (
                 RecordedGate(contribution.batches.get(name, Assignment()))
@@ -164,5 +195,6 @@ class _Recorded(Replayable):
             )
             writer.add_to(change, gate, self._cut_rows)
             writer.apply(change)
-        if self._played:
-            self._played(contribution, writer, changes, replaced)
+        if played:
+            played(contribution, writer, changes, replaced)
+        return writer

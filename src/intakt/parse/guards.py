@@ -16,6 +16,7 @@ from intakt.ledger import edits
 from intakt.ledger.catalog import Table
 from intakt.ledger.change import Change
 from intakt.parse import repeats
+from intakt.parse.contributions import Contributions
 from intakt.parse.extract import Extract
 from intakt.parse.headings import find_lost_paths, find_renamed
 from intakt.parse.order import Order
@@ -105,6 +106,20 @@ class Guards:
             if edits.is_own(feed.name) or edits.is_own(rival):
                 raise SchemaError(cause)
             self._ask(f"feed {rival}", HeldError(cause, {FORCE: "If both carry the same records"}))
+
+    def check_parent(self, table: Table) -> None:
+        """A child that is declared late must first get the items of the records that are there."""
+        if not (parent := table.dataset.spec.parent):
+            return
+        of_parent, own = (
+            Contributions(self._db, self._job.feed.tenant, [name]).latest() for name in (parent, table.name)
+        )
+        has_rows = of_parent and of_parent.plans[parent].routes
+        if of_parent and has_rows and (not own or own.write_id != of_parent.write_id):
+            raise HeldError(
+                f"{table.name} lacks the items of the records that {parent} already has.",
+                {RETRY: f"Run `intakt reparse --dataset {parent}`; then"},
+            )
 
     def check_headings(self, table: Table, plan: Plan) -> None:
         if self._job.instructions.adapter != DEFAULT_ADAPTER or table.dataset.spec.partial:

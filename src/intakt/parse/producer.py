@@ -78,6 +78,7 @@ class Parse(Producer[Outcome]):
             table, snapshot = write.tables[target.dataset], target.mode == "snapshot"
             if guards:
                 guards.check_rivals(table, snapshot=snapshot)
+                guards.check_parent(table)
                 guards.check_headings(table, self._plans[target.dataset])
             feeds.join_dataset(self._db, self._job.feed, table, snapshot=snapshot)
         job = self._job
@@ -136,6 +137,10 @@ class Parse(Producer[Outcome]):
     def _can_shape(self, stream: Stream) -> bool:
         """A delivery with no fields at all cannot make a dataset whose key must be among them."""
         spec, has_fields = stream.target.spec, stream.survey and stream.survey.profiles
+        if spec.parent:
+            return bool(
+                self._extract.stream_for(spec.parent).rows or catalog.find_table(self._db, stream.target.dataset)
+            )
         has_skips = any(parsed.reading.skipped_rows for parsed in self._extract.parsed)
         if has_fields or stream.rows or spec.columns or not spec.key or has_skips:
             return True
@@ -144,7 +149,13 @@ class Parse(Producer[Outcome]):
     def _shape(self, stream: Stream, stored: Dataset | None) -> Dataset:
         name, options = stream.target.dataset, self._extract.parsed[0].reading.options
         assert stream.survey
-        self._plans[name] = Planner(name, stream.target.spec, stream.survey, options, self._memory).plan(stored)
+        planner, parent = Planner(name, stream.target.spec, stream.survey, options, self._memory), None
+        if top := stream.target.spec.parent:
+            if top not in self._plans:
+                table = catalog.find_table(self._db, top)
+                self._shape(self._extract.stream_for(top), table.dataset if table else None)
+            parent = self._plans[top].dataset
+        self._plans[name] = planner.plan(stored, parent)
         return self._plans[name].dataset
 
     def _summary(self, changes: dict[str, Change], *, is_dry_run: bool) -> list[str]:

@@ -16,6 +16,7 @@ from intakt.ledger.change import Change
 from intakt.ledger.probe import PLACE
 from intakt.parse.batch_gate import Gate
 from intakt.parse.extract import Extract
+from intakt.parse.parents import Parents
 from intakt.parse.skip_list import SkipLog
 from intakt.queue import jobs
 from intakt.queue.jobs import Delivery
@@ -38,6 +39,8 @@ class RecordWriter:
         self._poured = self._unreadable = 0
         self._fit: dict[str, tuple[Counter[str], Counter[str]]] = {name: (Counter(), Counter()) for name in plans}
         self.skipped_deletions: list[tuple[Delivery, pl.DataFrame]] = []
+        self.parents: dict[str, Parents] = {}
+        """By the name of each dataset with children, once it is written."""
         if not extract.is_reading:
             self._log_early_skips()
 
@@ -73,8 +76,17 @@ class RecordWriter:
         unidentified = accounted = 0
         for parts in stream.replacing:
             change.replace(_in_columns(parts, self._plans[name].dataset))
+        spec, items = stream.target.spec, None
+        if spec.parent:
+            items = self.parents[spec.parent].of_child(self._plans[name].dataset, stream.unstated)
+            change.replace(items.replaced)
+        elif spec.children:
+            self.parents[name] = Parents(self._plans[name].dataset)
         with Background() as adder:
             for origin, batch, deleted, proofs in stream.drain():
+                if items:
+                    accounted, batch = accounted + len(batch), items.keyed(batch, origin.delivery.id)
+                    accounted, deleted = accounted - len(batch), pl.repeat(False, len(batch), eager=True)
                 conformed = conformer.conform(batch, deleted, aside or origin.reading, proofs)
                 if gate:
                     adder.wait()  # the gate may ask the database
@@ -82,7 +94,10 @@ class RecordWriter:
                     records, late = gate.admit(conformed.records, origin)
                     conformed = conformer.refuse(batch, replace(conformed, records=records), late, origin.reading)
                 cut = (cut_rows or {}).get(origin.delivery.id)
-                adder.start(partial(_add, change, conformed, origin.delivery, cut))
+                records = conformed.records if cut is None else conformed.records.filter(pl.col(POSITION) < cut)
+                if name in self.parents:
+                    self.parents[name].note_rows(records, origin.delivery.id)
+                adder.start(partial(_add, change, records, conformed.kept, origin.delivery))
                 self._count_fit(name, batch, conformed, change.restated_below.get(origin.delivery.id, 0))
                 if not aside:
                     self._logs[origin.delivery.id].add(origin.reading.take_skips())
@@ -105,7 +120,11 @@ class RecordWriter:
 
     def apply(self, change: Change) -> None:
         change.apply()
+        if parents := self.parents.get(change.table.name):
+            parents.note_removals(change)
         for losers in change.superseded():
+            if parents:
+                parents.note_losers(losers)
             for (delivery,), part in losers.partition_by("delivery", as_dict=True).items():
                 position, reason, text = part.select("position", "reason", "text")
                 listed = skips_frame(position, scope="superseded", dataset=change.table.name, reason=reason, text=text)
@@ -165,7 +184,6 @@ def _in_columns(parts: pl.DataFrame, dataset: Dataset) -> pl.DataFrame:
     return parts.filter(~pl.col(field).str.contains("\0", literal=True) for field in columns).rename(columns)
 
 
-def _add(change: Change, conformed: Conformed, delivery: Delivery, cut: int | None) -> None:
-    records = conformed.records if cut is None else conformed.records.filter(pl.col("_position") < cut)
+def _add(change: Change, records: pl.DataFrame, kept: pl.DataFrame, delivery: Delivery) -> None:
     change.add(records.with_columns(_delivery=delivery.id, _series=delivery.series))
-    change.keep(conformed.kept)
+    change.keep(kept)

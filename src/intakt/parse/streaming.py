@@ -28,7 +28,8 @@ OPENING_ROWS = probe.MOST_ROWS  # a change that expects fewer would keep them al
 def can_stream(job: Job) -> bool:
     """Another adapter may replace groups of records, and batches need their delivery's end, before any is written."""
     is_batched = any(target.spec.batched for target in job.instructions.targets.values())
-    return job.instructions.adapter == DEFAULT_ADAPTER and len(job.deliveries) == 1 and not is_batched
+    is_one = len(job.deliveries) == 1 and len(job.instructions.targets) == 1
+    return job.instructions.adapter == DEFAULT_ADAPTER and is_one and not is_batched
 
 
 class StreamedParse(Parse):

@@ -1,11 +1,14 @@
 """Says in a few lines how a delivery was read: its layout, its columns' types, and each spelling that changed."""
 
+import json
+import re
 from collections.abc import Iterator
 
 import polars as pl
 
 from intakt.schema.cast import cast
 from intakt.schema.derived import DERIVED
+from intakt.schema.names import NAME_BYTES
 from intakt.schema.options import ONE_COLUMN, SPACES, Options
 from intakt.schema.plan import Plan
 from intakt.schema.profile import DatasetProfile
@@ -25,7 +28,31 @@ def summary(options: Options, plan: Plan, survey: DatasetProfile) -> list[str]:
         f"read as {', '.join(_layout(options))}",
         f"columns: {', '.join(_first(types, SHOWN_COLUMNS))}",
         *_first(changes, SHOWN_CHANGES),
+        *_unfolding(plan, survey),
     ]
+
+
+def _unfolding(plan: Plan, survey: DatasetProfile) -> Iterator[str]:
+    dataset, spec = plan.dataset, plan.dataset.spec
+    arrays = {
+        route.field: f"{dataset.name}_{column}"[:NAME_BYTES]
+        for column, route in plan.routes.items()
+        if route.field and dataset.types[column] == "jsonb" and "objects" in survey.profiles[route.field].traits
+        if route.field not in (spec.children or ())
+    }
+    if arrays:
+        likely = [name for name in dataset.types if name in ("id", f"{dataset.name.removesuffix('s')}_id")]
+        key = "" if spec.parent else f"key: [{', '.join(dataset.key or likely[:1] or ['COLUMN'])}], "
+        top = spec.parent or dataset.name
+        named = [f"{_in_yaml(field)}: {name}" for field, name in ((spec.children or {}) | arrays).items()]
+        yield (
+            f"to give each array of objects a dataset, declare `datasets: {{{dataset.name}: {{{key}children: "
+            f"{{{', '.join(named)}}}}}}}` in intakt.yaml, and run `intakt reparse --dataset {top}`"
+        )
+
+
+def _in_yaml(field: str) -> str:
+    return field if re.fullmatch(r"\w+(\.\w+)*", field) else json.dumps(f'"{field}"')
 
 
 def _layout(options: Options) -> Iterator[str]:

@@ -69,6 +69,8 @@ class Reaches:
         self, table: Table, stated: StatedKeys, before: list[Contribution], after: list[Contribution]
     ) -> Reach | None:
         write_ids = {each.write_id for each in after}
+        if table.dataset.spec.parent:
+            return None
         if table.dataset.spec.mode == "append":
             is_closed = all(set(each.readings) <= set(self._deliveries) for each in after)
             return Reach(self._series, write_ids) if is_closed else None

@@ -15,11 +15,12 @@ from intakt.archive.store import Store
 from intakt.db.statements import Connection, Statements
 from intakt.errors import SchemaError
 from intakt.intake.instructions import Instructions, Target
-from intakt.ledger import journal, registered
+from intakt.ledger import catalog, journal, registered, tables
 from intakt.ledger.catalog import Table, Tenant
 from intakt.ledger.conversion import Conversion
 from intakt.ledger.entries import SchemaEntry, StyleUse
 from intakt.ledger.producer import commit
+from intakt.ledger.write import lock_dataset
 from intakt.parse.contribution import Contribution
 from intakt.parse.contributions import Contributions
 from intakt.queue.outcome import Outcome
@@ -28,6 +29,7 @@ from intakt.replay.reread import Rereading, SchemaChange
 from intakt.replay.schema_changes import refuse_if_derived, tenants_of
 from intakt.schema.batch import POSITION
 from intakt.schema.dataset import Dataset
+from intakt.schema.nesting import with_parent_key
 from intakt.schema.options import Options, Style
 
 SQL = Statements(__file__)
@@ -55,6 +57,7 @@ def refill(
     A caller that `previews` rolls back, and has then held up no reader.
     """
     refuse_if_derived(db, table)
+    _keep_family_keyed(db, table, dataset)
     old, last_write = table.dataset, SQL.value(db, "last_write_id", id=table.id)
     touched = {column.name for column in dataset.columns if column not in old.columns}
     change = SchemaChange(dataset, touched, dataset.spec.mode != old.spec.mode, redeclares)
@@ -97,7 +100,30 @@ def refill(
     registered.keep(db, table.name)
     outcomes = [commit(db, tenant, amendment, numbered=numbered) for tenant, amendment in amendments.items()]
     conversion.restore_users_columns()
+    for name in catalog.children_of(db, table.name):  # they follow the key's types, and the rows that now count
+        lock_dataset(db, name)
+        child = catalog.existing_table(db, name)
+        child = child if numbered else tables.copy_for_preview(db, child)
+        refill(db, store, child, _keyed_like(child.dataset, dataset), numbered=numbered, keeps_history=keeps_history)
     return outcomes
+
+
+def _keep_family_keyed(db: Connection, table: Table, wanted: Dataset) -> None:
+    old, parent = table.dataset, table.dataset.spec.parent
+    if parent and (wanted.key != old.key or _keyed_like(wanted, catalog.existing_table(db, parent).dataset) != wanted):
+        raise SchemaError(f"the key of {old.name} follows that of {parent}. Change that one.")
+    if wanted.key != old.key and (children := catalog.children_of(db, old.name)):
+        raise SchemaError(
+            f"{', '.join(children)} are keyed by {old.name}. Drop them, change the key, and then run "
+            f"`intakt reparse --dataset {old.name}`, which fills them anew."
+        )
+
+
+def _keyed_like(child: Dataset, parent: Dataset) -> Dataset:
+    child = replace(child, spec=with_parent_key(child.spec, parent))
+    for name in child.key_columns:
+        child = child.with_column(replace(child.column(name), type=str(child.declared(name).type)))
+    return child
 
 
 def _refuse_lost_deletions(amendment: Amendment, old: Dataset, new: Dataset) -> None:

@@ -11,6 +11,7 @@ from intakt.archive.archive import Archive
 from intakt.db.statements import Connection
 from intakt.errors import SchemaError
 from intakt.intake.instructions import Instructions, overlaid
+from intakt.ledger import catalog
 from intakt.ledger.catalog import Tenant
 from intakt.parse.comparisons import Read, Recomparison, renewed
 from intakt.parse.contribution import Contribution
@@ -131,11 +132,15 @@ class Rereading:
         for older, first, planners, plans in self._drafts:
             if name in planners:
                 with blaming(first):
-                    plans[name] = planners[name].plan(dataset)
+                    plans[name] = planners[name].plan(dataset, self._parent_of(older, name))
                 if self._change and not self._given:
                     plans[name] = _with_older_styles(plans[name], older.plans[name], self._change.touched)
                 dataset = plans[name].dataset
         return _existing(name, dataset)
+
+    def _parent_of(self, contribution: Contribution, name: str) -> Dataset | None:
+        parent = next(each.spec.parent for each in contribution.instructions.targets.values() if each.dataset == name)
+        return catalog.existing_table(self._db, parent).dataset if parent else None
 
     def amended(self, write_id: int) -> list[Contribution]:
         """Once every dataset has been shaped."""

@@ -38,6 +38,8 @@ def rename(db: Connection, table: Table, column: str, new_name: str) -> None:
 
 
 def drop(db: Connection, table: Table) -> None:
+    if children := catalog.children_of(db, table.name):
+        raise SchemaError(f"{table.name} has the children {', '.join(children)}. Drop those first.")
     if feed := table.dataset.replica_of:
         for tenant in tenants_of(db, table.name):
             replicas.start_anew(db, feeds.journalled_feed(db, tenant, feed))

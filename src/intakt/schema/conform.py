@@ -12,6 +12,7 @@ from intakt.schema.cast import Cast, cast, refuse
 from intakt.schema.derived import DERIVED, path_steps
 from intakt.schema.moments import CUT
 from intakt.schema.names import spelled_like
+from intakt.schema.nesting import spread_root
 from intakt.schema.plan import Plan
 from intakt.schema.proofs import Proofs
 from intakt.schema.reading import Reading, skips_frame
@@ -100,6 +101,8 @@ class Conformer:
         )
 
     def _stated(self, name: str, fields: dict[str, list[Values]], length: int) -> pl.Series:
+        if root := spread_root(self._dataset.spec, self._dataset.fields_of(name)[0]):
+            return states(fields, spelled_like(root, fields), length)
         if not (path := self._dataset.declared(name).path):
             return states(fields, self._fields(name), length)
         # A path states a NULL only where all of its field is null.

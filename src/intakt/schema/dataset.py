@@ -110,7 +110,7 @@ def effective_spec(name: str, stored: Dataset | None, declared: DatasetSpec | No
     refuse_if_replica(stored)
     known = stored.spec if stored else DatasetSpec(shared=tenant_named, on_remove="delete")
     spec = with_inherited_batches(declared or known, known)
-    inherited = ("key", "mode", "version", "shared", "on_remove", "partition")
+    inherited = ("key", "mode", "version", "shared", "on_remove", "partition", "children")
     spec = replace(spec, **{part: getattr(known, part) for part in inherited if getattr(spec, part) is None})
     spec = replace(spec, key=spec.key or (), mode=spec.mode or ("upsert" if spec.key else "append"))
     if stored:
@@ -119,6 +119,8 @@ def effective_spec(name: str, stored: Dataset | None, declared: DatasetSpec | No
         raise UsageError(f"dataset {name}: upsert mode, a version column and retiring all need a key. Give --key.")
     if not spec.key and (spec.partial or spec.delete_flag):
         raise UsageError(f"dataset {name}: partial updates and a delete flag need a key. Give --key.")
+    if not spec.key and spec.children:
+        raise UsageError(f"dataset {name}: its children are keyed by it, so it needs a key. Give --key.")
     if spec.partition and spec.partition.tenant_buckets and not spec.shared:
         raise UsageError(f"dataset {name}: tenant_buckets needs `shared: true`.")
     return spec

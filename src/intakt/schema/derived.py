@@ -25,7 +25,7 @@ def with_derived_fields(batch: Batch, spec: DatasetSpec, reading: Reading) -> Ba
         Values(DERIVED + name, UNTYPED, pl.repeat(text, len(batch), dtype=pl.String, eager=True))
         for name, text in filled_values(spec, reading.name).items()
     ]
-    paths = _Paths(batch, reading)
+    paths = Paths(batch, reading)
     for name, column in spec.columns.items():
         if column.path:
             added += [Values(DERIVED + name, kind, texts) for kind, texts in paths.follow(name, column.path).items()]
@@ -37,7 +37,7 @@ def path_steps(path: str) -> list[str]:
     return [quoted or bare for quoted, bare in re.findall(r'"([^"]*)"|([^.\[\]"]+)', path.removeprefix("$."))]
 
 
-class _Paths:
+class Paths:
     """Follows paths through one batch, and parses each field once."""
 
     def __init__(self, batch: Batch, reading: Reading) -> None:

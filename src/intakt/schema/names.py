@@ -62,6 +62,11 @@ def normalised(name: str) -> str:
     return re.sub(r"[\s_@:-]+", "", unicodedata.normalize("NFC", name).lower()) or name
 
 
+def dataset_of_stream(schema: str, stream: str) -> str:
+    table = re.sub(r"^(?![^\W\d])", "_", snake_case(stream))
+    return f"{schema}.{shortened(table, NAME_BYTES - len(schema.encode()) - 1)}"
+
+
 def spelled_like(name: str, candidates: Collection[str]) -> list[str]:
     """The candidate that is this name, or else those that are another spelling of it."""
     if name in candidates:

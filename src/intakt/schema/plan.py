@@ -19,6 +19,7 @@ from intakt.schema.matching import ignored_fields, match_fields
 from intakt.schema.memory import Memory, Tally
 from intakt.schema.name_signs import NameSigns
 from intakt.schema.names import is_unnamed, new_column_names, spelled_like
+from intakt.schema.nesting import unfolded_fields, with_parent_key
 from intakt.schema.numbers import PLAIN
 from intakt.schema.options import Options, Style
 from intakt.schema.profile import DatasetProfile, Profile
@@ -70,7 +71,9 @@ class Planner:
         self._profiles: dict[str, Profile] = {}
         self._also: dict[str, tuple[str, ...]] = {}
 
-    def plan(self, stored: Dataset | None) -> Plan:
+    def plan(self, stored: Dataset | None, parent: Dataset | None = None) -> Plan:
+        if parent:
+            self._spec = with_parent_key(self._spec, parent)
         if stored:
             check_same_identity(stored, self._spec)
         self._notices: list[str] = []
@@ -147,6 +150,8 @@ class Planner:
         fields |= {field.removeprefix(DERIVED): field for field in self._profiles if field.startswith(DERIVED)}
         self._drop(matches.ambiguous, "ambiguous_field", "match a column only loosely, and not alone")
         unknown = [field for field in matches.unmatched if self._profiles[field].values or not is_unnamed(field)]
+        unfolded = unfolded_fields(self._spec, unknown)
+        unknown = [field for field in unknown if field not in unfolded]
         is_blank = self._is_blank(dataset, stored)
         if self._spec.new_fields == "evolve" or is_blank:
             if self._options.message_columns is not None:

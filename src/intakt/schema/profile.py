@@ -97,6 +97,8 @@ class Profile:
             return proved
         self.kinds.add(values.kind)
         self.values += values.texts.count()
+        if values.kind == "jsonb" and "objects" not in self.traits:
+            self._note_traits(pl.DataFrame({"position": positions, "text": values.texts}), traits.OF_NESTED)
         if values.kind == "numeric" and for_shapes:
             self.only_whole = self.only_whole and values.texts.str.contains(numbers.exact_pattern("bigint")).all()
         if values.kind in (UNTYPED, QUOTED, "text") and for_shapes:

@@ -60,6 +60,12 @@ class DatasetSpec(BatchSettings, kw_only=True, frozen=True, omit_defaults=True, 
     mode: Mode | None = None
     version: str | None = None
     columns: dict[str, Column] = field(default_factory=dict)
+    children: dict[str, str] | None = None
+    """For the path of each array, the dataset that takes its items."""
+    spread: tuple[str, ...] = ()
+    """Fields whose objects become columns."""
+    parent: str | None = None
+    """In a child dataset, the one at the top. Intakt sets it."""
     partial: bool = False
     delete_flag: str | None = None
     delete_values: tuple[str, ...] = ()
@@ -78,13 +84,17 @@ def checked(name: str, spec: DatasetSpec) -> DatasetSpec:
     if re.search(rb"(?<!\\)(\\\\)*\\u0000", msgspec.json.encode(spec)):
         raise UsageError(f"dataset {name}: its declaration holds a NUL character, which cannot be stored. Take it out.")
     spec = replace(spec, key=None if spec.key is None else _texts(spec.key), ignore=_texts(spec.ignore))
-    spec = replace(spec, delete_values=_texts(spec.delete_values))
+    spec = replace(spec, delete_values=_texts(spec.delete_values), spread=_texts(spec.spread))
     try:
         columns = dict(_checked_column(written, column) for written, column in spec.columns.items())
         if len(columns) < len(spec.columns):
             raise UsageError("two declared columns have the same name in snake_case. Rename one.")
         _check_sources(columns, spec.ignore)
         _check_identity(spec)
+        if wrong := next(
+            (path for path in (*(spec.children or ()), *spec.spread) if not re.fullmatch(_PATH, path)), None
+        ):
+            raise UsageError(f"{wrong!r} is no path. Write a field's name, or a path like customer.addresses.")
         if spec.delete_values and not spec.delete_flag:
             raise UsageError("delete_values needs delete_flag, the field that has them.")
         if (spec.max_skips or 0) < 0:
