@@ -52,3 +52,8 @@ def forget_settings() -> None:
     """For the demo, which must not reach the user's own database."""
     for name in [name for name in os.environ if name.startswith("INTAKT_") and name != "INTAKT_DEBUG"]:
         del os.environ[name]
+
+
+def for_other_programs() -> dict[str, str]:
+    """Without Intakt's own settings, which hold its credentials."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("INTAKT_")}

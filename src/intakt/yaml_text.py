@@ -20,7 +20,7 @@ Keys = tuple[str, ...]
 def read_yaml(text: str | bytes, *, nulls: bool = True, most_nodes: int = MOST_NODES) -> Any:
     """With `nulls`, a key's unquoted `null`, `~` or nothing is None. Raise UsageError if the text is wrong.
 
-    The `body` of a request is JSON, so there a number, `true` or `false` without quotes has its type.
+    A request's `body` and a tap's `config` are JSON, so there a number, `true` or `false` without quotes has its type.
     """
     return _value(_root(text, most_nodes), nulls, ())
 
@@ -69,7 +69,7 @@ def _value(node: Any, nulls: bool, keys: Keys) -> Any:
             raise UsageError(
                 f"at line {line}, \\0 in double quotes is a NUL, which no text can hold. Use single quotes."
             )
-        if node and not node.style and re.fullmatch(_JSON_WORD, node.value) and _is_in_body(keys):
+        if node and not node.style and re.fullmatch(_JSON_WORD, node.value) and _is_json(keys):
             return json.loads(node.value, parse_float=Decimal)
         return node and node.value
     if node.id == "sequence":
@@ -81,9 +81,10 @@ def _value(node: Any, nulls: bool, keys: Keys) -> Any:
     }
 
 
-def _is_in_body(keys: Keys) -> bool:
+def _is_json(keys: Keys) -> bool:
     return any(
-        key == "body" and (keys[at - 1] == "source" or keys[at - 2] in ("dependent", "apis"))
+        (keys[at - 1 : at + 1] == ("source", "config"))
+        or (key == "body" and (keys[at - 1] == "source" or keys[at - 2] in ("dependent", "apis")))
         for at, key in enumerate(keys)
         if at
     )

@@ -14,10 +14,10 @@ from support.postgres import external_server
 from support.running import Run, configure, ids, run_thread
 
 from intakt import registry
-from intakt.zstd import ZstdFile
 
 SOURCES = sorted(name for name, point in registry.installed("source").items() if point.module.startswith("intakt."))
-SLOW = ("kafka", "rabbitmq", "sftp")
+SOURCES += ["singer_postgres"]  # a second tap
+SLOW = ("kafka", "rabbitmq", "sftp", "singer", "singer_postgres")
 
 
 @pytest.fixture(
@@ -45,7 +45,8 @@ def server():
 def declare(place, rig, source=None):
     """No key hides a repeat, where the source promises that there is none."""
     keyed = rig.redelivers or getattr(rig, "needs_key", False)
-    configure(place, {"f": {"source": source or rig.source, "into": "t"}}, {"t": {"key": ["id"]} if keyed else {}})
+    datasets = {"t": {"key": ["id"]} if keyed else {}} if rig.into == "t" else {}
+    configure(place, {"f": {"source": source or rig.source, "into": rig.into}}, datasets)
 
 
 def records(numbers):
@@ -54,17 +55,6 @@ def records(numbers):
 
 def secrets_in(rig, *texts):
     return [name for name, value in rig.environment.items() if "_EC2_" not in name and value in "".join(texts)]
-
-
-def stored_text(place):
-    """All that is in the archive and in the books."""
-    parts = []
-    for path in filter(lambda path: path.is_file(), (place.home / "archive").rglob("*")):
-        with ZstdFile(path) if path.suffix == ".zst" else path.open("rb") as file:
-            parts.append(file.read().decode(errors="replace"))
-    for (table,) in place.execute("select tablename from pg_tables where schemaname = 'intakt_ledger'"):
-        parts.append(str(place.execute(f"select t::text from intakt_ledger.{table} t")))
-    return "".join(parts)
 
 
 def test_once_takes_what_is_there_and_later_only_what_is_new_even_after_a_rebuild(place, rig, new_database):
@@ -76,7 +66,7 @@ def test_once_takes_what_is_there_and_later_only_what_is_new_even_after_a_rebuil
     assert place.rows("select id::int, text from t") == sorted(
         [tuple(record.values()) for record in records(range(30))], key=repr
     )
-    assert not secrets_in(rig, checked.stdout, checked.stderr, first.stderr, stored_text(place))
+    assert not secrets_in(rig, checked.stdout, checked.stderr, first.stderr, place.stored_text())
     assert not place.api.verify(deep=True).problems
 
     rebuilt = Place(place.folder, new_database())

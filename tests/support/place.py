@@ -12,6 +12,7 @@ import psycopg
 from intakt import Intakt, LoadError
 from intakt.archive.store import DiskStore
 from intakt.db.connection import Database
+from intakt.zstd import ZstdFile
 
 COMMAND = [sys.executable, "-m", "intakt"]
 
@@ -65,6 +66,16 @@ class Place:
 
     def skips(self, dataset="t"):
         return sorted(((s.position, s.field, s.text, s.reason) for s in self.api.skips(dataset)), key=repr)
+
+    def stored_text(self):
+        """All that is in the archive and in the books."""
+        parts = []
+        for path in filter(lambda path: path.is_file(), (self.home / "archive").rglob("*")):
+            with ZstdFile(path) if path.suffix == ".zst" else path.open("rb") as file:
+                parts.append(file.read().decode(errors="replace"))
+        for (table,) in self.execute("select tablename from pg_tables where schemaname = 'intakt_ledger'"):
+            parts.append(str(self.execute(f"select t::text from intakt_ledger.{table} t")))
+        return "".join(parts)
 
     def session(self):
         """A connection as Intakt makes them, closed when the test ends."""

@@ -10,6 +10,8 @@ class Rig:
     """The feed's `source:` block, with a password and TLS where the server has them."""
     environment: dict
     """The variables that hold its secrets. The suite looks for their values in all that Intakt prints and stores."""
+    into = "t"
+    """Where that names a schema, the source's table or stream is called t."""
     carries_messages = False
     redelivers = False
     """Whether exactness needs a key."""

@@ -10,15 +10,22 @@ from functools import partial
 from threading import Event
 from typing import TYPE_CHECKING
 
+from msgspec import structs
+
 from intakt.api.jobs import HOST, check_range, worker_settings
 from intakt.api.load import Load, Request
 from intakt.api.site import AtSite
 from intakt.config.feeds import FeedSpec
+from intakt.db.statements import Connection
 from intakt.errors import UsageError
+from intakt.intake.instructions import Instructions
 from intakt.ledger import pairing
 from intakt.ledger.catalog import DEFAULT_TENANT
 from intakt.queue.progress import silent
+from intakt.schema.names import dataset_of_stream
 from intakt.schema.options import parse_options
+from intakt.schema.spec import DatasetSpec
+from intakt.sources.base import Stream
 
 if TYPE_CHECKING:
     from intakt.runtime.check import FeedCheck
@@ -147,12 +154,18 @@ class FeedsApi(AtSite):
                 tenant,
                 spec.source,
                 loads[name].instructions,
+                partial(self._stream_instructions, name, spec),
                 spec.stalled_after_seconds,
                 spec.expected_every_seconds,
                 by_tenant[tenant],
             )
 
-    def _load_of(self, name: str, spec: FeedSpec) -> Load:
+    def _stream_instructions(self, name: str, spec: FeedSpec, db: Connection, stream: Stream) -> Instructions:
+        stated = DatasetSpec(key=stream.key, mode="snapshot" if stream.is_whole else None)
+        into = dataset_of_stream(spec.into or "", stream.name)
+        return self._load_of(name, structs.replace(spec, into=into), stated).instructions(db)
+
+    def _load_of(self, name: str, spec: FeedSpec, stated: DatasetSpec | None = None) -> Load:
         for dataset in self._site.config.datasets if spec.source.gives_tables else ():
             if dataset.lower().startswith(f"{spec.into}.".lower()):
                 raise UsageError(
@@ -161,6 +174,12 @@ class FeedsApi(AtSite):
                 )
         options = parse_options(spec.source.options() | spec.options)
         request = Request(
-            into=spec.into, adapter=spec.adapter, tenant=spec.tenant, feed=name, options=options, queue=True
+            into=spec.into,
+            adapter=spec.adapter,
+            tenant=spec.tenant,
+            feed=name,
+            options=options,
+            queue=True,
+            source_spec=stated,
         )
         return Load(self._site, request, silent)

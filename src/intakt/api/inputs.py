@@ -1,18 +1,21 @@
-"""What a caller may hand to `load`: paths, globs, standard input, streams, bytes, tables and data frames."""
+"""What a caller may hand to `load`: paths, globs, standard input, addresses, streams, bytes, tables and records."""
 
 import glob
 import io
 import os
+import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
+from intakt.db.failures import translate_errors
 from intakt.errors import InputError, UsageError
 from intakt.intake.file_names import with_series_in_order
 from intakt.schema.names import storable
@@ -28,13 +31,13 @@ class Input:
     """Gives a seekable stream."""
     modified: float | None = None
     """A file's time of modification, unless a person chose its place among the inputs."""
+    encoding: str | None = None
+    """As its server states it."""
 
 
 def inputs_of(sources: Any, name: str | None) -> list[Input]:
     """Fail for a missing file before any is loaded."""
-    found = [one for source in (sources if isinstance(sources, list | tuple) else [sources]) for one in _expand(source)]
-    if not found:
-        raise UsageError("name at least one file to load.")
+    found = _inputs(sources)
     if name is not None and len(found) > 1:
         raise UsageError("--name names one delivery, so give one file with it.")
     labels = [one.label for one in found]
@@ -47,15 +50,39 @@ def inputs_of(sources: Any, name: str | None) -> list[Input]:
     return found if name is None else [replace(found[0], name=name)]
 
 
+def _inputs(sources: Any) -> list[Input]:
+    if _is_source(sources) or not isinstance(sources, Iterable):
+        return _expand(sources)
+    items = iter([sources] if isinstance(sources, Mapping) or hasattr(sources, "model_dump") else sources)
+    first = list(islice(items, 1))
+    if first and _is_source(first[0]) and (isinstance(sources, list | tuple) or not hasattr(first[0], "to_pylist")):
+        return [one for source in chain(first, items) for one in _expand(source)]
+    from intakt.api.records import as_file
+
+    description = getattr(sources, "description", None) if hasattr(sources, "fetchone") else None
+    # Here and now, so that no session waits on the caller's code, and what that raises reaches the caller as it is.
+    return [Input("records", "python.records", partial(closing, as_file(chain(first, items), description)))]
+
+
+def _is_source(source: Any) -> bool:
+    is_stream = callable(getattr(source, "read", None))
+    return isinstance(source, str | os.PathLike | bytes) or is_stream or hasattr(source, "__arrow_c_stream__")
+
+
 def _as_a_shell_sorts(path: str) -> str:
     return "".join(filter(str.isalnum, path)).lower()
 
 
+@translate_errors()
 def _expand(source: Any) -> list[Input]:
     if isinstance(source, str) and source == "-":
         if sys.stdin is None:
             raise InputError("standard input is closed. Pipe a file in, or name it.")
         return [Input("-", "stdin", partial(_copied, sys.stdin.buffer))]
+    if isinstance(source, str) and re.match(r"(?:https?|s3)://", source):
+        from intakt.api.addresses import inputs_at
+
+        return [Input(*each) for each in inputs_at(source)]
     if isinstance(source, str | os.PathLike):
         return [_file(path) for path in _paths(os.fspath(source))]
     if isinstance(source, bytes):
@@ -64,7 +91,9 @@ def _expand(source: Any) -> list[Input]:
         return [Input("table", "table.parquet", partial(_as_parquet, source))]
     if hasattr(source, "read") and not isinstance(source, io.TextIOBase):
         return [Input("stream", "stream", partial(_copied, source))]
-    raise UsageError(f"cannot load a {type(source).__name__}. Give a path, bytes, a binary stream or a data frame.")
+    raise UsageError(
+        f"cannot load a {type(source).__name__}. Give a path, bytes, a binary stream, a data frame or records."
+    )
 
 
 def _paths(pattern: str) -> list[str]:

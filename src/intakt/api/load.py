@@ -4,13 +4,14 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from importlib import import_module
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from msgspec.structs import replace
 
 from intakt import registry
 from intakt.adapters.base import Adapter
-from intakt.api.declared import declaration_of
+from intakt.api.declared import declaration_of, with_children
 from intakt.api.dry_run import rehearsing
 from intakt.api.inputs import Input
 from intakt.api.known_bytes import other_reading
@@ -19,8 +20,10 @@ from intakt.api.site import Site
 from intakt.archive.store import Store
 from intakt.db.failures import translate_errors
 from intakt.db.statements import Connection
-from intakt.errors import IntaktError, UsageError
-from intakt.intake import feeds
+from intakt.errors import IntaktError, SchemaError, UsageError
+from intakt.intake import cursors, feeds
+from intakt.intake.cursors import SCRIPT_CURSOR
+from intakt.intake.deliveries import Receipt
 from intakt.intake.incoming import Offer
 from intakt.intake.instructions import DEFAULT_ADAPTER, Instructions, Target
 from intakt.intake.submit import Submission, submitting
@@ -33,6 +36,9 @@ from intakt.schema.names import dataset_name, label
 from intakt.schema.options import Options
 from intakt.schema.spec import DatasetSpec, Mode, checked
 from intakt.transform.steps.overdue import refuse_load
+
+if TYPE_CHECKING:
+    from intakt.api.cursor import Cursor
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -50,6 +56,9 @@ class Request:
     strict: bool = False
     force: bool = False
     queue: bool = False
+    cursor: "Cursor | None" = None
+    source_spec: DatasetSpec | None = None
+    """The key and mode that a source states. They serve a new dataset whose declaration has none."""
     is_entry: bool = False
     """What a person enters is meant each time, so it is never a duplicate. An upload is, like any file."""
 
@@ -100,7 +109,7 @@ class Load:
             with translate_errors(), submitting(db, store, feed) as submission:
                 offers = [self._offer(one, submission) for one in group]
                 instructions = self.instructions(db)
-                receipt = submission.deliver(run, offers, instructions, attended=self._attended)
+                receipt = self._deliver(db, submission, feed, run, offers, instructions)
         except IntaktError as error:
             if db.closed:
                 raise
@@ -128,12 +137,37 @@ class Load:
         report.error = report.error or otherwise
         return report
 
+    def _deliver(
+        self,
+        db: Connection,
+        submission: Submission,
+        feed: feeds.Feed,
+        run: int,
+        offers: list[Offer],
+        instructions: Instructions,
+    ) -> Receipt:
+        """A job that has moved a cursor stays in its feed's line until it is written, since no load will repeat it."""
+        if not (cursor := self._request.cursor):
+            return submission.deliver(run, offers, instructions, attended=self._attended)
+        move = cursor.move_for(feed)
+        with submission.transaction():
+            cursors.move(db, feed, {SCRIPT_CURSOR: move})
+            receipt = submission.deliver(run, offers, instructions, attended=False)
+        if not self._request.dry_run:
+            cursor.note_moved(move)
+        return receipt
+
     def _offer(self, one: Input, submission: Submission) -> Offer:
         with one.open() as file:
             offer = submission.store(file, one.name, self._request.options.max_unpacked_bytes, meanwhile=self._prepare)
-        place = uuid4().hex if self._request.is_entry else None
+        place = uuid4().hex if self._request.is_entry or self._request.cursor else None
         return dataclasses.replace(
-            offer, place=place, origin="by_hand", is_alone=self._has_one_input, modified=one.modified
+            offer,
+            place=place,
+            origin="by_hand",
+            is_alone=self._has_one_input,
+            modified=one.modified,
+            charset=one.encoding,
         )
 
     def _prepare(self) -> None:
@@ -150,8 +184,9 @@ class Load:
 
     def instructions(self, db: Connection) -> Instructions:
         request = self._request
+        targets = {name: self._target(db, name, declared) for name, declared in self._declared.items()}
         return Instructions(
-            targets={name: self._target(db, name, declared) for name, declared in self._declared.items()},
+            targets=with_children(db, self._site, targets),
             adapter=self._adapter_name,
             into=self._into or None,
             options=request.options,
@@ -167,6 +202,10 @@ class Load:
         declared = declared or declaration_of(db, self._site, written, name)
         promised = None if stored or declared else waiting.promised_spec(db, name)
         declared = declared or promised
+        if (stated := request.source_spec) and written == self._into:
+            own = declared or (stored.spec if stored else DatasetSpec())
+            key = own.key if own.key is not None or stored else stated.key
+            declared = replace(own, key=key, mode=own.mode or (None if key or stored else stated.mode))
         flags = {"key": request.key, "version": request.version, "mode": None if stored or promised else request.mode}
         if written == self._into and (given := {part: value for part, value in flags.items() if value is not None}):
             declared = replace(declared or (stored.spec if stored else DatasetSpec()), **given)
@@ -174,6 +213,12 @@ class Load:
             declared = replace(declared, mode=None)  # so that the message is about the key
         spec = effective_spec(name, stored, declared and checked(name, declared), request.tenant is not None)
         mode = (request.mode if written == self._into else None) or spec.mode
+        if request.source_spec and spec.key:  # only the source knows whether it has sent all
+            mode = "snapshot" if request.source_spec.mode == "snapshot" else "upsert"
+        elif request.source_spec and (mode == "snapshot") != (request.source_spec.mode == "snapshot"):
+            raise SchemaError(
+                f"{name} has no key and is in {mode} mode, which does not suit its source. Give it a key."
+            )
         assert mode
         check_mode(name, spec, mode)
         return Target(name, spec, mode)

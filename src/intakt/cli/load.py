@@ -20,7 +20,7 @@ def register(commands: Commands) -> None:
     parser = add_command(commands, "load", load)
     parser.set_defaults(client=LoadApi)
     add = parser.add_argument
-    add("files", nargs="+", metavar="FILE", help="a path or a glob; - is standard input")
+    add("files", nargs="+", metavar="FILE", help="a path, a glob, or an https:// or s3:// address; - is standard input")
     add("--into", metavar="DATASET", help="the dataset, made if it is new")
     add("--key", metavar="COL,COL", help="the columns that identify a record; the dataset remembers them")
     add("--mode", choices=["append", "upsert", "snapshot"], help="by default the dataset's, or upsert with a key")

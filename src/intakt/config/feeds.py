@@ -44,6 +44,8 @@ def source_of(written: Any, where: str, folder: Path) -> Source:
         kind: type[Source] = registry.require("source", type_).load()
     except ImportError as error:
         raise UsageError(f"{where}the source {type_!r} cannot be imported: {error}. Install what it needs.") from None
+    if "working_folder" in kind.__struct_fields__:
+        settings.setdefault("working_folder", ".")
     return converted(settings, kind, f"{where}source: ", "sources", folder)
 
 
@@ -56,13 +58,20 @@ def _feed(written: Any, where: str, folder: Path, apis: Any) -> FeedSpec:
         for name, value in spec.options.items()
     }
     spec = replace(spec, source=source_of(with_api(spec.source, apis, where), where, folder), options=options)
+    if spec.source.gives_tables or spec.source.gives_streams:
+        _check_schema(spec, where)
     return _as_replica(spec, where) if spec.source.gives_tables else spec
+
+
+def _check_schema(spec: FeedSpec, where: str) -> None:
+    if not spec.into or "." in spec.into or len(spec.into.encode()) > SCHEMA_BYTES:
+        raise UsageError(f"{where}its `into` names a schema, such as shop, in at most {SCHEMA_BYTES} bytes.")
+    dataset_name(f"{spec.into}.table")
+    if spec.adapter and spec.source.gives_streams:
+        raise UsageError(f"{where}each of its streams has a dataset of its own. Leave out `adapter`.")
 
 
 def _as_replica(spec: FeedSpec, where: str) -> FeedSpec:
     if spec.adapter or spec.options:
         raise UsageError(f"{where}a replica takes its source's values as they are. Leave out `adapter` and `options`.")
-    if not spec.into or "." in spec.into or len(spec.into.encode()) > SCHEMA_BYTES:
-        raise UsageError(f"{where}a replica's `into` names a schema, such as shop, in at most {SCHEMA_BYTES} bytes.")
-    dataset_name(f"{spec.into}.table")
     return replace(spec, adapter=REPLICA)

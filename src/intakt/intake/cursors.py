@@ -9,6 +9,7 @@ from intakt.ledger import journal
 from intakt.ledger.entries import CursorsEntry
 
 SQL = Statements(__file__)
+SCRIPT_CURSOR = "script"
 
 
 class FencedError(IntaktError):

@@ -42,6 +42,19 @@ class Move(NamedTuple):
     after: str | None
 
 
+STREAM = "stream "
+"""With a stream's name, the cursor that a source keeps for it. It is emptied when the stream's dataset is gone."""
+
+
+class Stream(NamedTuple):
+    """One of several that a source gives. Each has a dataset in the schema that the feed's `into` names."""
+
+    name: str
+    key: tuple[str, ...]
+    is_whole: bool
+    """Whether the file has all of its records, so that it is a snapshot."""
+
+
 @dataclass(frozen=True)
 class File:
     name: str
@@ -56,6 +69,7 @@ class File:
     """Its time of modification in seconds, if only its name gave it its place among the files."""
     encoding: str | None = None
     """As the source states it. The feed's own option outranks it."""
+    stream: Stream | None = None
 
 
 class FileChangedError(IntaktError):
@@ -169,6 +183,8 @@ class Source(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Each pull is whole, and its cursors only tell what it last was. One that gives no file found that unchanged."""
     gives_tables: ClassVar[bool] = False
     """It is a replica: each file describes the tables that it holds, and the feed's `into` names their schema."""
+    gives_streams: ClassVar[bool] = False
+    """Each of its files has a `stream`."""
 
     @property
     def has_registry(self) -> bool:

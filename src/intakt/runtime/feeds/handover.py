@@ -64,6 +64,7 @@ class Handover:
                 with file.open() as stream:
                     instructions = replicas.with_targets(db, instructions, stream)
             groups = self._file_groups(submission, instructions)
+            own = [self._configured.stream_instructions(db, file.stream) for file in parcel.files if file.stream]
             envelope, bindings = self._envelope(db, instructions.options, messages)
             if messages:
                 groups.append([self._segment(submission.archive, envelope, messages)])
@@ -79,8 +80,8 @@ class Handover:
                     run = feeds.start_run(db, feed.tenant, "feed")
                 elif messages:
                     run = feeds.run_for_segment(db, feed)
-                for offers in groups:
-                    submission.deliver(run, offers, instructions, attended=False)
+                for number, offers in enumerate(groups):
+                    submission.deliver(run, offers, own[number] if own else instructions, attended=False)
                 self._note_backlog(db, instructions, messages)
             if messages:
                 session.note_latest_delivery(db)

@@ -14,8 +14,11 @@ from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, UnavailableError
 from intakt.intake import cursors, deliveries, feeds, replicas
 from intakt.intake.feeds import Feed
+from intakt.ledger import catalog
 from intakt.runtime.feeds.state import ConfiguredFeed
+from intakt.schema.names import dataset_of_stream
 from intakt.schema.spec import Mode
+from intakt.sources.base import STREAM
 from intakt.sources.comparison.datasets import Datasets, at_latest_write
 
 SQL = Statements(__file__)
@@ -55,7 +58,18 @@ class FeedSession:
 
     def cursors(self, names: Collection[str] | None = None) -> dict[str, str]:
         with self.open() as db:
+            if self._feed and self._reads and self._configured.source.gives_streams:
+                self._empty_cursors_of_lost_streams(db)
             return cursors.read(db, self._feed, names) if self._feed else {}
+
+    def _empty_cursors_of_lost_streams(self, db: Connection) -> None:
+        with db.transaction():
+            deliveries.lock_feed(db, self.feed)
+            schema, stored = self._configured.instructions(db).into or "", cursors.read(db, self.feed)
+            for name in [name for name in stored if name.startswith(STREAM) and not waiting_jobs(db, self.feed).jobs]:
+                dataset = catalog.canonical_name(db, dataset_of_stream(schema, name.removeprefix(STREAM)))
+                if not catalog.find_table(db, dataset):
+                    cursors.move(db, self.feed, {name: (stored[name], "")})
 
     @contextmanager
     def datasets(self) -> Iterator[Datasets]:
@@ -125,10 +139,10 @@ class FeedSession:
         return db
 
     def _start_anew_for_another_dataset(self, db: Connection) -> None:
-        """The files that a folder's feed has handed in are not in a dataset that is new to it, or was dropped since."""
+        """What a folder or a pull has handed in is not in a dataset that is new to it, or was dropped since."""
         if self._configured.source.gives_tables:
             replicas.note_schema(db, self.feed, self._configured.instructions(db).into or "")
-        if self._configured.source.lists_files:
+        if self._configured.source.lists_files or self._configured.source.conditional:
             instructions = self._configured.instructions(db)
             last = SQL.value(db, "last_selection", feed=self.feed.id)
             if last is not None and last.split(" ")[:2] != instructions.selection.split(" ")[:2]:

@@ -14,7 +14,7 @@ from intakt.intake.instructions import Instructions
 from intakt.ledger import catalog
 from intakt.schema.names import storable
 from intakt.secret_values import scrubbed
-from intakt.sources.base import Source
+from intakt.sources.base import Source, Stream
 from intakt.sync.reports import TROUBLED, Report, State
 
 log = logging.getLogger("intakt.run")
@@ -28,6 +28,7 @@ class ConfiguredFeed:
     tenant: str
     source: Source
     instructions: Callable[[Connection], Instructions]
+    stream_instructions: Callable[[Connection, Stream], Instructions]
     stalled_after: float
     expected_every: float
     fingerprints: Mapping[str, str]

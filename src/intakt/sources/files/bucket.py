@@ -38,10 +38,10 @@ class Bucket(Scanning, frozen=True, kw_only=True):
             raise ValueError("`endpoint`, `region` and the keys are for s3:// only")
 
     def connect(self, feed: FeedContext) -> Reader:
-        return Scanner(self._shelf(), feed, max(self.poll_seconds, FEWEST_POLL_SECONDS), self.settle_seconds)
+        return Scanner(self.store(), feed, max(self.poll_seconds, FEWEST_POLL_SECONDS), self.settle_seconds)
 
     def check(self, feed: FeedContext) -> list[str]:
-        return self._shelf().remarks(feed)
+        return self.store().remarks(feed)
 
     def _address(self) -> Address:
         try:
@@ -54,7 +54,7 @@ class Bucket(Scanning, frozen=True, kw_only=True):
             )
         return address
 
-    def _shelf(self) -> FileStore:
+    def store(self) -> FileStore:
         try:
             from intakt.archive.bucket import BucketStore
             from intakt.sources.files.s3 import S3Prefix

@@ -40,7 +40,7 @@ class Envelope:
     @property
     def more(self) -> str | None:
         """The words by which it says that there is more."""
-        flags = [(path, value) for path, value in self._named(_MORE) if value is True]
+        flags: list[tuple[str, bool]] = [(path, value) for path, value in self._named(_MORE) if value is True]
         flags += [(path, value) for path, value in self._named(_LAST) if value is False]
         return next((f"{path}: {str(value).lower()}" for path, value in flags), None)
 
