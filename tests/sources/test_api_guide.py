@@ -8,6 +8,7 @@ from support.needs import ROOT
 from support.web import reply, serving
 
 GUIDE = (ROOT / "docs/pull-an-api.md").read_text(encoding="utf-8")
+CONFIGURATION = re.search(r"```yaml\n(.*?)```", GUIDE, re.DOTALL)[1]
 
 
 @pytest.mark.long
@@ -24,9 +25,7 @@ def test_the_guide_ends_in_tables_that_stay_in_step(place, monkeypatch):
     api |= {f"/v1/orders/{id_}/items": [{"sku": "a"}] * id_ for id_ in (1, 2, 3)}
     monkeypatch.setenv("SHOP_TOKEN", "t0ken")
     with serving(answer) as web:
-        place.file(
-            "intakt.yaml", re.search(r"```yaml\n(.*?)```", GUIDE, re.S)[1].replace("https://api.example.org", web.url)
-        )
+        place.file("intakt.yaml", CONFIGURATION.replace("https://api.example.org", web.url))
         commands.run(place, "check")
         assert place.api.run(once=True).healthy
         del api["/v1/customers"][0], api["/v1/orders/1/items"]
