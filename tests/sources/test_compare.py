@@ -139,3 +139,15 @@ def test_a_polled_replica_starts_to_follow_once_it_may(place, followed):
     followed.execute("drop table notes; delete from o where id = 1")
     assert "it polls" in feed.once(method="poll") and place.api.compare("f").agrees
     assert place.rows("select id from shop.o") == [(3,), (4,)] and place.rows("select v from shop.notes") == []
+
+
+@pytest.mark.long
+def test_a_dataset_with_children_is_sent_all_rows_in_place_of_a_comparison(place, postgres):
+    postgres.execute("create table o as select id, array[id] items from generate_series(1, 200) id")
+    source = postgres.source | {"table": "o", "cursor": "id", "look_back": 1}
+    feed = Feeding(place, source, {"key": "id", "children": {"items": "items"}})
+    feed.once()
+    postgres.execute("update o set items = '{7}' where id = 1")
+    feed.once()
+    assert place.rows("select value from items where t_id = 1") == [(7,)]
+    assert "children" in refusal(place, "compare", "f", status=2) and "children" in feed.once(1, deleted_rows="remove")

@@ -206,6 +206,7 @@ def test_declared_types_are_kept_with_no_value_to_go_by(place, origin, rows, rea
     assert place.rows("select c1, c3, c4, c6 from t where id = 2") == [(2, Decimal("4.5"), 0.1, "2025-04-03")]
 
 
+@pytest.mark.long
 def test_a_column_follows_its_source_to_a_wider_type(place, postgres):
     postgres.execute("create table o (id numeric, n smallint, d numeric(3,1)); insert into o values (1, 1, 1)")
     feed = Feeding(place, postgres.source | {"table": "o"}, KEYED)
@@ -227,6 +228,7 @@ def test_arrays_of_enums_and_domains_are_arrays(place, postgres):
     assert place.texts("moods", "ages") == [('["sad", "so, so", null]', "[1, 2]")]
 
 
+@pytest.mark.long
 def test_an_sql_ascii_database_is_read_as_utf_8_or_as_its_address_says(place, postgres, monkeypatch):
     name = f"{postgres.owner}_ascii"
     postgres.server.administer(f"create database {name} owner {postgres.owner} encoding sql_ascii template template0")
@@ -322,6 +324,7 @@ def test_a_cursor_waits_for_an_open_transaction_with_no_comparison(place, origin
     assert place.api.log()[0].read < 1200
 
 
+@pytest.mark.long
 def test_a_stray_high_number_hides_no_row_with_no_comparison(place, origin):
     origin.execute(f"create table o (id bigint, v text); {numbered(1, 300)}; {numbered(10**12, 10**12 + 2)}")
     feed = Feeding(
@@ -349,6 +352,7 @@ def test_a_comparison_brings_what_a_cursor_cannot_see_and_nothing_else(place, or
 
 
 @pytest.mark.parametrize("cursor", ["id", None])
+@pytest.mark.long
 def test_deleted_rows_are_reported_and_removed_on_request(place, sqlite, cursor):
     sqlite.execute(f"create table o (id int, v text); {numbered(1, 20)}")
     feed = Feeding(place, sqlite.source | {"table": "o", "cursor": cursor}, KEYED | {"version": "id"})
@@ -363,3 +367,17 @@ def test_deleted_rows_are_reported_and_removed_on_request(place, sqlite, cursor)
     assert "too many to remove" in feed.once(1, deleted_rows="remove") and record_count(place) == 19
     run(place, "compare", "f", "--mend")
     assert record_count(place) == 2 and place.api.verify(deep=True).sound
+
+
+@pytest.mark.long
+def test_a_row_with_an_older_version_is_sent_once_and_a_dropped_dataset_is_filled_again(place, sqlite):
+    sqlite.execute("create table o (id int, v int); insert into o values (1, 5)")
+    feed = Feeding(place, sqlite.source | {"table": "o", "cursor": "id"}, KEYED | {"version": "v"})
+    feed.once()
+    run(place, "schema", "t", "--drop", "--yes")
+    feed.once()
+    assert feed.values() == ["5"]
+    sqlite.execute("update o set v = 4")
+    feed.once()
+    count = len(feed.deliveries())
+    assert "differs from 1 row" in feed.once() and len(feed.deliveries()) == count and feed.values() == ["5"]

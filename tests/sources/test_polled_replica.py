@@ -152,6 +152,7 @@ def test_what_is_particular_to_mariadbs_tables(place, mariadb):
     assert not place.api.compare("f").agrees
 
 
+@pytest.mark.long
 def test_an_sqlite_column_has_a_type_that_holds_all_its_values(place, sqlite):
     sqlite.execute(
         """create table o (n int, price decimal(8,2), ok boolean, seen datetime, zoned datetime, f real,
@@ -178,6 +179,7 @@ def test_an_sqlite_column_has_a_type_that_holds_all_its_values(place, sqlite):
     assert feed.delivered() == [4, 1, 1, 2] and place.api.verify(deep=True).sound
 
 
+@pytest.mark.long
 def test_a_row_with_no_key_is_removed_although_it_prints_otherwise_than_it_came(place, sqlite):
     sqlite.execute("create table o (f real); insert into o values (1e23), (1)")
     feed = Replicating(place, sqlite)

@@ -61,7 +61,7 @@ class PollingReader(Reader):
                 return self.busy(self._resting)
         if (parcel := self._polling.result()) is None:
             self._polling = None
-            return replace(self._resting, rest=TICK_SECONDS)
+            return replace(self._resting, rest=2 * TICK_SECONDS)
         self._due = time.monotonic() + self._seconds
         self._resting = Parcel(problems=parcel.problems, notices=parcel.notices)
         cursors = {**parcel.cursors, **{name: Move(text, None) for name, text in self._asked.items()}}

@@ -32,6 +32,17 @@ def dataset_of(datasets: Datasets | None) -> Table | None:
     return datasets.table(datasets.instructions.datasets[0])
 
 
+def obstacle(datasets: Datasets | None) -> str | None:
+    """Why the rows cannot be compared with the records."""
+    if datasets is None:
+        return "a pipeline's steps make other records of the rows"
+    if datasets.instructions.adapter != DEFAULT_ADAPTER:
+        return "its adapter makes other records of the rows"
+    return (
+        "its dataset has `children`, which hold a part of each row" if len(datasets.instructions.targets) > 1 else None
+    )
+
+
 def kept_types(datasets: Datasets | None) -> Kept:
     table = dataset_of(datasets)
     declared = next(iter(datasets.instructions.targets.values())).spec.columns if datasets else {}

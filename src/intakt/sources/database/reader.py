@@ -20,7 +20,7 @@ from intakt.sources.comparison.datasets import Datasets
 from intakt.sources.comparison.differences import Differences
 from intakt.sources.comparison.polling import PollingReader
 from intakt.sources.comparison.requests import Request
-from intakt.sources.database.audit import Audit, dataset_of, kept_types
+from intakt.sources.database.audit import Audit, dataset_of, kept_types, obstacle
 from intakt.sources.database.connection import Link
 from intakt.sources.database.pull import Pull, Window
 from intakt.sources.database.settings import DatabaseSettings, DeletedRows
@@ -44,6 +44,8 @@ class _Memory(Struct, frozen=True, omit_defaults=True):
     """How many rows the source then had, and how many records it lacked."""
     mended: int = 0
     """The digest of what the last delivery had because of a comparison."""
+    unmended: int = 0
+    """How many rows still differed after that."""
 
 
 class TableReader(PollingReader):
@@ -64,6 +66,12 @@ class TableReader(PollingReader):
         is_mending, memory = bool(request and request.mend), self._memory
         with self._feed.datasets() as datasets:
             kept, is_written = kept_types(datasets), not datasets or datasets.is_written
+            if (
+                self._mode == "upsert"
+                and self._source.deleted_rows is DeletedRows.REMOVE
+                and (cause := obstacle(datasets))
+            ):
+                raise UsageError(f"deleted rows cannot be found, since {cause}. Use `mode: snapshot` with no `cursor`.")
         if is_mending and not is_written:
             return None
         is_comparing = self._mode == "upsert" and is_written and (is_mending or self._is_due())
@@ -82,7 +90,7 @@ class TableReader(PollingReader):
             files=[File(pull.name, pull.open, place)] if has_rows else [],
             cursors={PULL: Move(self._cursor, after)} if has_rows or self._is_worth_storing() else {},
             problems=self._problems,
-            notices=self._notices(),
+            notices=list(self._notices()),
         )
 
     def settle(self, parcel: Parcel) -> None:
@@ -103,7 +111,13 @@ class TableReader(PollingReader):
     def _is_worth_storing(self) -> bool:
         """Each move of a cursor is journalled. Leaving the rest out only makes a later pull read more."""
         facts = [
-            (each.digest, each.window.start, each.deleted, each.compared_at if self._keeps_schedule(each) else 0)
+            (
+                each.digest,
+                each.window.start,
+                each.deleted,
+                each.unmended,
+                each.compared_at if self._keeps_schedule(each) else 0,
+            )
             for each in (self._memory, self._next)
         ]
         return facts[0] != facts[1]
@@ -114,19 +128,19 @@ class TableReader(PollingReader):
     def _compare(self, pull: Pull, *, has_news: bool, is_mending: bool) -> bool:
         """Cut the pull down to what the dataset needs, and return whether that is anything."""
         self.tick()
-        self._has_compared, self._problems = True, []
-        self._next = replace(self._next, compared_at=time.time(), rows=len(pull.is_recent), deleted=0)
+        is_first, self._has_compared, self._problems = not self._has_compared, True, []
+        self._next = replace(self._next, compared_at=time.time(), rows=len(pull.is_recent), deleted=0, unmended=0)
         with self._feed.datasets() as datasets:
             table, audit = dataset_of(datasets), None
-            if datasets and table:
+            is_absent = bool(datasets and datasets.instructions.adapter == DEFAULT_ADAPTER and not table)
+            if datasets and table and not obstacle(datasets):
                 with suppress(InputError, SchemaError):  # the job says the same, and can be given an answer
                     audit = Audit(datasets, table, pull)
                 records = catalog.record_count(datasets.db, table, datasets.feed.tenant)
         if not (table and audit) or audit.new_columns:
             count, digest = pull.keep_only(range(1, len(pull.is_recent) + 1), recent=True, deletions=())
-            is_new = has_news or is_mending or (bool(self._source.cursor) and digest != self._memory.mended)
-            self._next = replace(self._next, mended=digest if self._source.cursor else 0)
-            return is_new
+            self._next = replace(self._next, mended=digest)
+            return has_news or is_mending or (is_absent and is_first) or digest != self._memory.mended
         with closing(audit.differences) as differences:
             surplus, limit = differences.surplus.height, table.dataset.spec.max_removed_percent
             is_too_many = surplus * 100 > records * (MOST_REMOVED_PERCENT if limit is None else limit)
@@ -141,16 +155,22 @@ class TableReader(PollingReader):
             deletions = audit.deletions() if removes and surplus else ()
             count, digest = pull.keep_only(differences.wanted, recent=has_news, deletions=deletions)
         is_new = has_news or (count > 0 and (is_mending or digest != self._memory.mended))
-        self._next = replace(self._next, mended=digest, deleted=0 if removes or wish is DeletedRows.KEEP else surplus)
+        deleted = 0 if removes or wish is DeletedRows.KEEP else surplus
+        self._next = replace(self._next, mended=digest, deleted=deleted, unmended=0 if is_new else count)
         return is_new
 
-    def _notices(self) -> list[str]:
-        if not self._next.deleted or self._source.deleted_rows is not DeletedRows.REPORT:
-            return []
-        return [
-            f"the dataset has {several(self._next.deleted, 'record')} that the source has deleted. "
-            f"`intakt compare {self._feed.name}` names them. Set `deleted_rows` to `remove`, or to `keep`."
-        ]
+    def _notices(self) -> Iterator[str]:
+        command = f"`intakt compare {self._feed.name}`"
+        if self._next.deleted and self._source.deleted_rows is DeletedRows.REPORT:
+            yield (
+                f"the dataset has {several(self._next.deleted, 'record')} that the source has deleted. "
+                f"{command} names them. Set `deleted_rows` to `remove`, or to `keep`."
+            )
+        if self._next.unmended:
+            yield (
+                f"the dataset differs from {several(self._next.unmended, 'row')} that it was sent, as after a "
+                f"withdrawal or where it has a higher version. {command} names them."
+            )
 
 
 def remarks(source: DatabaseSettings) -> list[str]:
@@ -164,8 +184,8 @@ def remarks(source: DatabaseSettings) -> list[str]:
 
 
 def differences_from(source: DatabaseSettings, datasets: Datasets) -> Iterator[Differences]:
-    if datasets.instructions.adapter != DEFAULT_ADAPTER:
-        raise UsageError("its adapter makes other records of the rows, so they cannot be compared.")
+    if cause := obstacle(datasets):
+        raise UsageError(f"the feed cannot be compared with its source, since {cause}. Use a replica for that.")
     with closing(Pull(source, Link(source))) as pull:
         pull.read(Window(), kept_types(datasets), everything=True)
         if not (table := dataset_of(datasets)):
