@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import json
 import os
 import re
 import statistics
@@ -10,6 +11,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
+from datetime import datetime
 from pathlib import Path
 
 import httpx
@@ -19,9 +21,11 @@ from workload import milkings
 
 from intakt import Intakt
 from intakt.access import tokens
+from intakt.demo import roads
 
 ISSUER = "http://127.0.0.1:9"  # never called, since the sessions are made here
 PEOPLE = ("staff@farm.test", "member@farm.test")
+FARM, COWS, ROADS = "farm 4", 100, range(50_000)
 
 
 def fill(intakt: Intakt, farms: int, rows: int, runs: int) -> None:
@@ -40,6 +44,24 @@ def fill(intakt: Intakt, farms: int, rows: int, runs: int) -> None:
     intakt.grant(PEOPLE[1], ["records.read", "jobs.operate", "sources.manage"], organisation="organisation 1")
     with psycopg.connect(intakt.database_url(), autocommit=True, cursor_factory=psycopg.ClientCursor) as db:
         db.execute(Path(__file__).with_suffix(".sql").read_text(), {"runs": runs})
+        db.execute("vacuum analyze")
+
+
+def fill_packs(intakt: Intakt, home: Path) -> None:
+    """The member's farm gets a year of a herd, a map of many roads, and the demo's pipelines with a page of runs."""
+    starts = pl.datetime_range(datetime(2025, 1, 1, 5), datetime(2025, 12, 31, 23), "12h", eager=True)
+    herd = pl.DataFrame({"Begin Time": starts}).join(pl.DataFrame({"Animal Number": range(1, COWS + 1)}), how="cross")
+    report = herd.with_columns(Yield=10 + pl.int_range(pl.len()) % 7).write_csv(datetime_format="%F %T")
+    options = {"timezone": "UTC", "milk_unit": "kg"}
+    intakt.load(report.encode(), adapter="dairy.delpro_report", tenant=FARM, name="year.csv", options=options)
+    corners = ((145 + n % 200 / 500, n // 200 / 500 - 38) for n in ROADS)
+    lines = (", ".join(f"{east + k / 4000:.6f} {north:.6f}" for k in range(9)) for east, north in corners)
+    streets = pl.DataFrame({"id": ROADS, "wkt": [f"LINESTRING ({line})" for line in lines]})
+    intakt.load(streets.write_csv().encode(), "streets", key="id", tenant=FARM, name="streets.csv")
+    roads.fill(intakt, home)
+    for _ in range(50):
+        intakt.run_pipeline("LUMS")
+    with psycopg.connect(intakt.database_url(), autocommit=True) as db:
         db.execute("vacuum analyze")
 
 
@@ -73,6 +95,13 @@ def pages(farms: int, rows: int) -> dict[str, str]:
         "what a first load added": f"{data}/changes?end=5",
         "a record's history": f"{data}/record?key=farm+4&key=1",
         "a value's raw line": f"{data}/origin?key=farm+4&key={last}&column=kg",
+        "a herd": f"/animals?{tenant}",
+        "a cow": f"/animals?{tenant}&animal=number:51",
+        "a cow's day": f"/animals?{tenant}&animal=number:51&day=2025-06-01",
+        "a map of 2,000 roads": "/datasets/streets/map",
+        "a map of signs and their ways": "/datasets/roads.lums_ways/map",
+        "pipelines": "/pipelines",
+        "a pipeline": "/pipelines/LUMS",
     }
 
 
@@ -114,10 +143,15 @@ def main() -> None:
         del os.environ[name]
     with ExitStack() as stack:
         home = (arguments.home or Path(stack.enter_context(tempfile.TemporaryDirectory()))).absolute()
-        intakt = Intakt(home)
+        home.mkdir(parents=True, exist_ok=True)
+        pipelines = {name: settings | {"tenant": FARM} for name, settings in roads.settings().items()}
+        (home / "intakt.yaml").write_text(json.dumps({"pipelines": pipelines}))
+        intakt = Intakt(home, config=home / "intakt.yaml")
         stack.callback(intakt.stop_database)
-        if not intakt.schemas():
+        if not (filled := {schema.dataset for schema in intakt.schemas()}):
             fill(intakt, arguments.farms, arguments.rows, arguments.runs)
+        if "streets" not in filled:
+            fill_packs(intakt, home)
         measure(intakt, home, pages(arguments.farms, arguments.rows), arguments.rounds)
 
 

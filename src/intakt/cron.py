@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
 
 from intakt.errors import UsageError
+
+_zones = cache(available_timezones)  # it opens each zone's file
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,7 @@ class Schedule:
     timezone: str = "UTC"
 
     def check(self) -> None:
-        if self.timezone not in available_timezones():
+        if self.timezone not in _zones():
             raise UsageError(f"there is no time zone {self.timezone!r}. Write one like Europe/Rome.")
         try:
             if len(self.cron.split()) != 5:

@@ -181,11 +181,11 @@ def test_an_upload_asks_for_its_date_order_and_encoding_in_its_own_form(farm):
     expect(page.get_by_label("Text encoding")).to_have_attribute("aria-invalid", "true")
     page.get_by_label("Text encoding").select_option("cp1252")
     farm.press("Go on with e.csv")
-    expect(page.get_by_label("Order of day")).to_have_attribute("aria-invalid", "true")
+    expect(page.get_by_label("Order of a date")).to_have_attribute("aria-invalid", "true")
     page.goto(f"/uploads?tenant={farm.name}")  # it can be answered later, with no file at hand
     expect(page.locator("tbody .badge")).to_have_text(["needs an answer"])
     page.get_by_role("link", name="Answer").click()
-    page.get_by_label("Order of day").select_option("dmy")
+    page.get_by_label("Order of a date").select_option("dmy")
     farm.press("Go on with e.csv")
     expect(page.locator("h1 .badge")).to_have_text("done")
     assert {job.state for job in farm.api.jobs(tenant=farm.name)} == {"cancelled", "done"}
@@ -263,6 +263,7 @@ def test_a_feed_is_ok_only_when_its_data_is_in_the_tables(farm, served):
     config = farm.place.file("other.yaml", json.dumps({"feeds": {"folder": gone}}))
     farm.place.cli("run", "--once", status=1, env={"INTAKT_CONFIG": str(config)})
     assert state("folder") == "failing"
+    assert "unhealthy" in farm.place.cli("status", "folder", status=1, env={"INTAKT_CONFIG": str(config)}).stdout
 
 
 def test_an_error_page_keeps_the_menu(farm):

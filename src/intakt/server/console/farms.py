@@ -9,8 +9,8 @@ from pydantic import BaseModel, Field
 
 from intakt.api.remote import entries, mending, work
 from intakt.api.remote.activity import activity
-from intakt.api.remote.replicas import replica
 from intakt.api.remote.paging import PAGE, page_of, place_at
+from intakt.api.remote.replicas import replica
 from intakt.api.types import STEPS_FEED, is_own
 from intakt.cron import Schedule
 from intakt.errors import UsageError

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 from intakt.api.types import Table
 
 Points = list[tuple[float, float]]
 _NUMBER = r"-?\d+(?:\.\d+)?(?:[eE][+-]?\d{1,3})?"
+_PAIR = re.compile(rf"(?:^|,)\s*({_NUMBER})\s+({_NUMBER})")
+_WORD_OR_LIST = re.compile(r"([A-Za-z]{5,})|\(([^()]*)\)")
 _POSITION = ["longitude", "latitude"]
 
 
@@ -32,7 +35,7 @@ def parts_of(columns: list[str], record: Mapping[str, Any]) -> Iterator[tuple[st
         values = {"longitude": {"coordinates": list(values.values())}}
     for column, value in values.items():
         for part in _of_text(value) if isinstance(value, str) else _of_json(value):
-            if all(abs(number) < 1e15 for point in part.points for number in point):
+            if max(map(abs, chain.from_iterable(part.points)), default=0) < 1e15:
                 yield column, part
 
 
@@ -44,10 +47,10 @@ def _parts(type_: str, points: Points) -> list[Part]:
 
 def _of_text(wkt: str) -> Iterator[Part]:
     type_ = ""
-    for word, listed in re.findall(r"([A-Za-z]{5,})|\(([^()]*)\)", wkt):
+    for word, listed in _WORD_OR_LIST.findall(wkt):
         type_ = word or type_
-        pairs = re.findall(rf"(?:^|,)\s*({_NUMBER})\s+({_NUMBER})", listed)
-        yield from _parts(type_, [(float(x), float(y)) for x, y in pairs])
+        if listed:
+            yield from _parts(type_, [(float(x), float(y)) for x, y in _PAIR.findall(listed)])
 
 
 def _of_json(geometry: Any) -> Iterator[Part]:

@@ -1,6 +1,7 @@
 """Numbers, times and values as a page shows them."""
 
 import re
+import textwrap
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
@@ -12,6 +13,7 @@ from intakt.exact_json import to_json
 
 _FLAG = re.compile(r"(?<![\w-])--(?P<name>[a-z][a-z-]+)(?: (?P<word>[^\s,;]*[^\s,;.]))?")
 _REMEDY = re.compile(r"(?P<run>run )?`intakt jobs (?P<verb>retry|force|give-up) [0-9]+[^`]*`")
+_EXAMPLE = re.compile(r"with (--[a-z-]+), such as ([\w-]+)(?=\.(?: |$))")
 _BUTTONS = {"retry": "Retry", "force": "Force", "give-up": "Give up"}
 _NO_VALUES = ("or", "and", "to", "if", "for", "with", "in", "as", "so", "then", "is", "names", "counts")
 _NOT_FOR_PAGES = re.compile(
@@ -67,18 +69,20 @@ def value(stored: object) -> str:
     """Every digit, and JSON as JSON."""
     if isinstance(stored, Decimal):
         return format(stored, "f")
-    return stored if isinstance(stored, str) else as_json(stored)
+    return str(stored) if isinstance(stored, str) or type(stored) is int else as_json(stored)
 
 
 def as_json(stored: object) -> str:
     return to_json(stored).decode()
 
 
-def prose(text: str | None) -> Markup:
+def prose(text: str | None, longest: int | None = None) -> Markup:
     """A message in a page's terms: a command line's flags become options, and commands are set as code."""
     text = _REMEDY.sub(lambda found: "use " * bool(found["run"]) + _BUTTONS[found["verb"]], text or "")
+    text = _EXAMPLE.sub(r"with an option, such as \1 \2", text).replace("load it again with --force", "use Force")
     parts = re.split(r"(`[^`]+`)", _NOT_FOR_PAGES.sub("", text))
     said = "".join(part if n % 2 else _FLAG.sub(_as_option, part) for n, part in enumerate(parts))
+    said = textwrap.shorten(said, longest, placeholder="…") if longest else said
     parts = re.split(r"(`[^`]+`)", re.sub(r"^[a-z](?=[a-z']*[ ,:])", lambda first: first[0].upper(), said))
     code = Markup("<code>{}</code>").format
     return Markup().join(code(part.strip("`")) if n % 2 else part for n, part in enumerate(parts))
