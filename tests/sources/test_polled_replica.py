@@ -1,5 +1,7 @@
 """Replicas of PostgreSQL without logical replication, of MariaDB and of SQLite."""
 
+from contextlib import closing
+
 import pytest
 from support.commands import run
 from support.origins import MARIADB, Replicating, churning, fill_with_every_type, running
@@ -159,7 +161,7 @@ def test_an_sqlite_column_has_a_type_that_holds_all_its_values(place, sqlite):
                            raw blob, loose);
            create table k (id primary key); insert into k values (1), ('1');
            insert into o values (1, 1e20, 1, '2025-04-03T10:00', '2025-04-03 12:00:00.50+02:00', 1e999, x'00', 5),
-                                (2, 0.1, 0, null, null, 0.1, null, 1.5)"""
+                                (2, 0.1, 0, '0001-01-01 00:00:00', null, 0.1, null, 1.5)"""
     )
     feed = Replicating(place, sqlite)
     feed.once()
@@ -195,3 +197,24 @@ def test_a_source_with_no_table_removes_nothing(place, sqlite):
     feed.once()
     sqlite.path.write_bytes(b"")
     assert "has no table" in feed.once(1) and place.rows("select id from shop.o") == [(1,)]
+
+
+@pytest.mark.long
+def test_awkward_names_and_texts_come_and_go_as_they_are(place, origin):
+    texts = ["", "", None, " ", "\\N", "\\.", "\\u", "\ufeffa", '"', "a\tb\r\n", "\b\f\v\\", "#"]
+    origin.execute('create table "returning" ("offset" text)')
+    with closing(origin.connect()) as db:
+        for text in texts:
+            db.cursor().execute(f'insert into "returning" values ({"?" if "path" in origin.address else "%s"})', [text])
+    feed = Replicating(place, origin)
+    feed.once()
+    assert sorted(place.texts("offset", dataset='shop."returning"'), key=repr) == sorted(texts, key=repr)
+    assert place.api.compare("f").agrees
+    origin.execute(
+        """delete from "returning" where "offset" is null or "offset" <> '#'"""
+        + "; insert into \"returning\" values ('')"
+    )
+    feed.once()
+    assert place.rows('select "offset" from shop."returning"') == sorted(
+        [("#",), ("",)], key=repr
+    ) and feed.delivered() == [12, 10]

@@ -149,7 +149,7 @@ def fetched_columns(
     return [
         sa.literal_column(each.fetched_as.format(quote(each.name).replace("%%", "%"))).label(each.name)
         if each.fetched_as
-        else sa.column(each.name)
+        else sa.column(sa.quoted_name(each.name, True))
         for each in columns
     ]
 

@@ -14,6 +14,11 @@ class Relation(NamedTuple):
     is_filtered: bool = False
     """Whether a cursor picks among its rows. Otherwise a query runs as it stands, since not every one can be nested."""
 
+    @classmethod
+    def quoted(cls, table: str) -> "Relation":
+        """For a name from the catalog, which may be a keyword that SQLAlchemy does not know."""
+        return cls(sa.quoted_name(table, True))
+
     @property
     def sql(self) -> str:
         """The query. The line break keeps a last comment from swallowing what follows."""

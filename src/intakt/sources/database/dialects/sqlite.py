@@ -31,12 +31,15 @@ _CANDIDATES = {
     "REAL|FLOA|DOUB": ("double precision",),
     "^(?:NUM|DEC)": ("numeric",),
 }
+_DAY = rf"(?:{moments.ISO_DATE}|0001-01-01)"  # many programs write that day for none
 _CLOCK = rf"(?:{moments.ISO_TIME}|(?:[01][0-9]|2[0-3]):[0-5][0-9])"
 _MOMENTS = {
-    "date": re.compile(moments.ISO_DATE),
+    "date": re.compile(_DAY),
     "time": re.compile(_CLOCK),
-    "timestamp": re.compile(rf"{moments.ISO_DATE}(?:[ T]{_CLOCK})?"),
-    "timestamptz": re.compile(rf"{moments.ISO_DATE}[ T]{_CLOCK}(?:Z|[+-](?:0[0-9]|1[0-5]):[0-5][0-9])"),
+    "timestamp": re.compile(rf"{_DAY}(?:[ T]{_CLOCK})?"),
+    "timestamptz": re.compile(
+        rf"(?!0001-01-01.*\+(?!00:00)|9999-12-31.*-){_DAY}[ T]{_CLOCK}(?:Z|[+-](?:0[0-9]|1[0-5]):[0-5][0-9])"
+    ),
 }
 _CLASSES: dict[str, tuple[type, ...]] = {
     "bigint": (int,), "text": (str,), "bytea": (bytes,), "double precision": (float,), "numeric": (int, float),

@@ -59,7 +59,7 @@ def capture(source: ReplicaSettings, link: Link, result: Capture) -> None:
 def _refuse_if_hidden(db: sa.Connection, table: str) -> None:
     """The catalog leaves out what the account may not read, and that must not pass for a dropped table."""
     try:
-        Relation(table).names(db)
+        Relation.quoted(table).names(db)
     except exc.DBAPIError as error:
         if not error.orig or error.orig.args[0] != ER.NO_SUCH_TABLE:
             raise UsageError(
@@ -73,7 +73,9 @@ def _described(
     key = _key(db, table, types)
     if not (chosen := source.chosen_columns(schema, table, list(types), key)):
         return [], key
-    fields = mysql.fields_of(db, Relation(table).select([sa.column(name) for name in chosen]))
+    fields = mysql.fields_of(
+        db, Relation.quoted(table).select([sa.column(sa.quoted_name(name, True)) for name in chosen])
+    )
     return [mysql.column_of(field, types[field.name], lambda _: None) for field in fields], key
 
 
@@ -97,7 +99,7 @@ def _capture_table(db: sa.Connection, bare: Known, columns: Sequence[base.Column
     before = result.before[name].fallbacks if name in result.before else {}
     declared = {each.name: "json" if each.type == "jsonb" else each.type or "text" for each in columns}
     fallbacks = {column: type_ for column, type_ in declared.items() if before.get(column) == type_}
-    statement = Relation(bare.name).select(fetched_columns(db, columns, always=True))
+    statement = Relation.quoted(bare.name).select(fetched_columns(db, columns, always=True))
     while True:
         types = declared | dict.fromkeys(fallbacks, "text")
         table = Table(name, tuple(Column(*each) for each in types.items()), key)

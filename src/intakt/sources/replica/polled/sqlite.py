@@ -40,7 +40,7 @@ def _capture_table(db: sa.Connection, bare: Known, declared: dict[str, str], res
         for column in (before.table.columns if before else ())
         if before and column.name in before.fallbacks and before.fallbacks[column.name] == declared.get(column.name)
     }
-    statement = Relation(bare.name).select([sa.column(sa.quoted_name(each, True)) for each in declared])
+    statement = Relation.quoted(bare.name).select([sa.column(sa.quoted_name(each, True)) for each in declared])
     usual = {column: [*candidates(declaration), *_LAST_RESORTS] for column, declaration in declared.items()}
     wanted = usual | {each: [] if type_ == "text" else [type_, *usual[each]] for each, type_ in earlier.items()}
     fitting = first_fitting(db, statement, list(wanted.values()), result.tick)
