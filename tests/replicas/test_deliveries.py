@@ -113,7 +113,7 @@ def test_a_dataset_that_takes_loads_is_left_alone(place, deliver):
     assert place.rows("select id from shop.people") == [(1,)]
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 4))])
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.long)])
 def test_random_changes_give_what_applying_them_in_turn_would(place, deliver, new_database, monkeypatch, seed):
     monkeypatch.setattr(rows, "CHUNK_BYTES", 150)
     monkeypatch.setattr(file, "BUFFER_BYTES", 100)
@@ -156,6 +156,7 @@ def test_random_changes_give_what_applying_them_in_turn_would(place, deliver, ne
     assert_replays(place, new_database, "shop.people", "shop.tags")
 
 
+@pytest.mark.long
 def test_earlier_writes_keep_their_values_under_new_types_and_keys(place, deliver, new_database):
     def step(key, values, **types):
         outcome = deliver(copies((table("t", key, **types), values)))

@@ -88,6 +88,7 @@ def test_large_values_that_an_update_leaves_out_are_kept_also_when_the_key_chang
     assert not place.api.verify(deep=True).problems
 
 
+@long
 def test_no_write_fails_on_a_table_without_a_key_and_all_its_changes_arrive(place, origin):
     tables = "bare", "whole", "nothing", "deferred", "by_index"
     origin.execute(
@@ -200,15 +201,16 @@ def test_nothing_is_confirmed_before_it_is_stored_and_nothing_is_written_twice(p
     assert place.rows("select v from shop.t") == [(1,)] and deliveries(place) == 2
 
 
+@long
 @pytest.mark.parametrize(
     "harm",
     [
         "select pg_drop_replication_slot('{0}'); select pg_create_logical_replication_slot('{0}', 'pgoutput')",
-        pytest.param("select pg_drop_replication_slot('{0}')", marks=long),
-        pytest.param("select pg_replication_slot_advance('{0}', pg_current_wal_lsn())", marks=long),
-        pytest.param("drop publication {0}; update t set v = 'unseen' where id = 2", marks=long),
-        pytest.param("alter publication {0} set (publish = 'insert'); update t set v = 'x' where id = 2", marks=long),
-        pytest.param("alter publication {0} drop table t; update t set v = 'unseen' where id = 2", marks=long),
+        "select pg_drop_replication_slot('{0}')",
+        "select pg_replication_slot_advance('{0}', pg_current_wal_lsn())",
+        "drop publication {0}; update t set v = 'unseen' where id = 2",
+        "alter publication {0} set (publish = 'insert'); update t set v = 'x' where id = 2",
+        "alter publication {0} drop table t; update t set v = 'unseen' where id = 2",
     ],
 )
 def test_after_a_lost_slot_the_difference_is_written(place, origin, harm):
@@ -255,6 +257,7 @@ def test_the_copy_and_the_log_meet_exactly_while_transactions_are_open(place, or
         await_equal(origin, "t", "u")
 
 
+@long
 @pytest.mark.parametrize(
     "statements",
     [
@@ -263,19 +266,16 @@ def test_the_copy_and_the_log_meet_exactly_while_transactions_are_open(place, or
             "alter table t alter n type int using n * 2",
             "alter table t rename v to w; update t set w = 'renamed' where id = 1",
         ],
-        pytest.param(
-            [
-                "alter table t alter id type bigint, alter v type varchar(30); insert into t values (2 ^ 40)",
-                "alter table t alter n type text using n || ' kg'",
-                "alter table t drop v; insert into t values (9, 'x')",
-                "alter table t add v date default '2024-02-29'",
-                "alter table t add x int; insert into t values (10, 'y', null, 1); alter table t drop x",
-                "alter table t rename n to x; alter table t rename v to n; alter table t rename x to v",
-                "alter table t drop constraint t_pkey, add code serial primary key",
-                "drop table t; create table t (id bigint primary key, v text); insert into t values (1, 'anew')",
-            ],
-            marks=long,
-        ),
+        [
+            "alter table t alter id type bigint, alter v type varchar(30); insert into t values (2 ^ 40)",
+            "alter table t alter n type text using n || ' kg'",
+            "alter table t drop v; insert into t values (9, 'x')",
+            "alter table t add v date default '2024-02-29'",
+            "alter table t add x int; insert into t values (10, 'y', null, 1); alter table t drop x",
+            "alter table t rename n to x; alter table t rename v to n; alter table t rename x to v",
+            "alter table t drop constraint t_pkey, add code serial primary key",
+            "drop table t; create table t (id bigint primary key, v text); insert into t values (1, 'anew')",
+        ],
     ],
 )
 def test_a_change_of_columns_arrives_although_it_sends_no_rows(place, origin, statements, new_database):
@@ -414,6 +414,7 @@ VALUES = {
 }
 
 
+@long
 def test_values_and_types_are_exact_whatever_the_sources_settings(place, origin):
     settings = "datestyle = 'German'", "timezone = 'Asia/Tokyo'", "intervalstyle = sql_standard"
     for setting in (*settings, "extra_float_digits = -5", "bytea_output = escape", "client_encoding = latin1"):
@@ -452,8 +453,8 @@ def test_values_and_types_are_exact_whatever_the_sources_settings(place, origin)
 
 
 @long
-def test_the_source_can_shut_down_and_crash_under_a_running_feed(place):
-    with logical_server() as server, closing(Origin(server, place)) as origin, Run(place):
+def test_the_source_can_shut_down_crash_and_fail_over_under_a_running_feed(place):
+    with logical_server() as server, closing(Origin(server, place)) as origin, Run(place) as run:
         origin.execute("create table t (id int primary key)")
         for number, how in enumerate((signal.SIGINT, signal.SIGQUIT)):
             origin.execute(f"insert into t values ({number})")
@@ -462,4 +463,13 @@ def test_the_source_can_shut_down_and_crash_under_a_running_feed(place):
             server.start()
         origin.execute("delete from t where id = 0")
         await_equal(origin, "t")
-        assert changes(place, "shop.t") == (0, 1, 1)
+        assert changes(place, "shop.t") == (0, 1, 1) and not run.said("copies all tables anew")
+
+        # On a new timeline, a position may name other transactions than it did.
+        server.stop(signal.SIGINT)
+        server.log.with_name("data").joinpath("standby.signal").touch()
+        server.start()
+        server.administer("select pg_promote()")
+        origin.execute("insert into t values (5)")
+        await_equal(origin, "t")
+        assert run.said("copies all tables anew")

@@ -186,3 +186,10 @@ def test_the_console_shows_one_feed_with_its_tables_and_its_lag(place, origin):
             "/deliveries/1",
         )
         assert [person.get(page).status_code for page in pages] == [200] * len(pages)
+
+
+def test_a_pipeline_takes_no_replica(place):
+    step = "{source: {type: replica, url: 'postgresql://me@127.0.0.1/db'}, into: t}"
+    place.file("intakt.yaml", f"pipelines: {{P: {{steps: {{raw: {step}}}}}}}")
+    with pytest.raises(UsageError, match="a replica has many tables"):
+        place.api.check()

@@ -76,6 +76,10 @@ class Steps:
             source = self.sources[name] = _source(settings.source, self._folder("source"))
             if source.gives_messages:
                 raise UsageError("a stream is never whole. Give it a feed, and read that feed's dataset in a script.")
+            if source.gives_tables:
+                raise UsageError(
+                    "a replica has many tables. Give it a feed, and read that feed's datasets in a script."
+                )
         self.source_types[name] = settings.source["type"]
         with self._blamed("options"):
             given = {

@@ -58,15 +58,15 @@ class Shaper:
         return self._types[declared]
 
     def _as_known_here(self, declared: str) -> tuple[str, str]:
-        """As this server spells it, with and without its modifier. One that the server lacks is text."""
+        """As this server spells it, with and without its modifier. One that the server cannot take is text."""
         db = self._db
         try:
             with db.transaction():
                 if _TYPE.fullmatch(declared) and SQL.value(db, "is_built_in", type=declared):
                     found = SQL.run(db, "describe", type=sql.SQL(declared)).pgresult
                     assert found
-                    if declared.startswith("xml"):
-                        SQL.run(db, "try_xml")
+                    if (base := declared.removesuffix("[]")) in ("xml", "money"):
+                        SQL.run(db, f"try_{base}")
                     return SQL.run(db, "spell", type=found.ftype(0), modifier=found.fmod(0)).fetchall()[0]  # type: ignore[no-any-return]
         except (psycopg.NotSupportedError, psycopg.ProgrammingError, psycopg.DataError):
             pass

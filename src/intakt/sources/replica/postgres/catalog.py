@@ -128,7 +128,7 @@ def read(
     for relation in followed:
         name = names[relation.schema, relation.name]
         table = _table(relation, name, source, db.info.server_version)
-        if obstacle := _obstacle(relation, table):
+        if obstacle := _obstacle(relation, table) or _money_obstacle(db, table):
             catalog.obstacles[name] = obstacle
         elif table.table.columns:
             catalog.tables[name] = table
@@ -191,6 +191,20 @@ def _obstacle(relation: _Relation, table: SourceTable) -> str | None:
         if each.hides_rows:
             return f"row-level security hides rows of {name}. Give the role BYPASSRLS, {otherwise}"
     return None
+
+
+def _money_obstacle(db: Connection, table: SourceTable) -> str | None:
+    """Money is stored as a whole number, and the locale says where its decimal point is. Ours puts it two places in."""
+    if not (columns := [each.name for each in table.table.columns if each.type.startswith("money")]):
+        return None
+    with db.transaction(force_rollback=True):
+        SQL.run(db, "own_locale")
+        if SQL.value(db, "money_places") == 2:
+            return None
+    return (
+        f"{table.label}.{columns[0]} is money in a currency that does not have two decimal places, and would arrive as "
+        "another amount. Make it numeric, or leave it out with `exclude_columns`."
+    )
 
 
 def _remarks(relation: _Relation, table: SourceTable, version: int, *, is_polled: bool) -> Iterator[str]:

@@ -6,6 +6,12 @@ where c.relkind in ('r', 'p', 'v', 'm', 'f') and not c.relispartition and c.relp
   and not (n.nspname = %(into)s and to_regnamespace('intakt_ledger') is not null)
   and not exists (select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e');
 
+-- name: own_locale
+set local lc_monetary to default;
+
+-- name: money_places
+select scale(1::money::numeric);
+
 -- name: stamp
 -- An entry that is changed gets a new xmin.
 select concat(count(*), ' ', sum(xmin::text::bigint)) from (
