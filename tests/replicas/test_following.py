@@ -10,6 +10,8 @@ from support.place import Place, wait_until
 from support.replicas import Origin, changes, last_write, logical_server, newest_programs
 from support.running import Run, run_thread
 
+from intakt.sources.replica.postgres.slot import Slot
+
 long = pytest.mark.long
 LARGE = "(select string_agg(md5(n::text), '') from generate_series(1, 400) n)"
 
@@ -221,6 +223,21 @@ def test_after_a_lost_slot_the_difference_is_written(place, origin, harm):
     origin.follow()
     assert changes(place, "shop.t") == (1, 1, 90)
     origin.execute("update t set v = 'c'")
+    origin.follow()
+    origin.assert_equal("t")
+
+
+@long
+def test_a_slot_that_goes_just_before_it_is_read_stops_nothing(place, origin, monkeypatch):
+    origin.execute("create table t (id int primary key)")
+    origin.follow()
+    origin.execute("insert into t values (1)")
+
+    def drop_it_once(slot, usual=Slot.await_release):
+        monkeypatch.setattr(Slot, "await_release", usual)
+        origin.execute(f"select pg_drop_replication_slot('{slot.name}')")
+
+    monkeypatch.setattr(Slot, "await_release", drop_it_once)
     origin.follow()
     origin.assert_equal("t")
 

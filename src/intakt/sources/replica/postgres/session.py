@@ -25,6 +25,8 @@ DEFAULTS = {
     "tcp_user_timeout": "60000",
     "application_name": "intakt replica",
 }
+# A slot, table, column or schema that was dropped or made just after the catalog was read.
+_OVERTAKEN = ("42704", "42P01", "42703", "3F000", "42710", "42809")
 _SCHEME = re.compile(r"^postgres(?:ql)?(?:\+\w+)?://")
 
 
@@ -94,7 +96,7 @@ def translate_errors() -> Iterator[None]:
         yield
     except psycopg.Error as error:
         cause = " ".join((error.diag.message_primary or str(error).strip().split("\n")[0]).split()).rstrip(".")
-        if isinstance(error, psycopg.OperationalError | psycopg.InternalError) or not error.sqlstate:
+        if isinstance(error, psycopg.OperationalError | psycopg.InternalError) or error.sqlstate in (None, *_OVERTAKEN):
             raise UnavailableError(
                 f"its source cannot be read at present: {cause}. Check that it is up, and run `intakt check`."
             ) from None
