@@ -181,7 +181,7 @@ def test_an_oauth_token_is_kept_until_it_is_refused(web, send_as):
     with serving(grant) as provider:
         oauth = {"token_url": provider.url, "client_id": "my app", "client_secret": {"env": "SECRET"}}
         oauth |= {"send_as": send_as, "params": {"scope": "read"}}
-        assert Puller(web.url, oauth=oauth, paging="offset").ids() == [0, 1, 2, 3]
+        assert Puller(web.url, oauth=oauth, paging="offset", recheck=False).ids() == [0, 1, 2, 3]
         assert len(provider.requests) == 3
         provider.answer = lambda _: reply({"error": "invalid_client"}, 401)
         with pytest.raises(UsageError, match=r"401 \(invalid_client\) and gave no token"):
