@@ -187,7 +187,7 @@ def test_a_card_is_green_only_once_the_data_is_in_the_tables(page, installed, pl
         expect(state).to_have_text("Received, not yet written")
         place.start("run", "--once").communicate()
         expect(state).to_have_text("Held on the server")
-        expect(page.locator(".card .message")).to_contain_text("not UTF-8 text")
+        expect(page.locator(".card .message")).to_contain_text("not UTF-8 text. Check the feed's settings")
         expect(page.locator(".card .message")).not_to_contain_text(NOT_FOR_PEOPLE)
         shot(page, "held")
 

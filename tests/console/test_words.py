@@ -7,6 +7,7 @@ from intakt.server.console.words import prose
     ("message", "shown"),
     [
         ("Name it with --encoding, such as cp1252.", "Name it with an option, such as <code>encoding=cp1252</code>."),
+        ("Say so with `date_order`, such as dmy.", "Say so with an option, such as <code>date_order=dmy</code>."),
         ("if that is right, load it again with --force.", "If that is right, use Force."),
         ("[Errno 2] no <b>folder</b>", "No &lt;b&gt;folder&lt;/b&gt;"),
     ],

@@ -23,8 +23,9 @@ FEEDS = {"tanks": {"source": {"type": "directory", "path": FOLDER}, "into": "tan
 def send(folder: Path, stop: Event) -> None:
     while not stop.is_set():
         now = datetime.now(UTC).replace(microsecond=0)
+        faulty = random.randrange(30)  # at most one, since a file that is mostly skips is held
         readings = (
-            {"tank": tank, "at": now.isoformat(), "celsius": -127 if random.random() < 0.03 else _celsius()}
+            {"tank": tank, "at": now.isoformat(), "celsius": -127 if tank == faulty else _celsius()}
             for tank in range(1, random.randrange(4, 13))
         )
         (folder / FOLDER / f"{now:%Y%m%d-%H%M%S}.jsonl").write_text("".join(f"{json.dumps(r)}\n" for r in readings))

@@ -11,9 +11,9 @@ from intakt.api.types import Outcome
 from intakt.cron import Schedule
 from intakt.exact_json import to_json
 
-_FLAG = re.compile(r"(?<![\w-])--(?P<name>[a-z][a-z-]+)(?: (?P<word>[^\s,;]*[^\s,;.]))?")
+_FLAG = re.compile(r"(?<![\w-])--(?P<name>[a-z][a-z_-]+)(?: (?P<word>[^\s,;]*[^\s,;.]))?")
 _REMEDY = re.compile(r"(?P<run>run )?`intakt jobs (?P<verb>retry|force|give-up) [0-9]+[^`]*`")
-_EXAMPLE = re.compile(r"with (--[a-z-]+), such as ([\w-]+)(?=\.(?: |$))")
+_EXAMPLE = re.compile(r"with (?:--|`)([a-z_-]+)`?, such as ([\w-]+)(?=\.(?: |$))")
 _BUTTONS = {"retry": "Retry", "force": "Force", "give-up": "Give up"}
 _NO_VALUES = ("or", "and", "to", "if", "for", "with", "in", "as", "so", "then", "is", "names", "counts")
 _NOT_FOR_PAGES = re.compile(
@@ -79,7 +79,7 @@ def as_json(stored: object) -> str:
 def prose(text: str | None, longest: int | None = None) -> Markup:
     """A message in a page's terms: a command line's flags become options, and commands are set as code."""
     text = _REMEDY.sub(lambda found: "use " * bool(found["run"]) + _BUTTONS[found["verb"]], text or "")
-    text = _EXAMPLE.sub(r"with an option, such as \1 \2", text).replace("load it again with --force", "use Force")
+    text = _EXAMPLE.sub(r"with an option, such as --\1 \2", text).replace("load it again with --force", "use Force")
     parts = re.split(r"(`[^`]+`)", _NOT_FOR_PAGES.sub("", text))
     said = "".join(part if n % 2 else _FLAG.sub(_as_option, part) for n, part in enumerate(parts))
     said = textwrap.shorten(said, longest, placeholder="…") if longest else said

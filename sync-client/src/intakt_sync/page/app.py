@@ -264,7 +264,7 @@ def _json(status: int, body: Body) -> Response:
 def _without_flags(detail: str | None) -> str | None:
     """A job's error quotes its decoder and advises the command line. Here an answer is changed with Edit."""
     sentences = re.split(r"(?<=\.) (?=[A-Z])", re.sub(r" \('[\w-]+' codec [^)]*\)", "", detail or ""))
-    advises = [number and re.search(r" --[a-z]", each) for number, each in enumerate(sentences)]
+    advises = [number and re.search(r" (--|`)[a-z]", each) for number, each in enumerate(sentences)]
     kept = [each for each, is_advice in zip(sentences, advises, strict=True) if not is_advice]
     return " ".join(kept + ["Check the feed's settings, and tell the server's operator."] * any(advises)) or None
 
