@@ -183,19 +183,22 @@ class Comparer:
         quiet, moved_at = 0, time.monotonic()
         for _ in range(MOST_ROUNDS):
             if not (names := [name for name, each in self._suspects.items() if each]):
-                break
+                return None
             if hindrance := self._catch_up(Request(secrets.token_hex(8))):
                 return hindrance
-            before, again = self._sizes(), self._look(names)
+            before, again = self._standing(), self._look(names)
             for name in names:
                 self._suspects[name] = self._suspects[name].narrowed(again.get(name) or Differences(name))
-            quiet, moved_at = (quiet + 1, moved_at) if self._sizes() == before else (0, time.monotonic())
+            quiet, moved_at = (quiet + 1, moved_at) if self._standing() == before else (0, time.monotonic())
             if quiet >= (FEWEST_QUIET_ROUNDS if time.monotonic() - moved_at > CHEAP_SECONDS else MOST_QUIET_ROUNDS):
-                break
-        return None
+                return None
+        is_left = any(self._suspects.values())
+        return (
+            "what differs was still changing at the last look, so it may be on its way. Try again" if is_left else None
+        )
 
-    def _sizes(self) -> list[tuple[int, int]]:
-        return [(each.left.height, len(each.differences.faults)) for each in self._suspects.values()]
+    def _standing(self) -> list[tuple[int, list[str]]]:
+        return [(each.left.height, each.differences.faults) for each in self._suspects.values()]
 
     def _catch_up(self, request: Request) -> str | None:
         """Wait until all that the source has committed by now is written, or return what hinders that."""
