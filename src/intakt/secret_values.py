@@ -52,3 +52,8 @@ def scrubbed(text: str) -> str:
     for value in sorted(_revealed.copy(), key=len, reverse=True):
         text = text.replace(value, "***")
     return text
+
+
+def is_unmistakable(secret: str) -> bool:
+    """Whether data that holds it can only have it as that secret. `postgres` or `12345678` could be any value."""
+    return len(secret) >= 16 or (len(secret) >= 10 and not secret.isalpha() and not secret.isdecimal())

@@ -8,6 +8,7 @@ from decimal import Decimal
 from enum import Enum
 from uuid import UUID
 
+import pandas
 import psycopg
 import pydantic
 import pytest
@@ -73,9 +74,17 @@ def test_records_may_be_of_any_kind_and_come_in_pages(place):
         for id_ in (4, 5):
             reused |= {"id": id_, "parts": parts}
             yield reused
+        parts.clear()
 
-    place.api.load(rows(), "t", key="id")
+    place.api.load(rows(), "t", key="id", name="orders.csv")
     assert place.texts("id", "colour", "parts") == [(str(id_), "red", '[{"price": 1.50}]') for id_ in range(1, 6)]
+
+
+def test_equal_records_undo_what_came_in_between(place):
+    place.api.load([{"id": 1, "n": 1, "at": pandas.NaT}], "t", key="id")
+    place.load("id,n\n1,2\n")
+    place.api.load([{"id": 1, "n": 1, "at": pandas.NaT}], "t")
+    assert place.texts("n", "at") == [("1", None)]
 
 
 def test_a_databases_cursor_loads_as_it_is(place):

@@ -2,9 +2,11 @@
 
 import json
 import random
+import re
 
 import pytest
 from support.place import Place
+from support.running import configure
 
 from intakt import Intakt, SchemaError, UsageError
 
@@ -155,3 +157,30 @@ def test_after_any_history_each_record_has_the_items_of_its_own_row(place, new_d
     rebuilt = Place(place.folder, new_database())
     assert Intakt(place.home, database_url=rebuilt.url).rebuild().differing == []
     assert items(rebuilt) == items(place)
+
+
+def test_a_new_field_of_an_item_is_added_and_a_renamed_or_cut_array_is_not_taken(place):
+    declare(place)
+    load(place, *(order(id_, "a") for id_ in range(3)))
+    assert load(place, *({"id": id_, "items": [{"sku": "a", "n": 1}]} for id_ in range(3))).error is None
+    assert "no 'items'" in load(place, {"id": 1, "lines": [{"sku": "a"}]}).error
+    place.file("intakt.yaml", "datasets: {t: {children: {lines.data: items}}}")
+    assert "has_more" in load(place, {"id": 1, "lines": {"data": [], "has_more": True}}).error
+    assert len(items(place)) == 3
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("declared", "query"), [({"children": {"to": "c"}}, "select n from c"), ({"spread": "to"}, "select to_n from t")]
+)
+def test_a_feed_that_is_unfolded_late_waits_for_its_reparse(place, declared, query):
+    feeds = {"f": {"source": {"type": "directory", "path": "in", "settle_seconds": 0}, "into": "t"}}
+    for id_, settings in ((1, {}), (2, declared)):
+        configure(place, feeds, {"t": {"key": "id", **settings}})
+        place.file(f"in/{id_}.jsonl", json.dumps({"id": id_, "to": {"n": id_}}) + "\n")
+        (feed,) = place.api.run(once=True).feeds
+    assert "intakt reparse --dataset t" in feed.cause
+    place.api.reparse(dataset="t")
+    place.cli("jobs", "retry", re.search(r"job (\d+)", feed.cause)[1])
+    assert place.api.run(once=True).healthy and place.rows(query) == [(1,), (2,)]
+    assert place.api.verify(deep=True).problems == []

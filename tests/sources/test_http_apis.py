@@ -212,3 +212,21 @@ def test_endpoints_share_the_settings_of_their_api(tmp_path):
     assert (a.plan_of("items").url, a.plan_of("items").params) == ("https://shop.test/v1/items/{id}", {"v": "2"})
     assert (b.url, b.next, b.records) == ("https://shop.test/v1/search", None, "data")
     assert repr(b.body) == "{'n': Decimal('1.50'), 'code': '7', 'all': [True, 'no']}"
+
+
+def test_only_a_404_of_the_first_page_says_that_a_record_has_none(web):
+    def answer(asked):
+        if asked.path == "/":
+            return {"data": [{"id": 1}], "next": None}
+        return reply(status=404) if asked.query else {"data": [{"n": 1}], "next": "2"}
+
+    web.answer, settings = answer, {"paging": "cursor", "next": "next", "records": "data"}
+    assert "answered 404" in Puller(web.url, dependent={"items": "{id}"}, **settings).failure()
+
+
+def test_a_token_that_a_reply_echoes_is_not_archived(web, monkeypatch):
+    monkeypatch.setenv("TOKEN", "t0ken-of-the-api")
+    web.answer = lambda asked: {"data": [], "request": asked.headers["Authorization"]}
+    for settings in ({}, {"paging": "link"}):
+        (page,) = Puller(web.url, token={"env": "TOKEN"}, records="data", **settings).pull().values()
+        assert json.loads(page)["request"] == "Bearer ***"

@@ -48,6 +48,7 @@ def in_body(asked):
     return {"data": RECORDS[start : start + 10], "info": {"end": start + 10 if start < 20 else None}}
 
 
+BY_TOKEN = {"paging": "cursor", "next": "scroll"}
 BY_ID = {"paging": "cursor", "next": "data[-1].id", "page_param": "after"}
 POSTED = {"body": {"filter": {"open": True, "code": "007"}, "variables": {}}, "page_param": "variables.after"}
 
@@ -64,7 +65,9 @@ POSTED = {"body": {"filter": {"open": True, "code": "007"}, "variables": {}}, "p
         (after_id, BY_ID),
         (lambda asked: after_id(asked, False), BY_ID),
         (lambda asked: after_id(asked, False, again=1), BY_ID),
-        (by_token, {"paging": "cursor", "next": "scroll"}),
+        (by_token, BY_TOKEN),
+        (lambda asked: by_token(asked, "@odata.next"), BY_TOKEN | {"next": "@odata.next"}),
+        (lambda asked: from_place(int(asked.query["offset"]) - 1), {"paging": "offset", "first_page": 1}),
         (in_body, {"paging": "cursor", "next": "info.end", **POSTED}),
         (lambda asked: from_place(int(asked.query["offset"]), next_cursor=None, count=10), {"paging": "offset"}),
     ],
@@ -88,6 +91,13 @@ def test_every_record_arrives(web, answer, settings):
         (lambda asked: by_number(asked, flag=False), {"paging": "offset", "page_param": "page"}, "`paging: page`"),
         (by_number, {"paging": "page", "page_param": "p"}, "the same page twice"),
         (by_number, {}, "has_more: true"),
+        (lambda asked: from_place(0, False, startAt=0, total=25), {}, "total: 25"),
+        (lambda asked: from_place(0, False, offset="itr10"), {"paging": "link"}, "a next page at offset"),
+        (lambda asked: from_place(0, False, hits={"total": {"value": 25}}), {}, "hits.total.value"),
+        (lambda asked: from_place(0, False, LastEvaluatedKey={"id": {"N": "9"}}), {}, "LastEvaluatedKey"),
+        (lambda asked: {"data": [], "ok": False}, {}, "has errors"),
+        (lambda asked: {"data": [], "error": "x"} if asked.query else by_token(asked), BY_TOKEN, "has errors"),
+        (lambda asked: from_place(max(int(asked.query["offset"]) - 1, 0)), {"paging": "offset"}, "first_page: 1"),
         (by_number, {"paging": "link"}, "has_more: true"),
         (lambda asked: from_place(0, False, meta={"total": 25}), {}, "meta.total: 25"),
         (lambda asked: from_place(0, False, total_pages=3), {}, "total_pages: 3"),

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 from support.running import configure, ids
-from support.taps import ScriptedTap, entry, record, schema, state
+from support.taps import ScriptedTap, entry, real_tap, record, schema, state
 
 FULL, RISING = entry("a", "FULL_TABLE"), entry("b", "INCREMENTAL")
 DELIVERIES = "select count(*) from intakt_ledger.deliveries"
@@ -74,8 +74,9 @@ def test_state_commits_with_its_records_and_a_full_table_only_after_a_whole_run(
 @pytest.mark.parametrize(
     ("catalog", "versions", "bookmark", "left"),
     [
-        ([entry("a", "FULL_TABLE", **{"parent-tap-stream-id": "b"}), RISING], (None, None), {}, [1, 2, 3]),
-        ([FULL], (None, None), {"last_pk_fetched": 0}, [1, 2, 3]),
+        ([FULL], (None, None), {"last_run": 5}, [1, 2]),
+        ([entry("a", None)], (None, None), {}, [1, 2]),
+        ([entry("a", None)], (None, None), {"at": 5}, [1, 2, 3]),
         (None, (None, None), {}, [1, 2, 3]),
         (None, (7, 7), {}, [1, 2, 3]),
         (None, (7, 8), {"version": 7}, [1, 2]),
@@ -95,7 +96,59 @@ def test_a_stream_with_no_key_takes_no_record_twice(place, tap):
     assert run(place, tap, head, *first[:2], state(b=1), catalog=[RISING], status=1)
     assert run(place, tap, head, *first, state(b=2), catalog=[RISING]) == "" and "--state" not in tap.given
     assert run(place, tap, head, *first[1:], record("b", 3, at=2), state(b=2), catalog=[RISING]) == ""
-    assert ids(place, "crm.b") == [1, 2, 2, 3]
+    assert run(place, tap, head, first[0], record("b", 4, at=3), state(b=3), catalog=[RISING]) == ""
+    assert ids(place, "crm.b") == [1, 2, 2, 3, 4]
+    assert "`repeats: drop`" in run(place, tap, schema("b", key=[]), first[0], state(b=3), catalog=[RISING])
+
+
+@pytest.mark.long
+def test_a_stream_with_another_key_stops_the_feed(place, tap):
+    assert run(place, tap, schema("b"), record("b", 1, shop="a"), catalog=[RISING]) == ""
+    lines = [schema("b", key=["id", "shop"]), record("b", 1, shop="a"), record("b", 1, shop="b")]
+    assert "intakt schema crm.b --key id,shop" in run(place, tap, *lines, catalog=[RISING])
+    place.api.change_key("crm.b", "id,shop")
+    assert run(place, tap, *lines, catalog=[RISING]) == "" and ids(place, "crm.b") == [1, 1]
+
+
+SDK_TAP = """
+import json, pathlib, singer_sdk
+
+class Orders(singer_sdk.Stream):
+    name, primary_keys, replication_key = "orders", ["id"], "at"
+    schema = {"properties": {"id": {"type": "integer"}, "at": {"type": "integer"}}}
+
+    def get_records(self, context):
+        since = self.get_starting_replication_key_value(context) or 0
+        return [{"id": id_, "at": id_} for id_ in json.loads(pathlib.Path("ids").read_text()) if id_ >= since]
+
+    def get_child_context(self, record, context):
+        return {"id": record["id"]}
+
+class Tags(singer_sdk.Stream):
+    name, parent_stream_type, state_partitioning_keys = "tags", Orders, []
+    schema = {"properties": {"id": {"type": "integer"}}}
+
+    def get_records(self, context):
+        return [dict(context)]
+
+class Shop(singer_sdk.Tap):
+    name = "tap-shop"
+
+    def discover_streams(self):
+        return [Orders(self), Tags(self)]
+
+Shop.cli()
+"""
+
+
+@pytest.mark.long
+def test_the_child_of_an_incremental_stream_is_whole_even_if_it_is_chosen_late(place):
+    source = {"type": "singer", "command": [real_tap("tap-jsonl", "python"), str(place.file("tap.py", SDK_TAP))]}
+    for orders, streams in (([1, 2, 3], ["orders"]), ([1, 2, 3, 4], ["*"]), ([2, 3, 4, 5], ["*"])):
+        place.file("ids", str(orders))
+        configure(place, {"f": {"source": source | {"streams": streams}, "into": "crm"}})
+        assert place.api.run(once=True).healthy
+    assert (ids(place, "crm.orders"), ids(place, "crm.tags")) == ([1, 2, 3, 4, 5], [2, 3, 4, 5])
 
 
 def test_streams_are_chosen_and_may_have_children(place, tap):

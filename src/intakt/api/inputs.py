@@ -20,6 +20,8 @@ from intakt.errors import InputError, UsageError
 from intakt.intake.file_names import with_series_in_order
 from intakt.schema.names import storable
 
+RECORDS_SUFFIX = ".records"
+
 
 @dataclass(frozen=True)
 class Input:
@@ -33,6 +35,7 @@ class Input:
     """A file's time of modification, unless a person chose its place among the inputs."""
     encoding: str | None = None
     """As its server states it."""
+    has_records: bool = False
 
 
 def inputs_of(sources: Any, name: str | None) -> list[Input]:
@@ -47,7 +50,9 @@ def inputs_of(sources: Any, name: str | None) -> list[Input]:
         found = [by_label[label] for label in with_series_in_order(labels)]
     else:
         found = [replace(one, modified=None) for one in found]
-    return found if name is None else [replace(found[0], name=name)]
+    if name is None:
+        return found
+    return [replace(found[0], name=name + RECORDS_SUFFIX * found[0].has_records)]
 
 
 def _inputs(sources: Any) -> list[Input]:
@@ -61,7 +66,8 @@ def _inputs(sources: Any) -> list[Input]:
 
     description = getattr(sources, "description", None) if hasattr(sources, "fetchone") else None
     # Here and now, so that no session waits on the caller's code, and what that raises reaches the caller as it is.
-    return [Input("records", "python.records", partial(closing, as_file(chain(first, items), description)))]
+    opener = partial(closing, as_file(chain(first, items), description))
+    return [Input("records", f"python{RECORDS_SUFFIX}", opener, has_records=True)]
 
 
 def _is_source(source: Any) -> bool:

@@ -31,7 +31,7 @@ from intakt.ledger import catalog, journal, pairing
 from intakt.queue import jobs, waiting
 from intakt.queue.progress import Progress
 from intakt.runtime import attend
-from intakt.schema.dataset import check_mode, effective_spec
+from intakt.schema.dataset import Dataset, check_mode, effective_spec
 from intakt.schema.names import dataset_name, label
 from intakt.schema.options import Options
 from intakt.schema.spec import DatasetSpec, Mode, checked
@@ -109,6 +109,8 @@ class Load:
             with translate_errors(), submitting(db, store, feed) as submission:
                 offers = [self._offer(one, submission) for one in group]
                 instructions = self.instructions(db)
+                if group[0].has_records and instructions.mode != "append":  # a program's word is always its latest
+                    offers = [dataclasses.replace(each, place=uuid4().hex) for each in offers]
                 receipt = self._deliver(db, submission, feed, run, offers, instructions)
         except IntaktError as error:
             if db.closed:
@@ -204,6 +206,8 @@ class Load:
         declared = declared or promised
         if (stated := request.source_spec) and written == self._into:
             own = declared or (stored.spec if stored else DatasetSpec())
+            if stored and stated.key and not (declared and declared.key):
+                _check_key(stored, stated.key)
             key = own.key if own.key is not None or stored else stated.key
             declared = replace(own, key=key, mode=own.mode or (None if key or stored else stated.mode))
         flags = {"key": request.key, "version": request.version, "mode": None if stored or promised else request.mode}
@@ -222,3 +226,11 @@ class Load:
         assert mode
         check_mode(name, spec, mode)
         return Target(name, spec, mode)
+
+
+def _check_key(stored: Dataset, stated: Sequence[str]) -> None:
+    if {stored.column_named(each) if stored.has_column(each) else each for each in stated} != set(stored.key):
+        raise SchemaError(
+            f"its source now gives {stored.name} the key {', '.join(stated)}. To follow it, run `intakt schema "
+            f"{stored.name} --key {','.join(stated)}`. To keep the present key, declare that in intakt.yaml."
+        )

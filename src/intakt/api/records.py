@@ -23,6 +23,7 @@ from intakt.schema.options import Options
 from intakt.schema.reading import Reading
 
 FIRST_ROWS = 100  # their size says how many fit a batch
+_CONSTANT = {type(None), str, int, bool, float, Decimal, date, datetime, bytes}
 _KINDS: dict[type, tuple[str, Callable[[Any], str]]] = {
     int: ("numeric", str),
     Decimal: ("numeric", str),
@@ -77,13 +78,22 @@ def _members(value: Any) -> Mapping[Any, Any] | None:
 
 def _batches(records: Iterator[Mapping[Any, Any]]) -> Iterator[Batch]:
     done, room = 0, FIRST_ROWS
-    # A copy of each, since a generator may fill one dict again and again.
-    while gathered := list(map(dict, islice(records, room))):
+    while gathered := list(map(_copy, islice(records, room))):
         batch = _batch(gathered, pl.int_range(done + 1, done + len(gathered) + 1, eager=True))
         yield batch
         size = sum(int(values.texts.estimated_size()) for values in batch.columns) + 1
         done += len(gathered)
         room = max(1, min(BATCH_ROWS, BATCH_BYTES * len(gathered) // size, BATCH_CELLS // max(len(batch.columns), 1)))
+
+
+def _copy(record: Mapping[Any, Any]) -> dict[Any, Any]:
+    """A generator may fill one dict or list again and again."""
+    if _CONSTANT.issuperset(map(type, record.values())):
+        return dict(record)
+    try:
+        return {key: _plain(value, 1) for key, value in record.items()}
+    except _UnfitError:  # it is named with its column
+        return dict(record)
 
 
 def _batch(records: list[dict[Any, Any]], positions: pl.Series) -> Batch:
@@ -143,8 +153,10 @@ def _checked(field: str, position: int, value: Any) -> Any:
 
 def _plain(value: Any, depth: int) -> Any:
     """In the types that a column or JSON can take."""
-    if value is None or type(value) in (str, int, bool, float, Decimal):
+    if type(value) in _CONSTANT:
         return value
+    if type(value).__name__ in ("NaTType", "NAType"):  # of pandas
+        return None
     if depth > limits.NESTING:
         raise limits.nested_too_deep()
     if isinstance(value, Enum):

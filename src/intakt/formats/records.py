@@ -19,7 +19,6 @@ from intakt.schema.reading import Reading
 from intakt.schema.types import QUOTED, own_type
 from intakt.schema.updates import with_fields_listed
 
-SUFFIX = ".records"
 VERSION = 1
 _ENCODER = msgspec.json.Encoder()
 

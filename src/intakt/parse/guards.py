@@ -3,6 +3,7 @@
 import hashlib
 import shlex
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -15,8 +16,7 @@ from intakt.intake.instructions import DEFAULT_ADAPTER, Target
 from intakt.ledger import edits
 from intakt.ledger.catalog import Table
 from intakt.ledger.change import Change
-from intakt.parse import repeats
-from intakt.parse.contributions import Contributions
+from intakt.parse import nesting, repeats
 from intakt.parse.extract import Extract
 from intakt.parse.headings import find_lost_paths, find_renamed
 from intakt.parse.order import Order
@@ -107,19 +107,19 @@ class Guards:
                 raise SchemaError(cause)
             self._ask(f"feed {rival}", HeldError(cause, {FORCE: "If both carry the same records"}))
 
-    def check_parent(self, table: Table) -> None:
-        """A child that is declared late must first get the items of the records that are there."""
-        if not (parent := table.dataset.spec.parent):
+    def check_nesting(self, table: Table, plan: Plan) -> None:
+        spec, survey = table.dataset.spec, self._extract.stream_for(table.name).survey
+        if not (spec.parent or spec.children or spec.spread):
             return
-        of_parent, own = (
-            Contributions(self._db, self._job.feed.tenant, [name]).latest() for name in (parent, table.name)
-        )
-        has_rows = of_parent and of_parent.plans[parent].routes
-        if of_parent and has_rows and (not own or own.write_id != of_parent.write_id):
-            raise HeldError(
-                f"{table.name} lacks the items of the records that {parent} already has.",
-                {RETRY: f"Run `intakt reparse --dataset {parent}`; then"},
-            )
+        assert survey
+        latest = partial(nesting.latest_plan, self._db, self._job.feed.tenant)
+        if lacking := nesting.find_unfilled(table.dataset, latest):
+            reparse = f"Run `intakt reparse --dataset {spec.parent or table.name}`; then"
+            raise HeldError(f"{lacking} of the records that are stored already.", {RETRY: reparse})
+        for path, field in nesting.find_renamed_arrays(plan, survey, latest(table.name)):
+            cause = f"it has {field!r} and no {path!r}, so its records would lose their items."
+            remedies = {RETRY: "If that is its new name, say so under `children`; then", FORCE: "If they have none"}
+            self._ask(f"absent {table.name}.{path}", HeldError(cause, remedies))
 
     def check_headings(self, table: Table, plan: Plan) -> None:
         if self._job.instructions.adapter != DEFAULT_ADAPTER or table.dataset.spec.partial:

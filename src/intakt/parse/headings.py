@@ -29,6 +29,7 @@ def find_renamed(
         return
     columns = {field: name for name, route in plan.routes.items() for field in (route.field, *route.also) if field}
     expected = [each.name for each in dataset.columns if each.settled and not dataset.declared(each.name).is_derived]
+    expected = [name for name in expected if not (dataset.spec.parent and name in dataset.key)]
     shares: dict[str, float] = {}
     for layout in [frozenset(survey.profiles)] if is_free else survey.layouts:
         absent = [name for name in expected if name not in map(columns.get, layout)]

@@ -78,7 +78,7 @@ class Parse(Producer[Outcome]):
             table, snapshot = write.tables[target.dataset], target.mode == "snapshot"
             if guards:
                 guards.check_rivals(table, snapshot=snapshot)
-                guards.check_parent(table)
+                guards.check_nesting(table, self._plans[target.dataset])
                 guards.check_headings(table, self._plans[target.dataset])
             feeds.join_dataset(self._db, self._job.feed, table, snapshot=snapshot)
         job = self._job

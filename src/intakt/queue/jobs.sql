@@ -1,12 +1,18 @@
 -- name: claim
 -- A standing feed waits behind a held or dead job; a person's next load does not wait behind their last.
+-- Nor does their re-parse wait, which may be the very remedy.
 with first as (
-    select id from intakt_ledger.jobs
+    select id, state from intakt_ledger.jobs
     where feed_id = %(feed)s and (state in ('queued', 'running') or (state in ('held', 'dead') and not attended))
     order by id limit 1
 ), free as (
     select id from intakt_ledger.jobs
-    where id = (select id from first) and state = 'queued' and (not attended or holder_pid = pg_backend_pid())
+    where id = (
+        select case when state in ('held', 'dead') then (
+            select min(id) from intakt_ledger.jobs
+            where feed_id = %(feed)s and kind = 'reparse' and attended and state = 'queued' and holder_pid = pg_backend_pid()
+        ) else id end from first
+    ) and state = 'queued' and (not attended or holder_pid = pg_backend_pid())
       and (%(lease)s::interval is null or due_at is null or due_at <= clock_timestamp())
       and not intakt_ledger.awaits_rebuild()
     for no key update skip locked

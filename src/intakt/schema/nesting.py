@@ -3,12 +3,13 @@
 A child's key is that of the dataset at the top, and then the place of each item on the way down, from 1.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import polars as pl
 from msgspec.structs import replace
 
+from intakt.errors import InputError
 from intakt.schema import jsontext
 from intakt.schema.batch import PRESENT, Batch, Values, no_texts
 from intakt.schema.dataset import Dataset
@@ -40,6 +41,7 @@ def with_spread_fields(batch: Batch, spec: DatasetSpec, reading: Reading) -> Bat
 
 def items_of(batch: Batch, path: str, parent: DatasetSpec, child: DatasetSpec, reading: Reading) -> Batch:
     """Each has its row's position. The columns of the top dataset's key are left empty, until that has been cast."""
+    _refuse_first_items(batch, path, reading)
     # In XML an element is an array only where it is repeated.
     arrays = [
         [] if each is None else each if isinstance(each, list) else [each] for each in _values_at(batch, path, reading)
@@ -70,6 +72,10 @@ def unfolded_fields(spec: DatasetSpec, fields: Collection[str]) -> set[str]:
     return {field for path in (*(spec.children or ()), *spec.spread) for field in spelled_like(path, fields)}
 
 
+def absent_paths(paths: Iterable[str], fields: Collection[str]) -> list[str]:
+    return [path for path in paths if not spelled_like(path_steps(path)[0], fields)]
+
+
 def spread_root(spec: DatasetSpec, field: str) -> str | None:
     """The field that this one was spread from."""
     return next((path_steps(path)[0] for path in spec.spread if field.startswith(f"{path}.")), None)
@@ -82,6 +88,17 @@ def with_parent_key(spec: DatasetSpec, parent: Dataset) -> DatasetSpec:
     types += ["integer"] * (len(key) - len(types))
     own = {name: Column(type=type_) for name, type_ in zip(key, types, strict=True)}
     return replace(spec, columns=own | spec.columns | own)
+
+
+def _refuse_first_items(batch: Batch, path: str, reading: Reading) -> None:
+    """An API may put the first page of a list into its record."""
+    holder = path.rpartition(".")[0]
+    flags = Paths(batch, reading).follow(path, f"{holder}.has_more").get("boolean") if holder else None
+    if flags is not None and (is_cut := (flags == "true").fill_null(False)).any():
+        raise InputError(
+            f"the record at position {batch.positions.filter(is_cut)[0]} has only some of its {holder}, since it says "
+            "has_more. Fetch them all with a dependent request, and unfold that."
+        )
 
 
 def _values_at(batch: Batch, path: str, reading: Reading) -> list[Any]:

@@ -19,7 +19,7 @@ from intakt.schema.matching import ignored_fields, match_fields
 from intakt.schema.memory import Memory, Tally
 from intakt.schema.name_signs import NameSigns
 from intakt.schema.names import is_unnamed, new_column_names, spelled_like
-from intakt.schema.nesting import unfolded_fields, with_parent_key
+from intakt.schema.nesting import absent_paths, unfolded_fields, with_parent_key
 from intakt.schema.numbers import PLAIN
 from intakt.schema.options import Options, Style
 from intakt.schema.profile import DatasetProfile, Profile
@@ -150,6 +150,9 @@ class Planner:
         fields |= {field.removeprefix(DERIVED): field for field in self._profiles if field.startswith(DERIVED)}
         self._drop(matches.ambiguous, "ambiguous_field", "match a column only loosely, and not alone")
         unknown = [field for field in matches.unmatched if self._profiles[field].values or not is_unnamed(field)]
+        if not stored and self._survey.rows:
+            for path in absent_paths([*(self._spec.children or ()), *self._spec.spread], self._profiles):
+                self._notices.append(f"it has no {path!r} to unfold; check `children` and `spread` of {self._name}")
         unfolded = unfolded_fields(self._spec, unknown)
         unknown = [field for field in unknown if field not in unfolded]
         is_blank = self._is_blank(dataset, stored)

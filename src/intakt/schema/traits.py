@@ -63,7 +63,7 @@ def _of_dates() -> dict[str, pl.Expr]:
 
 OF_NUMBERS, OF_DATES = _of_numbers(), _of_dates()
 OF_PLAIN_NUMBERS = {"positive": _is("^[0-9]"), "minus": _is(r"^-[0-9]")}
-OF_NESTED = {"objects": _TEXT.str.starts_with("[{")}
+OF_NESTED = {"array": _TEXT.str.starts_with("["), "objects": _TEXT.str.starts_with("[{")}
 OF_DOTTED = {"round_thousands": _is(r"^-?[0-9]{1,3}\.[0-9]00$")}
 OF_VERSIONS = {
     "one_decimal": _is(r"^[0-9]+\.[0-9]$"),

@@ -10,6 +10,7 @@ from urllib.parse import quote, quote_plus, unquote, urljoin
 from intakt.backoff import Backoff
 from intakt.errors import InputError, IntaktError, UnavailableError, UsageError
 from intakt.http_client import REDIRECTS, retry_after
+from intakt.secret_values import is_unmistakable
 from intakt.sources.http.exchange import Reply, Work, exchange, origin, shown, with_params
 from intakt.sources.http.login import Login
 from intakt.sources.http.pace import seconds_until_turn
@@ -62,11 +63,13 @@ class Client:
         return origin(url) == origin(self._source.url)
 
     def without_token(self, page: bytes) -> bytes:
-        """A server that takes its token in the address repeats it in its links."""
-        if name := self._source.token_param:
-            for token in self._login.secrets:
-                for spelled in (token, token.replace("/", r"\/"), quote(token), quote(token, ""), quote_plus(token)):
-                    page = page.replace(f"{name}={spelled}".encode(), f"{name}=".encode() + HIDDEN)
+        """A server that takes its token in the address repeats it in its links, and some echo the whole request."""
+        for token in self._login.secrets:
+            before = (
+                "" if is_unmistakable(token) else f"{self._source.token_param}=" if self._source.token_param else None
+            )
+            for spelled in (token, token.replace("/", r"\/"), quote(token), quote(token, ""), quote_plus(token)):
+                page = page if before is None else page.replace(f"{before}{spelled}".encode(), before.encode() + HIDDEN)
         return page
 
     def _post(self, url: str, headers: Mapping[str, str], form: bytes) -> Work[Reply]:

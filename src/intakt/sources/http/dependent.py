@@ -92,6 +92,8 @@ def _parsed(page: Page, plan: HttpSettings) -> tuple[Any, Any]:
     path = page.records_path(plan.records)
     if (records := value_at(document := jsontext.loads(page.text), path)) is NOWHERE:
         raise page.wrong(f"has nothing at {path}", "Give the dependent request its own `records`, or `records: $`")
+    if path != "$":
+        page.refuse_errors(page.at(path))
     return document, records
 
 

@@ -44,7 +44,7 @@ def _refuse_first_page(reply: Reply, *, is_looked_into: bool) -> None:
 
 def _fetched(pull: Pull, request: Request, conditions: dict[str, str]) -> Work[Reply]:
     reply = yield from pull.client.get(request, conditions)
-    if pull.source.token_param and reply.body.seek(0, 2) <= PAGE_BYTES:
+    if (pull.source.token or pull.source.oauth) and reply.body.seek(0, 2) <= PAGE_BYTES:
         with reply.body as body:
             body.seek(0)
             reply.body = BytesIO(pull.client.without_token(body.read()))

@@ -121,6 +121,8 @@ def refuse_first_of_several(page: Page, advice: str = _ADD_PAGING, *, is_first: 
     if len(page.content) <= LARGEST_LOOKED_INTO and page.content.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"{", b"["):
         with suppress(InputError):
             sizes = _array_sizes(page.document, 3)
+    if sizes and not any(sizes):
+        page.refuse_errors(None)
     if not sizes or (envelope := Envelope(page, is_paged=False)).is_last:
         return
     words = envelope.more or envelope.pointer

@@ -15,16 +15,22 @@ DEEPEST, SHOWN = 5, 12
 _LINK = re.compile(r'<([^<>]*)>((?:[^<"]|"[^"]*")*)')
 _RELATION = re.compile(r';\s*rel\s*=\s*(?:"([^"]*)"|([^\s;,]+))', re.I)
 # Each is matched against the end of a path, in small letters and with only its dots.
-_MORE = r"(has)?more(results|items|pages|records|data)?|hasnext(page)?|exceededtransferlimit|istruncated"
+_MORE = (
+    r"(has)?more(results|items|pages|records|data)?|hasnext(page)?|exceededtransferlimit|istruncated|incompleteresults"
+)
 _LAST = r"is(last|lastpage)|lastpage|last|done|endofstream"
 _POINTER = (
-    r"(odata|x)?next(page|records)?\.?(ur[li]|link|href|cursor|token|offset|after|marker|page)?|continuation(token)?"
+    r"(odata|x)?next(page|records)?\.?(ur[li]|link|href|cursor|token|offset|after|marker|page)?"
+    r"|(xms)?continuation(token)?|lastevaluatedkey(\..*)?"
 )
-_TOTAL = r"x?total(count|results|records|items|elements|entries|size|hits|rows)|numbermatched|numfound|odatacount"
+_TOTAL = (
+    r"x?total(count|results|records|items|elements|entries|size|hits|rows|\.value)|numbermatched|numfound|odatacount"
+)
 _BARE_TOTAL = r"total|count"
 _PAGES = r"x?totalpages|pagecount|numpages|lastpage"
 _OF_PAGING = (
-    r"(meta|metadata|paging|pagination|pageinfo)\..*|(current)?page|offset|skip|limit|perpage|pagesize|next|previous"
+    r"(meta|metadata|paging|pagination|pageinfo)\..*|(current)?page|offset|start(at|index)?|maxresults|skip|limit"
+    r"|perpage|pagesize|next|previous"
 )
 
 
@@ -33,7 +39,7 @@ class Envelope:
         self._is_paged = is_paged
         self._values = dict(_scalars(page.document, "", 0))
         headers = page.reply.headers.items()
-        self._headers = {name: text for name, text in headers if name.startswith(("x-total", "x-next"))}
+        self._headers = {name: text for name, text in headers if re.match("x-total|x-next|x-ms-continuation", name)}
         if link := next_link(page.reply):
             self._headers["Link.next"] = link
 
@@ -52,7 +58,9 @@ class Envelope:
     @property
     def pointer(self) -> str | None:
         """The path of what seems to lead to a next page."""
-        return next((path for path, value in self._named(_POINTER) if isinstance(value, str | Decimal) and value), None)
+        found = [path for path, value in self._named(_POINTER) if isinstance(value, str | Decimal) and value]
+        found += [path for path, value in self._named("offset") if isinstance(value, str) and re.search(r"\D", value)]
+        return next(iter(found), None)
 
     @property
     def total(self) -> tuple[str, int] | None:

@@ -39,6 +39,15 @@ class Page:
     def count_at(self, path: str) -> int | None:
         return count_in(self.at(path))
 
+    def refuse_errors(self, records: object) -> None:
+        """Many APIs send an error with the status 200, and no records or only some."""
+        if isinstance(said := self.document, dict) and said is not records:
+            errors = [said.get(name) for name in ("error", "errors") if said.get(name) is not records]
+            if any(errors) or any(said.get(name) is False for name in ("ok", "success")):
+                raise self.wrong(
+                    "has errors beside its records, which may be incomplete", "Try later, or mend the request"
+                )
+
     def records_path(self, stated: str | None) -> str:
         return stated or ("features" if self.at("type") == "FeatureCollection" else "$")
 
@@ -49,6 +58,8 @@ class Page:
 
 def value_at(value: Any, path: str) -> Any:
     """NOWHERE if a step is missing, and None if one is null. In an array, a word picks the link with that `rel`."""
+    if isinstance(value, dict) and path in value:  # such as @odata.nextLink
+        return value[path]
     for step in [] if path == "$" else path_steps(path.removeprefix("$") if path.startswith("$[") else path):
         if value is None:
             return None

@@ -77,6 +77,8 @@ class Pages:
         except RefusedError as error:
             if error.status == 404 and plan.paging == "page" and self.kept:
                 return None
+            if self.kept:  # the settings have served, so this is no answer that there is nothing
+                raise InputError(str(error)) from None
             raise
 
     def _take_page_zero(self, page_one: Page) -> Work[None]:
@@ -119,13 +121,7 @@ class Pages:
         if not isinstance(records := page.at(path), list):
             advice = "Check the settings" if self._pull.source.preset else "Give the way to them as `records`"
             raise page.wrong("has no array of records" + f" at {path}" * (path != "$"), advice)
-        if (
-            not self._pull.source.preset
-            and isinstance(errors := page.at("errors"), list)
-            and errors
-            and errors is not records
-        ):
-            raise page.wrong("has errors beside its records, which may be incomplete", "Mend the request")
+        page.refuse_errors(records)
         return records
 
     def _check_total(self, page: Page) -> None:
@@ -160,10 +156,12 @@ class Pages:
     def _check_offsets(self) -> Work[None]:
         """A server that takes the offset for a page's number also ends in an empty page, long before its last."""
         name = self._plan.page_param or "offset"
-        page = yield from self._pull.page(self._first.with_value(name, self._count - 1))
+        page = yield from self._pull.page(
+            self._first.with_value(name, last := self._count - 1 + (self._plan.first_page or 0))
+        )
         if not (found := _ids(self._records_of(page)[:1])) or not any(found[0] in each for each in self.ids):
             raise ChangedError(
-                f"{shown(page.reply.url)} gave {self._count:,} records, but none of them at {name}={self._count - 1}, "
+                f"{shown(page.reply.url)} gave {self._count:,} records, but none of them at {name}={last}, "
                 f"so nothing was taken. If `{name}` counts pages, use `paging: page`. {self.ending.first}"
             )
 
@@ -196,7 +194,7 @@ class Pages:
 
     def _at_position(self) -> Request:
         plan = self._plan
-        position = self._count if plan.paging == "offset" else self._number
+        position = self._count + (plan.first_page or 0) if plan.paging == "offset" else self._number
         return self._first.with_value(plan.page_param or str(plan.paging), position)
 
     def _linked(self, base: str, link: str) -> str:

@@ -3,6 +3,8 @@
 So they are walked again. A record that only the second walk has, where the first turned a page, may have been missed.
 """
 
+from itertools import pairwise
+
 from intakt.errors import InputError
 from intakt.sources.http.exchange import Work, shown
 from intakt.sources.http.paging import Pages
@@ -26,7 +28,7 @@ def all_pages(pull: Pull, plan: HttpSettings) -> Work[list[Kept]]:
         older = newer
     raise InputError(
         f"the records of {shown(plan.url)} kept moving from page to page, so none was taken. Have it sort by a field "
-        "that is unique and never changes, or raise `page_size`."
+        "that is unique and never changes, or raise `page_size`. If its offsets count from 1, add `first_page: 1`."
     )
 
 
@@ -36,6 +38,8 @@ def _may_have_missed(older: Pages, newer: Pages, *, is_snapshot: bool) -> bool:
     has_shifted = len(page_of) < sum(map(len, older.ids)) or not page_of.keys() <= set(found)
     if is_snapshot and has_shifted and not page_of.keys() >= set(found):
         return True  # a missed record may since have moved anywhere, and a snapshot would remove it
+    if is_snapshot and any(one[-1] == following[0] for one, following in pairwise(older.ids)):
+        return True  # without a key, it would have that record twice
     page, is_after_unknown = None, False
     for id_ in found:
         if id_ in page_of and is_after_unknown and page not in (None, page_of[id_]):

@@ -154,8 +154,8 @@ class HttpSettings(Source, frozen=True, kw_only=True):
         for name, kinds in (("next", ("link", "cursor")), ("page_param", ("offset", "page", "cursor"))):
             if name in own and self.paging not in kinds:
                 raise ValueError(f"`{name}` needs `paging`, by {' or '.join(kinds)}")
-        if self.first_page is not None and self.paging != "page":
-            raise ValueError("`first_page` needs `paging: page`")
+        if self.first_page is not None and self.paging not in ("page", "offset"):
+            raise ValueError("`first_page` needs `paging`, by page or offset")
         if self.page_size and not (self.paging or self.preset):
             raise ValueError("`page_size` needs `paging`")
         if self.size_param and not self.page_size:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Generator, Iterable
+from collections.abc import Collection, Generator, Iterable
 from contextlib import closing
 from decimal import Decimal
 from fnmatch import fnmatchcase
@@ -22,24 +22,26 @@ class Catalog:
 
     def __init__(self, source: SingerSettings, entries: list[dict[str, Any]]) -> None:
         self._source, self._entries = source, entries
-        for pattern in (*source.streams, *source.full_table, *source.replication_keys) if entries else ():
+        named = (*source.streams, *source.full_table, *source.incremental, *source.replication_keys)
+        for pattern in named if entries else ():
             if not any(_matches([pattern], _names(entry)) for entry in entries):
                 known = ", ".join(sorted(_names(entry)[0] for entry in entries))
                 raise UsageError(f"the tap has no stream {pattern!r}. Choose from: {known[:2000]}.")
         for entry in entries:
-            self._choose(entry)
+            self._settle_method(entry)
+        self.chosen = [_names(entry)[0] for entry in entries if _matches(source.streams, _names(entry))]
 
-    @property
-    def content(self) -> bytes | None:
+    def __bool__(self) -> bool:
+        return bool(self._entries)
+
+    def content(self, streams: Collection[str]) -> bytes | None:
+        """With these streams selected, and all of their fields."""
+        for entry in self._entries:
+            _about(entry)["selected"] = entry.setdefault("schema", {})["selected"] = _names(entry)[0] in streams
+            for each in entry["metadata"]:
+                if each.get("breadcrumb") and each.setdefault("metadata", {}).get("inclusion") != "unsupported":
+                    each["metadata"]["selected"] = True
         return to_json({"streams": self._entries}) if self._entries else None
-
-    @property
-    def chosen(self) -> list[str]:
-        return [_names(entry)[0] for entry in self._entries if entry["schema"]["selected"]]
-
-    @property
-    def has_incremental(self) -> bool:
-        return not all(map(self.is_full_table, self.chosen))
 
     def names_of(self, stream: str) -> list[str]:
         """A tap may call a stream by one name in its messages, and by another in its state."""
@@ -48,41 +50,50 @@ class Catalog:
     def is_chosen(self, stream: str) -> bool:
         return _matches(self._source.streams, self.names_of(stream))
 
-    def is_full_table(self, stream: str) -> bool:
-        """A child stream has only the children of the parents that a run gives."""
-        if _matches(self._source.full_table, self.names_of(stream)):
-            return True
-        if not (entry := self._entry(stream)) or (about := _about(entry)).get("replication-method") != "FULL_TABLE":
+    def is_full_table(self, stream: str) -> bool | None:
+        """None if nobody says."""
+        names = self.names_of(stream)
+        if _matches((*self._source.full_table, *self._source.incremental), names):
+            return not _matches(self._source.incremental, names)
+        method = _about(entry).get("replication-method") if (entry := self._entry(stream)) else None
+        return method == "FULL_TABLE" if method else None
+
+    def is_listed(self, stream: str) -> bool:
+        return self._entry(stream) is not None
+
+    def may_be_child(self, stream: str) -> bool:
+        """A child has only the children of the parents that a run gives. Meltano's SDK calls it a full table too."""
+        if not (entry := self._entry(stream)) or not self.is_full_table(stream):
             return False
-        return not (parent := about.get("parent-tap-stream-id")) or (parent != stream and self.is_full_table(parent))
+        about = _about(entry)
+        is_meant = about.get("forced-replication-method") or _is_table(entry)
+        return bool(about.get("parent-tap-stream-id")) or not is_meant
+
+    def bookmark_field(self, stream: str) -> str | None:
+        entry = self._entry(stream)
+        return (_about(entry).get("replication-key") or entry.get("replication_key")) if entry else None
 
     def _entry(self, stream: str) -> dict[str, Any] | None:
         """A tap of a database calls the table `users` of the schema `public` also `public-users`."""
         return next((each for at in (0, -1) for each in self._entries if _names(each)[at] == stream), None)
 
-    def _choose(self, entry: dict[str, Any]) -> None:
-        about, names = _about(entry), _names(entry)
-        about["selected"] = entry.setdefault("schema", {})["selected"] = _matches(self._source.streams, names)
-        for each in entry["metadata"]:
-            if each.get("breadcrumb") and each.setdefault("metadata", {}).get("inclusion") != "unsupported":
-                each["metadata"]["selected"] = True
-        keys = self._source.replication_keys
-        if key := next((keys[name] for name in names if name in keys), None):
+    def _settle_method(self, entry: dict[str, Any]) -> None:
+        about, keys = _about(entry), self._source.replication_keys
+        stated = (
+            about.get("forced-replication-method"),
+            about.get("replication-method"),
+            entry.get("replication_method"),
+        )
+        method = next((each.upper() for each in stated if isinstance(each, str) and each), None)
+        if key := next((keys[name] for name in _names(entry) if name in keys), None):
             about["replication-key"] = entry["replication_key"] = key
-            method: Any = "INCREMENTAL"
-        else:
-            method = (
-                about.get("forced-replication-method")
-                or about.get("replication-method")
-                or entry.get("replication_method")
-            )
-        has_key = about.get("valid-replication-keys") or about.get("replication-key") or entry.get("replication_key")
-        if not method and about.get("is-view") is not None:  # a tap of a database wants to be told
+            method = "INCREMENTAL"
+        elif not method and (about.get("valid-replication-keys") or self.bookmark_field(_names(entry)[0])):
+            method = "INCREMENTAL"
+        elif not method and _is_table(entry):  # a tap of a database wants to be told
             method = "FULL_TABLE"
-        if isinstance(method, str) and method:
-            about["replication-method"] = entry["replication_method"] = method.upper()
-        elif has_key:
-            about["replication-method"] = "INCREMENTAL"
+        if method:
+            about["replication-method"] = entry["replication_method"] = method
 
 
 def discovered(source: SingerSettings, secrets: Secrets) -> Generator[None, None, Catalog]:
@@ -108,6 +119,10 @@ def discovered(source: SingerSettings, secrets: Secrets) -> Generator[None, None
         return Catalog(source, entries)
     except (ValueError, TypeError, LookupError, AttributeError):
         raise TapError(f"the tap {tap.name} answered --discover with no catalog. Run it by hand to see why.") from None
+
+
+def _is_table(entry: dict[str, Any]) -> bool:
+    return bool(entry.get("table_name")) or "is-view" in _about(entry)
 
 
 def _names(entry: dict[str, Any]) -> list[str]:

@@ -5,6 +5,7 @@ only then is it a snapshot, and a stream with no key, since a tap that resumes m
 """
 
 import json
+from collections.abc import Collection
 from contextlib import nullcontext
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -22,11 +23,12 @@ from intakt.schema.names import snake_case
 from intakt.sources.base import STREAM, File, Move, Stream
 from intakt.sources.singer.catalog import Catalog
 from intakt.sources.singer.secrets import Secrets
+from intakt.sources.singer.settings import SingerSettings
 from intakt.sources.singer.spool import Memory, Spool
+from intakt.sources.singer.state import bookmarks_of, has_bookmarks, has_place, with_bookmarks
 
 STATE = "state"
 """The cursor that has the tap's state."""
-_NO_PLACE = ("version", "last_replication_method", "initial_full_table_complete")
 
 
 class _Message(Struct):
@@ -42,18 +44,37 @@ class _Message(Struct):
 _DECODER = msgspec.json.Decoder(_Message)
 
 
+def first_state(catalog: Catalog, cursors: dict[str, str]) -> Any:
+    """The stored state, less the bookmarks of full tables and of streams whose datasets are gone."""
+    state = json.loads(cursors.get(STATE, "null"), parse_float=Decimal)
+    lost = [name.removeprefix(STREAM) for name, text in cursors.items() if name.startswith(STREAM) and not text]
+    if not has_bookmarks(state):
+        return None if lost else state
+    placed = [name for name, each in state["bookmarks"].items() if catalog.is_full_table(name) and has_place(each)]
+    return with_bookmarks(state, [*placed, *(name for stream in lost for name in catalog.names_of(stream))], {})
+
+
 class Run:
-    def __init__(self, catalog: Catalog, secrets: Secrets, cursors: dict[str, str]) -> None:
-        self._catalog, self._secrets, self._cursors = catalog, secrets, dict(cursors)
+    def __init__(
+        self,
+        source: SingerSettings,
+        catalog: Catalog,
+        secrets: Secrets,
+        cursors: dict[str, str],
+        *,
+        left_out: Collection[str],
+        has_state: bool,
+    ) -> None:
+        """Without `has_state`, the tap is given none, and what it gives is not kept."""
+        self._source, self._catalog, self._secrets, self._cursors = source, catalog, secrets, dict(cursors)
+        self._left_out, self._has_state = left_out, has_state
         self._spools: dict[str, Spool | None] = {}
-        self._is_full: dict[str, bool] = {}
+        self._is_full: dict[str, bool | None] = {}
         self._taken: list[IO[bytes]] = []
+        self._first_state = first_state(catalog, cursors) if has_state else None
         self._state: Any = None
         self._has_new_state = False
         self.notices: dict[str, None] = {}
-        lost = [name.removeprefix(STREAM) for name, text in cursors.items() if name.startswith(STREAM) and not text]
-        stored = json.loads(cursors.get(STATE, "null"), parse_float=Decimal)
-        self._first_state = self._with_bookmarks(stored, None, lost) if lost else stored
 
     @property
     def state_for_tap(self) -> bytes | None:
@@ -73,36 +94,37 @@ class Run:
     def can_checkpoint(self) -> bool:
         """The state must not claim records that wait. Only a full table's bookmark can be put back without harm."""
         waiting = [spool for spool in self._open() if self._waits(spool) and spool.size]
-        can_put_back = _bookmarks(self._state) is not None and all(self._is_full[each.name] for each in waiting)
-        return self._has_new_state and (can_put_back or not waiting)
+        can_put_back = has_bookmarks(self._state) and all(self._is_full[each.name] for each in waiting)
+        return self._has_state and self._has_new_state and (can_put_back or not waiting)
 
     def add(self, line: bytes) -> None:
         if not line.lstrip().startswith(b"{"):
             if line.strip():
                 self.notices["the tap printed lines that are no messages, which were left out"] = None
             return
-        message = _decoded(hidden := self._secrets.hidden(line))
+        message = _decoded(hidden := self._secrets.hidden(line, is_data=True))
         kind, spool = message.type.upper(), self._spool(message.stream)
         if kind == "RECORD" and spool:
             if hidden != line:
                 self.notices[f"records of {spool.name} held a credential of the tap, which was taken out"] = None
-            may_repeat = not spool.key and not self._is_full[spool.name]
-            spool.add_record(hidden + b"\n", bytes(message.record), message.version, may_repeat=may_repeat)
+            if not self._is_repeat(spool, record := bytes(message.record)):
+                spool.add_record(hidden + b"\n", record, message.version)
         elif kind == "SCHEMA" and spool:
-            bookmarks = _listed(message.bookmark_properties)
+            bookmarks = _listed(message.bookmark_properties or self._catalog.bookmark_field(spool.name))
             spool.add_schema(hidden + b"\n", _listed(message.key_properties), bookmarks[0] if bookmarks else None)
         elif kind == "ACTIVATE_VERSION" and spool:
             spool.activated = message.version
         elif kind == "STATE":
-            self._state, self._has_new_state = json.loads(bytes(message.value), parse_float=Decimal), True
+            value = self._secrets.hidden(bytes(message.value), is_data=False)
+            self._state, self._has_new_state = json.loads(value, parse_float=Decimal), True
             for each in self._open():
                 each.cover()
         elif kind == "BATCH":
             raise InputError("the tap sends its records in BATCH files. Take `batch_config` out of its `config`.")
 
     def checkpoint(self) -> tuple[list[File], dict[str, Move]]:
-        waiting = [spool.name for spool in self._open() if self._waits(spool)]
-        state = (waiting and self._with_bookmarks(self._state, self._first_state, waiting)) or self._state
+        waiting = [name for spool in self._open() if self._waits(spool) for name in self._catalog.names_of(spool.name)]
+        state = with_bookmarks(self._state, waiting, bookmarks_of(self._first_state, waiting))
         ready = [spool for spool in self._open() if spool.covered and not self._waits(spool)]
         return self._commit(dict.fromkeys(ready, False), state)
 
@@ -128,7 +150,9 @@ class Run:
             spool.close()
 
     def _commit(self, spools: dict[Spool, bool], state: Any) -> tuple[list[File], dict[str, Move]]:
-        files, after = [], {STATE: to_json(self._first_state if state is None else state).decode()}
+        files, after = [], {}
+        if self._has_state:
+            after[STATE] = to_json(self._first_state if state is None else state).decode()
         for spool, is_whole in spools.items():
             self._taken.append(taken := spool.take())
             name = f"{snake_case(spool.name)}-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}Z{SUFFIX}"
@@ -145,20 +169,38 @@ class Run:
         """None for a stream that is not chosen."""
         if stream not in self._spools:
             twins = [each.name for each in self._open() if snake_case(each.name) == snake_case(stream)]
-            if twins and self._catalog.is_chosen(stream):
+            is_chosen = self._catalog.is_chosen(stream) and self._catalog.names_of(stream)[0] not in self._left_out
+            is_chosen &= self._has_state or self._catalog.is_listed(stream)
+            if twins and is_chosen:
                 raise InputError(f"the streams {twins[0]} and {stream} would share a dataset. Choose one in `streams`.")
             memory = msgspec.json.decode(self._cursors.get(STREAM + stream) or "{}", type=Memory)
-            self._spools[stream] = Spool(stream, memory) if stream and self._catalog.is_chosen(stream) else None
+            self._spools[stream] = Spool(stream, memory) if stream and is_chosen else None
             self._is_full[stream] = self._catalog.is_full_table(stream)
         return self._spools[stream]
 
     def _open(self) -> list[Spool]:
         return [spool for spool in self._spools.values() if spool]
 
+    def _is_repeat(self, spool: Spool, record: bytes) -> bool:
+        if spool.key or self._is_full[spool.name] or self._source.repeats == "keep":
+            return False
+        if not spool.is_repeat(record) or self._is_stateless(spool):
+            return False
+        if not (spool.bookmark_field or self._source.repeats):
+            raise InputError(
+                f"the stream {spool.name} has no key, and a record of it equals an earlier one. If each run gives all "
+                "of it, name it in `full_table`, for a new dataset. Otherwise add `repeats: drop` or `repeats: keep`."
+            )
+        return True
+
     def _waits(self, spool: Spool) -> bool:
-        return (
-            self._is_full[spool.name] or not spool.key or (self._has_new_version(spool) and not self._catalog.content)
-        )
+        may_be_activated = self._is_full[spool.name] is None and self._has_new_version(spool)
+        return bool(self._is_full[spool.name]) or not spool.key or self._is_stateless(spool) or may_be_activated
+
+    def _is_stateless(self, spool: Spool) -> bool:
+        """A stream that its catalog says nothing of is whole if the tap keeps no place at all."""
+        is_open = self._is_full[spool.name] is None and self._catalog.is_listed(spool.name) and not spool.bookmark_field
+        return is_open and not has_place(self._first_state) and not has_place(self._state)
 
     def _has_new_version(self, spool: Spool) -> bool:
         return bool(spool.versions - {None, spool.memory.version}) or spool.activated not in (
@@ -169,40 +211,11 @@ class Run:
     def _is_whole(self, spool: Spool) -> bool:
         if spool.is_handed_in:
             return False
-        if not self._is_full[spool.name]:
-            is_activated = spool.activated is not None and spool.versions <= {spool.activated}
-            return bool(spool.key) and is_activated and self._has_new_version(spool) and not self._has_resumed(spool)
-        # With partitions, it is a child whose parent may be read incrementally.
-        is_child = self._catalog.has_incremental and any("partitions" in each for each in self._own(self._state, spool))
-        return not spool.key or not (is_child or self._has_resumed(spool))
-
-    def _has_resumed(self, spool: Spool) -> bool:
-        """Whether the tap was told of a place in the stream."""
-        own = self._own(self._first_state, spool)
-        return any(
-            value not in (None, "", {}, [])
-            for each in own
-            for name, value in each.items()
-            if name not in (*_NO_PLACE, "partitions")
-        )
-
-    def _own(self, state: Any, spool: Spool) -> list[dict[str, Any]]:
-        found = [(_bookmarks(state) or {}).get(name) for name in self._catalog.names_of(spool.name)]
-        return [each if isinstance(each, dict) else {"place": each} for each in found if each is not None]
-
-    def _with_bookmarks(self, state: Any, other: Any, streams: list[str]) -> Any:
-        """The state with these streams' bookmarks as the other has them. None if it has no bookmarks to tell apart."""
-        if (bookmarks := _bookmarks(state)) is None:
-            return None
-        names, theirs = {name for stream in streams for name in self._catalog.names_of(stream)}, _bookmarks(other) or {}
-        bookmarks = {name: each for name, each in bookmarks.items() if name not in names}
-        bookmarks |= {name: theirs[name] for name in names & theirs.keys()}
-        # With `currently_syncing`, a tap may leave out the streams that came before that one.
-        return {**{name: each for name, each in state.items() if name != "currently_syncing"}, "bookmarks": bookmarks}
-
-
-def _bookmarks(state: Any) -> dict[str, Any] | None:
-    return state["bookmarks"] if isinstance(state, dict) and isinstance(state.get("bookmarks"), dict) else None
+        if self._is_full[spool.name] or self._is_stateless(spool):
+            return True
+        has_resumed = has_place(bookmarks_of(self._first_state, self._catalog.names_of(spool.name)))
+        is_activated = spool.activated is not None and spool.versions <= {spool.activated}
+        return bool(spool.key) and is_activated and self._has_new_version(spool) and not has_resumed
 
 
 def _listed(names: list[str] | str | None) -> tuple[str, ...]:

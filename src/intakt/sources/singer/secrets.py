@@ -2,10 +2,11 @@
 
 import json
 import re
+from base64 import b64encode
 from typing import Any
 from urllib.parse import unquote
 
-from intakt.secret_values import Secret, conceal
+from intakt.secret_values import Secret, conceal, is_unmistakable
 from intakt.sources.singer.settings import SingerSettings
 
 SHORTEST = 8  # a shorter one could be a part of any value
@@ -18,13 +19,13 @@ class Secrets:
         self.config = self._revealed(source.config, "config")
         self.env: dict[str, str] = self._revealed(source.env, "env")
 
-    def hidden(self, text: bytes) -> bytes:
-        """JSON, with the name of each credential in its place."""
+    def hidden(self, text: bytes, *, is_data: bool) -> bytes:
+        """JSON, with the name of each credential in its place. In data, a short word stays, since it may be a value."""
         for mark, value in sorted(self._hidden.items(), key=lambda each: -len(each[1])):
-            for spelled in {json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1]}:
-                text = text.replace(spelled.encode(), mark.encode()).replace(
-                    spelled.replace("/", r"\/").encode(), mark.encode()
-                )
+            if not is_data or is_unmistakable(value):
+                spellings = {json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1]}
+                for spelled in spellings | {each.replace("/", r"\/") for each in spellings}:
+                    text = text.replace(spelled.encode(), mark.encode())
         return text
 
     def restored(self, text: str) -> str:
@@ -55,4 +56,6 @@ class Secrets:
             conceal(unquote(conceal(login[1])))
         elif len(secret) >= SHORTEST and _CREDENTIAL.search(path):
             self._hidden[f"***{name}***"] = secret
+            for sent in (secret, f"{secret}:"):  # as in basic authentication
+                conceal(b64encode(sent.encode()).decode().rstrip("="))
         return secret

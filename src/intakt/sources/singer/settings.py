@@ -25,6 +25,10 @@ class SingerSettings(Source, frozen=True, kw_only=True):
     """For taps of databases: the field by which a stream is read incrementally."""
     full_table: tuple[str, ...] = ()
     """Globs of streams that each run gives whole, although the tap does not say so."""
+    incremental: tuple[str, ...] = ()
+    """Globs of streams that are read with the state, and remove nothing, although the tap calls them full tables."""
+    repeats: Literal["drop", "keep"] | None = None
+    """For a record that equals an earlier one, in a stream with neither a key nor a bookmark's field."""
     catalog_flag: Literal["--catalog", "--properties"] = "--catalog"
     poll_seconds: Seconds = 3600
     checkpoint_seconds: Annotated[float, Meta(ge=0, le=10**8)] = 5

@@ -20,6 +20,7 @@ class Singer(SingerSettings, frozen=True, kw_only=True):
                 next(steps)
         except StopIteration as done:
             catalog = done.value
-        if not catalog.content:
+        if not catalog:
             return ["the tap has no catalog, so a stream is a snapshot only by its versions, or by `full_table`"]
-        return [f"{name}: {'full table' if catalog.is_full_table(name) else 'incremental'}" for name in catalog.chosen]
+        words = {True: "full table", False: "incremental", None: "a full table only if the tap keeps no state"}
+        return [f"{name}: {words[catalog.is_full_table(name)]}" for name in catalog.chosen]

@@ -3,15 +3,14 @@
 import hashlib
 import shutil
 import tempfile
-from collections import Counter
-from typing import IO, Any
+from collections import Counter, deque
+from typing import IO
 
-import msgspec
 from msgspec import Struct, field
 
 from intakt.limits import MIB
 
-MOST_AT_BOOKMARK = 10_000
+REMEMBERED_RECORDS = 2000
 
 
 class Memory(Struct, frozen=True, omit_defaults=True):
@@ -21,8 +20,8 @@ class Memory(Struct, frozen=True, omit_defaults=True):
     digest: str = ""
     """Of the last snapshot."""
     version: int | None = None
-    at_bookmark: list[str] = field(default_factory=list)
-    """Without a key: hashes of the last records. A tap sends those again, since it compares with >=."""
+    latest: list[str] = field(default_factory=list)
+    """Without a key: hashes of the last records. A tap sends those again, since it compares with >= or looks back."""
 
 
 class Spool:
@@ -37,10 +36,8 @@ class Spool:
         self._file: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
         self._schema = self._first_schema = b""
         self._covered_schema, self._digest = b"", hashlib.sha256()
-        self._bookmark_field: str | None = None
-        self._latest: Any = None
-        self._at_bookmark: list[str] = []
-        self._repeats = Counter(memory.at_bookmark)
+        self.bookmark_field: str | None = None
+        self._latest, self._may_repeat = deque(memory.latest, REMEMBERED_RECORDS), Counter(memory.latest)
 
     @property
     def size(self) -> int:
@@ -55,16 +52,22 @@ class Spool:
         return _hash(self._schema + self._digest.digest())
 
     def add_schema(self, line: bytes, key: tuple[str, ...], bookmark_field: str | None) -> None:
-        self.key, self._bookmark_field = key, bookmark_field
+        self.key, self.bookmark_field = key, bookmark_field
         if line != self._schema and self.size:
             self._file.write(line)
         elif not self.size:
             self._first_schema = line
         self._schema = line
 
-    def add_record(self, line: bytes, record: bytes, version: int | None, *, may_repeat: bool) -> None:
-        if may_repeat and self._is_repeat(record):
-            return
+    def is_repeat(self, record: bytes) -> bool:
+        """Whether an earlier run had it. Of equal records, as many are repeats as came then."""
+        if is_repeat := self._may_repeat[hash_ := _hash(record)] > 0:
+            self._may_repeat[hash_] -= 1
+        else:
+            self._latest.append(hash_)
+        return is_repeat
+
+    def add_record(self, line: bytes, record: bytes, version: int | None) -> None:
         self._file.write(line)
         self._digest.update(record)
         self.versions.add(version)
@@ -88,30 +91,12 @@ class Spool:
 
     def remembered(self, *, is_whole: bool) -> Memory:
         version = self.activated if is_whole and self.activated is not None else self.memory.version
-        at_bookmark = self._at_bookmark if self._latest is not None else self.memory.at_bookmark
-        return Memory(_hash(self._schema), self.digest if is_whole else "", version, at_bookmark)
+        return Memory(
+            _hash(self._schema), self.digest if is_whole else "", version, [] if is_whole else [*self._latest]
+        )
 
     def close(self) -> None:
         self._file.close()
-
-    def _is_repeat(self, record: bytes) -> bool:
-        hash_ = _hash(record)
-        if self._bookmark_field and (value := _field(record, self._bookmark_field)) is not None:
-            if type(value) is not type(self._latest) or value > self._latest:
-                self._latest, self._at_bookmark = value, []
-            if value == self._latest and len(self._at_bookmark) < MOST_AT_BOOKMARK:
-                self._at_bookmark.append(hash_)
-        if is_repeat := self._repeats[hash_] > 0:
-            self._repeats[hash_] -= 1
-        return is_repeat
-
-
-def _field(record: bytes, name: str) -> Any:
-    try:
-        value = msgspec.json.decode(record).get(name)
-    except (msgspec.DecodeError, AttributeError):
-        return None
-    return value if isinstance(value, str) else float(value) if isinstance(value, int | float) else None
 
 
 def _hash(content: bytes) -> str:
