@@ -106,3 +106,19 @@ def test_readers_go_on_while_the_rows_are_loaded_and_indexed(loaded, change):
             reader.execute("select pg_advisory_unlock(7)")
         changing.result()
     assert loaded.api.verify(deep=True).problems == []
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_partitioned_table_is_replaced_with_its_partitions(place, monkeypatch, change):
+    monkeypatch.setattr(replacement, "LARGE_BYTES", 0)
+    place.declare("{shared: true, columns: {day: date}, partition: {month: day, tenant_buckets: 2}}")
+    for tenant in ("north", "south"):
+        place.load("id,day,tag,spare\n1,2025-02-01,417,a\n2,2025-01-01,418,b\n", key="id", tenant=tenant)
+    place.execute("create index mine on t (day)")
+    parts = """select relid::text, (select count(*) from pg_index where indrelid = relid),
+                      (select count(*) from pg_trigger where tgrelid = relid) from pg_partition_tree('t') order by 1"""
+    before, first = place.execute(parts), relation(place)
+    getattr(place.api, change[0])("t", *change[1:])
+    assert (place.execute(parts), relation(place) != first) == (before, True)
+    assert place.load("id,day,tag,spare\n3,2025-03-01,419,c\n", name="b.csv", tenant="north").new == 1
+    assert place.execute("select count(*) from t") == [(5,)] and place.api.verify(deep=True).problems == []

@@ -371,6 +371,7 @@ def test_a_users_column_keeps_its_value_in_the_record_that_wins_a_key(place):
     assert place.rows("select v, note from t") == [("b", "keep")]
 
 
+@both_ways
 def test_a_partitioned_dataset_stays_so_through_changes(place):
     place.declare("{partition: {month: d}}")
     place.load("id,d,v\n1,2025-01-31,1\n2,2025-02-01,2\n", key="id,d")

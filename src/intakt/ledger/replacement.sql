@@ -1,10 +1,18 @@
+-- name: parts
+-- In the order in which their rows are read.
+select c.oid::text, n.nspname, c.relname, pg_get_partkeydef(c.oid), tree.parentrelid::oid::text, pg_get_expr(c.relpartbound, c.oid)
+from pg_class c join pg_namespace n on n.oid = c.relnamespace
+left join pg_partition_tree(%(current)s::regclass) tree on tree.relid = c.oid
+where c.oid in (%(current)s::regclass, %(history)s::regclass, tree.relid) order by c.oid;
+
 -- name: is_possible
 -- These would be lost without an error. What else rests on a table keeps it from being dropped.
 select sum(pg_relation_size(c.oid)) >= %(large)s and bool_and(
-    c.relkind = 'r' and c.relpersistence = 'p' and c.reltablespace = 0 and c.relreplident <> 'i' and not c.relhasrules
-    and c.relam = (select oid from pg_am where amname = current_setting('default_table_access_method'))
+    c.relkind in ('r', 'p') and c.relpersistence = 'p' and c.reltablespace = 0 and c.relreplident <> 'i' and not c.relhasrules
+    and c.relam in (0, (select oid from pg_am where amname = current_setting('default_table_access_method')))
     and not exists (select from pg_class where oid = c.reltoastrelid and reloptions is not null)
-    and not exists (select from pg_inherits where c.oid in (inhrelid, inhparent))
+    and not exists (select from pg_inherits where c.oid in (inhrelid, inhparent) and not (c.relispartition or c.relkind = 'p'))
+    and not exists (select from pg_constraint where c.relispartition and contype = 'f' and conparentid = 0 and conrelid = c.oid)
     and not exists (select from pg_publication_tables where format('%%I.%%I', schemaname, tablename)::regclass = c.oid)
     and not exists (select from pg_subscription_rel where srrelid = c.oid)
     and not exists (select from pg_statistic_ext where stxrelid = c.oid)
@@ -17,11 +25,16 @@ select sum(pg_relation_size(c.oid)) >= %(large)s and bool_and(
         where indrelid = c.oid and (indisclustered or i.reltablespace <> 0 or (indisunique and i.reloptions is not null))
     )
 ) and not exists (select from pg_class where relkind = 'm' and oid = any(%(views)s::text[]::regclass[]))
-from pg_class c where c.oid = any(%(relations)s::text[]::regclass[]);
+from pg_class c where c.oid = any(%(relations)s::text[]::oid[]);
+
+-- name: create_schema
+create schema {schema};
 
 -- name: create
-create schema {schema};
-create table {staged} (like {real} including all excluding indexes);
+create table {staged} (like {real} including all excluding indexes) {layout};
+
+-- name: attach
+alter table {parent} attach partition {staged} {bounds};
 
 -- name: indexes
 select statement from pg_index
@@ -30,7 +43,10 @@ left join pg_constraint k on k.conindid = indexrelid and k.conrelid = indrelid a
 join pg_class staged on staged.oid = %(staged)s::regclass,
 unnest(array[
     case when k.oid is null
-        then replace(pg_get_indexdef(indexrelid), format(' ON %%s USING ', indrelid::regclass), format(' ON %%s USING ', staged.oid::regclass))
+        then replace(
+            pg_get_indexdef(indexrelid), format(' ON %%s%%s USING ', case i.relkind when 'I' then 'ONLY ' end, indrelid::regclass),
+            format(' ON %%s USING ', staged.oid::regclass)
+        )
         else format('alter table %%s add constraint %%I %%s', staged.oid::regclass, conname, pg_get_constraintdef(k.oid))
     end,
     format('comment on index %%s.%%I is %%L', staged.relnamespace::regnamespace, i.relname, obj_description(i.oid, 'pg_class')),
@@ -38,10 +54,10 @@ unnest(array[
         then format('comment on constraint %%I on %%s is %%L', conname, staged.oid::regclass, obj_description(k.oid, 'pg_constraint'))
     end
 ]) with ordinality each (statement, place)
-where indrelid = %(real)s::regclass and indisvalid and statement is not null order by i.oid, place;
+where indrelid = %(real)s::regclass and indisvalid and not i.relispartition and statement is not null order by i.oid, place;
 
 -- name: analyze
-analyze {staged};
+analyze {current}, {history};
 
 -- name: free_sequences
 select format('alter sequence %%s owned by none', objid::regclass) from pg_depend join pg_sequence on seqrelid = objid
@@ -71,9 +87,9 @@ select statement from real, lateral (
         else format('alter sequence %%s owned by %%s.%%I', sequence, name, attname) end from sequences where deptype = 'a'
     union all select 2, format('select setval(pg_get_serial_sequence(%%L, %%L), %%s)', name, attname, last)
         from sequences, pg_sequence_last_value(sequence) last where deptype = 'i' and attname is not null and last is not null
-    union all select 2, pg_get_triggerdef(t.oid) from pg_trigger t where tgrelid = real.oid and not tgisinternal
+    union all select 2, pg_get_triggerdef(t.oid) from pg_trigger t where tgrelid = real.oid and not tgisinternal and tgparentid = 0
     union all select 3, format(
-        'alter table %%s %%s trigger %%I', name,
+        'alter table only %%s %%s trigger %%I', name,
         case tgenabled when 'D' then 'disable' when 'A' then 'enable always' else 'enable replica' end, tgname
     ) from pg_trigger where tgrelid = real.oid and not tgisinternal and tgenabled <> 'O'
     union all select 3, format('comment on trigger %%I on %%s is %%L', tgname, name, note)
@@ -94,11 +110,10 @@ select statement from real, lateral (
     where grantee <> relowner
 ) each (place, statement) order by place;
 
--- name: schema_of
-select nspname from pg_namespace n join pg_class c on c.relnamespace = n.oid where c.oid = %(relation)s::regclass;
+-- name: drop
+drop table {current}, {history};
 
--- name: exchange
-drop table {real};
+-- name: move
 alter table {staged} set schema {schema};
 
 -- name: discard
