@@ -113,7 +113,8 @@ def test_a_dataset_that_takes_loads_is_left_alone(place, deliver):
     assert place.rows("select id from shop.people") == [(1,)]
 
 
-@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(2))
 def test_random_changes_give_what_applying_them_in_turn_would(place, deliver, new_database, monkeypatch, seed):
     monkeypatch.setattr(rows, "CHUNK_BYTES", 150)
     monkeypatch.setattr(file, "BUFFER_BYTES", 100)
