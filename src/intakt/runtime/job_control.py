@@ -10,11 +10,11 @@ from intakt.archive.archive import Archive
 from intakt.archive.store import Store
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError
-from intakt.intake import deliveries, feeds
+from intakt.intake import deliveries, feeds, replicas
 from intakt.intake.feeds import Feed
 from intakt.intake.given_options import check_names, with_options
 from intakt.intake.incoming import Offer
-from intakt.intake.instructions import Instructions, overlaid
+from intakt.intake.instructions import REPLICA, Instructions, overlaid
 from intakt.intake.prefixes import seam
 from intakt.queue import jobs
 from intakt.queue.listing import no_such
@@ -79,6 +79,11 @@ def give_up(db: Connection, id_: int, by: str | None = None) -> None:
         SQL.run(db, "cancel", job=id_)
         jobs.note(db, id_, "given up", actor=by)
         jobs.journal_state(db, feed, id_)
+        if job.kind == "parse" and job.instructions.get("adapter") == REPLICA:
+            # The changes that wait behind it rest on it, so a new copy takes the place of them all.
+            replicas.start_anew(db, feed)
+            for (later,) in SQL.run(db, "next_waiting", feed=feed.id, job=id_).fetchall():
+                give_up(db, later, by)
 
 
 def give_options(db: Connection, id_: int, options: Options, by: str | None = None) -> None:
@@ -101,6 +106,8 @@ def _requeue(db: Connection, store: Store, feed: Feed, id_: int, how: Retry) -> 
         job = _lock(db, feed, id_)
         if job.state in ("done", "running"):
             raise IntaktError(f"job {id_} is {job.state}, so there is nothing to {'force' if how.force else 'retry'}.")
+        if job.state == "cancelled" and job.instructions.get("adapter") == REPLICA:
+            raise IntaktError(f"job {id_} was given up, and a new copy of its tables takes its place. Run the feed.")
         if job.kind == "parse":
             check_names(how.options, msgspec.convert(_amended(job.instructions, how), Instructions))
             _check_order(db, Archive(store, feed.tenant.name), feed, id_, job)
