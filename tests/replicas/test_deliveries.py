@@ -14,6 +14,7 @@ from intakt.intake.incoming import Offer
 from intakt.intake.instructions import REPLICA, Instructions
 from intakt.intake.submit import submitting
 from intakt.ledger import catalog, journal
+from intakt.ledger.conversion import Conversion
 from intakt.parse.replica import rows
 from intakt.runtime import attend
 
@@ -185,3 +186,21 @@ def test_earlier_writes_keep_their_values_under_new_types_and_keys(place, delive
     assert place.rows("select uid, id, code, size from shop.t") == [(1, 1, None, None)]
     assert place.rows(f"select id, {aside}, size::int from shop.t", at=first) == [(1, "007", 5), (2, "8", 5)]
     assert_replays(place, new_database, "shop.t")
+
+
+@pytest.mark.long
+def test_a_jobs_lease_can_be_renewed_while_it_converts_a_table(place, deliver, monkeypatch):
+    renewable = []
+
+    def apply(conversion, usual=Conversion.apply):
+        renewable.append(
+            place.execute("select 1 from intakt_ledger.jobs where state = 'running' for no key update skip locked")
+        )
+        usual(conversion)
+
+    monkeypatch.setattr(Conversion, "apply", apply)
+    for type_ in ("integer", "bigint", "text"):
+        assert deliver(copies((table("t", id=type_), [["1"]]))).error is None
+    for value in ("2024-01-02", "2024-01-02 10:30:00"):  # a load that widens its column
+        assert place.load(f"id,v\n1,{value}\n", "plain", key="id").error is None
+    assert renewable == [[(1,)]] * 3

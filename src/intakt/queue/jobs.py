@@ -87,7 +87,10 @@ def renew(db: Connection, job: Job, lease: timedelta) -> None:
 
 
 def hold(db: Connection, job: Job) -> None:
-    """For a job of several transactions: raise unless the lease is still this one's, and keep it until the commit."""
+    """For a job of several transactions: raise unless the lease is still this one's, and keep it until the commit.
+
+    Call it last in its transaction, since the lease cannot be renewed from here on.
+    """
     if not SQL.run(db, "lock_attempt", job=job.id, attempt=job.attempt).rowcount:
         raise _lease_lost(job.id)
 

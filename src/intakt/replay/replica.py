@@ -60,7 +60,9 @@ def write_delivery(db: Connection, archive: Archive, job: Job, progress: Progres
             if found.restates:
                 restated.append(name)
             else:
-                reshaper.reshape(name, section)
+                with db.transaction():
+                    reshaper.reshape(name, section)
+                    jobs.hold(db, job)
     with db.transaction() if restated else nullcontext():
         for name in restated:
             reshaper.reshape(name, sections[name])
@@ -95,7 +97,6 @@ class _Reshaper:
         with db.transaction():
             tenant_lock.enter_write(db, self._job.feed.tenant)
             lock_dataset(db, name)
-            jobs.hold(db, self._job)
             if not (found := self.difference(name, section.table)):
                 return
             if found.restates and not section.is_whole:

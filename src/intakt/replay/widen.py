@@ -16,7 +16,6 @@ def widen(db: Connection, store: Store, job: Job, name: str, wanted: list[Wideni
     """Return whether any column now has another type than the job met. Another job may have seen to that."""
     with db.transaction():
         lock_dataset(db, name)
-        jobs.hold(db, job)
         if not (table := catalog.find_table(db, name)):
             return False
         dataset, stored = table.dataset, {each.name: each for each in table.dataset.columns if each.settled}
@@ -26,4 +25,5 @@ def widen(db: Connection, store: Store, job: Job, name: str, wanted: list[Wideni
                 dataset = dataset.with_column(replace(stored[each.column], type=each.after))
         if dataset != table.dataset:
             refill(db, store, table if numbered else tables.copy_for_preview(db, table), dataset, numbered=numbered)
+        jobs.hold(db, job)
     return bool(wanted)
