@@ -17,6 +17,7 @@ from intakt.sources.replica.postgres.slot import Slot
 from intakt.sources.replica.settings import ReplicaSettings
 
 STATUS_SECONDS, CLOSING_SECONDS = 0.25, 2
+FEW_BYTES, GATHER_SECONDS = 4096, 0.001
 _STATUS = Struct(">cQQQq?")
 _EPOCH = 946_684_800  # PostgreSQL counts from the year 2000
 
@@ -38,9 +39,10 @@ class Stream:
         connection, deadline = self._db.pgconn, time.monotonic() + seconds
         self.tell(asks=True)
         while True:
-            size, message = connection.get_copy_data(1)
+            (size, message), taken = connection.get_copy_data(1), 0
             while size > 0:
                 yield bytes(message)
+                taken += size
                 size, message = connection.get_copy_data(1)
             if size < 0:
                 session.last_result(self._db)
@@ -49,6 +51,8 @@ class Stream:
                 return
             if time.monotonic() - self._told > STATUS_SECONDS:
                 self.tell()
+            if taken < FEW_BYTES:  # waking for each message would cost both sides more than the message does
+                time.sleep(GATHER_SECONDS)
             wait_for(self._db, min(left, STATUS_SECONDS))
 
     def tell(self, *, asks: bool = False) -> None:
