@@ -24,7 +24,7 @@ ROWS = [
 ]
 FURTHER_SUFFIXES = {"tsv", "ndjson", "pb", "xlsm"}
 # No writer of an arbitrary table exists for these, and each has tests of its own.
-SPECIAL = {"replica", "segment", "sqlrows", "osm", "pbf"}
+SPECIAL = {"records", "replica", "segment", "singer", "sqlrows", "osm", "pbf"}
 SPECIAL |= {name for name, point in registry.installed("format").items() if ".packs." in point.module}
 FORMATS = sorted(set(registry.installed("format")) - FURTHER_SUFFIXES - SPECIAL)
 FLAT = {"csv", "xlsx", "xls"}

@@ -1,7 +1,9 @@
 """Following PostgreSQL's log: the ways in which change capture is known to go wrong, each on a real server."""
 
 import re
+import shutil
 import signal
+import subprocess
 from contextlib import closing
 from pathlib import Path
 
@@ -490,3 +492,53 @@ def test_the_source_can_shut_down_crash_and_fail_over_under_a_running_feed(place
         origin.execute("insert into t values (5)")
         await_equal(origin, "t")
         assert run.said("copies all tables anew")
+
+
+@long
+def test_a_source_that_is_put_back_from_a_copy_of_its_disk_is_copied_anew(place):
+    with logical_server() as server, closing(Origin(server, place)) as origin:
+        data = server.log.with_name("data")
+        origin.execute("create table t (id int primary key)")
+        origin.follow()
+        server.stop(signal.SIGINT)
+        subprocess.run(["cp", "-a", data, data.with_name("copy")], check=True)
+        server.start()
+        origin.execute("insert into t values (1)")
+        origin.follow()
+        server.stop()
+        shutil.rmtree(data)
+        data.with_name("copy").rename(data)
+        server.start()
+        origin.execute("insert into t values (2)", "insert into t select generate_series(3, 2000)")
+        origin.follow()
+        origin.assert_equal("t")
+
+
+@long
+def test_names_and_labels_that_were_changed_and_changed_back_change_no_value(place, origin):
+    swap = "alter table t rename a to x; alter table t rename b to a; alter table t rename x to b"
+    origin.execute(
+        "create type mood as enum ('calm'); create table m (id int primary key, v mood)",
+        "create table t (id int primary key, a text, b text)",
+    )
+    origin.follow()
+    origin.execute(swap, "insert into t values (1, 'a', 'b')", swap)
+    origin.execute("alter type mood rename value 'calm' to 'still'", "insert into m values (1, 'still')")
+    origin.execute("alter type mood rename value 'still' to 'calm'")
+    origin.follow()
+    origin.assert_equal("t", "m")
+
+
+@long
+@pytest.mark.parametrize("method", ["follow", "poll"])
+def test_a_key_takes_another_spelling_of_its_value(place, origin, method):
+    origin.execute(
+        "create table t (n numeric, i interval, v int2vector, o oidvector, primary key (n, i))",
+        "insert into t values (1.0, '1 day', '1 2', '3')",
+    )
+    origin.configure(method=method)
+    origin.follow()
+    origin.execute("update t set n = 1.00, i = '24 hours'")
+    origin.follow()
+    origin.assert_equal("t")
+    assert not place.api.verify(deep=True).problems

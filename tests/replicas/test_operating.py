@@ -22,7 +22,7 @@ def archived(place):
 
 def test_names_that_need_no_quotes_stay_and_all_others_are_distinct():
     tables = [("public", name) for name in ("a__b", "Order", "order", "2024", "sales_x", "é", "_prisma")]
-    names = table_names([*tables, ("sales", "x"), ("sales", "y")], "public")
+    names = table_names([*tables, ("sales", "x"), ("sales", "y")], "public", {})
     assert len(set(names.values())) == len(names) and all(name.isidentifier() for name in names.values())
     expected = {"a__b": "a__b", "order": "order", "2024": "t_2024", "sales_x": "sales_x", "_prisma": "prisma"}
     assert {name: names["public", name] for name in expected} == expected and names["sales", "y"] == "sales_y"
@@ -193,3 +193,55 @@ def test_a_pipeline_takes_no_replica(place):
     place.file("intakt.yaml", f"pipelines: {{P: {{steps: {{raw: {step}}}}}}}")
     with pytest.raises(UsageError, match="a replica has many tables"):
         place.api.check()
+
+
+@long
+@pytest.mark.parametrize("method", ["follow", "poll"])
+def test_what_is_left_out_does_not_come_in_under_a_new_name(place, origin, method):
+    origin.execute(
+        "create table a (id int primary key, pin text); create table b (like a); create table vault (like a)",
+        "insert into a values (1, 'hush'); insert into vault values (1, 'hush')",
+    )
+    settings = {"method": method, "exclude_columns": ["*.pin"], "exclude_tables": ["vault"]}
+    origin.configure(**settings)
+    origin.follow()
+    origin.execute("alter table a rename pin to code")
+    assert "a.pin, which is left out, may have been renamed to code" in origin.failure()
+    settings["exclude_columns"] += ["a.code"]
+    origin.configure(**settings)
+    origin.follow()
+    origin.execute("alter table vault rename to safe")
+    assert "has vault, and the source has no such table" in origin.failure()
+    origin.execute("alter table safe rename to vault; alter table b drop pin, add note text")
+    origin.configure(
+        **settings
+        | {"columns": ["b.*", "b.note"], "exclude_tables": [], "tables": ["a", "b"], "exclude_columns": ["a.code"]}
+    )
+    origin.follow()
+    assert "note" in place.types("shop.b") and "hush" not in archived(place)
+
+
+@long
+@pytest.mark.parametrize("method", ["follow", "poll"])
+def test_a_table_keeps_its_dataset_whatever_else_comes(place, origin, method):
+    origin.execute(
+        "create schema sales; create table sales.orders (id int primary key); insert into sales.orders values (1)",
+        "create table t (id int primary key) partition by list (id); create table t1 partition of t for values in (1)",
+        "insert into t values (1)",
+    )
+    origin.configure(method=method)
+    origin.follow()
+    origin.execute("create table sales_orders (id int primary key); insert into sales_orders values (2)")
+    origin.follow()
+    assert place.rows("select id from shop.sales_orders") == [(1,)]
+    ((other,),) = place.execute("select name from intakt_ledger.datasets where name like 'shop.sales_orders_%'")
+    assert place.rows(f"select id from {other}") == [(2,)] and place.api.compare("shop").agrees
+    origin.execute("create unlogged table t2 partition of t for values in (2)")
+    assert "t2 is unlogged" in origin.failure() and place.rows("select id from shop.t") == [(1,)]
+    assert not place.api.compare("shop").agrees
+
+
+def test_a_parameter_that_libpq_does_not_know_is_named(place):
+    source = {"type": "replica", "url": "postgresql://me@127.0.0.1:1/db?schema=public"}
+    configure(place, {"shop": {"source": source, "into": "shop"}})
+    assert "the parameter schema" in place.api.run(once=True, workers=1).feeds[0].cause

@@ -110,6 +110,20 @@ def test_a_table_that_may_no_longer_be_read_is_not_taken_for_dropped(place, orig
     assert "SELECT" in feed.once(1) and len(place.rows("select * from shop.events")) == 4
 
 
+@pytest.mark.long
+def test_a_column_that_may_no_longer_be_read_is_not_taken_for_dropped(place, mariadb, monkeypatch):
+    mariadb.execute("create table t (id integer primary key, v text, w text); insert into t values (1, 'a', 'b')")
+    feed = Replicating(place, mariadb)
+    feed.once()
+    mariadb.execute("alter table t drop w")
+    feed.once()
+    account = f"{mariadb.name}@'127.0.0.1'"
+    mariadb.execute(f"grant select (id) on t to {account}; revoke all on {mariadb.name}.* from {account}")
+    assert "SELECT" in feed.once(1) and place.rows("select v, w from shop.t") == [("a", None)]
+    monkeypatch.setenv("ORIGIN_URL", f"{mariadb.url}?ssl-mode=DISABLED")
+    assert "ssl-mode" in feed.once(1)
+
+
 @pytest.mark.parametrize("has_key", [True, False])
 @pytest.mark.long
 def test_mariadbs_values_arrive_exactly_and_leave_again(place, mariadb, has_key):

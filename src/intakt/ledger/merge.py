@@ -22,6 +22,7 @@ from intakt.schema.spec import FEED
 SQL = Statements(__file__)
 MOST_REMOVED_PERCENT = 50
 TINY_TABLE = 10
+_ONE_SPELLING = ("smallint", "integer", "bigint", "text", "uuid")
 _LOSER = {"delivery": pl.Int64, "position": pl.Int64, "reason": pl.String, "text": pl.String}
 Part = keys.Keys | list[int] | Differing | None
 """The only records that a replay speaks for: by key, in append mode by series, or as found beforehand. None is all."""
@@ -386,7 +387,11 @@ class Merge:
 
     def _assignments(self) -> sql.Composed:
         # The key is left alone: setting it, even to itself, could block on rows that refer to it.
-        columns = [name for name in self._table.columns if name not in (*self._table.identity, "_write_id")]
+        # A replica's is set where equal values may differ in spelling, as 1.0 and 1.00 do.
+        dataset = self._table.dataset
+        spelled = [each.name for each in dataset.columns if dataset.replica_of and each.sql_type not in _ONE_SPELLING]
+        left = {*self._table.identity, "_write_id"}.difference(spelled)
+        columns = [name for name in self._table.columns if name not in left]
         assign = sql.SQL("{} = {}").format
         return sql.SQL(", ").join(assign(sql.Identifier(name), sql.Identifier("s", name)) for name in columns)
 

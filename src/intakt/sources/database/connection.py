@@ -52,7 +52,7 @@ class Link:
     def transaction(self) -> Iterator[sa.Connection]:
         """It is never committed. Use no other database inside it, whose errors would be taken for this one's."""
         try:
-            with self._engine.connect() as db:
+            with self._connect() as db:
                 self.dialect.begin(db, snapshot=self._snapshot)
                 yield db
         except (exc.StatementError, self._engine.dialect.loaded_dbapi.Error) as error:
@@ -62,6 +62,13 @@ class Link:
                 f"cannot read the database {self.address}: {cause}. "
                 "Check that it is up, and the address, the password, the table or query, and the account's rights."
             ) from None
+
+    def _connect(self) -> sa.Connection:
+        try:
+            return self._engine.connect()
+        except TypeError as error:  # a driver takes the parameters of `url` as keyword arguments
+            name = str(error).rpartition(" ")[2]
+            raise UsageError(f"`url` has the parameter {name}, which its driver does not know. Take it out.") from None
 
 
 def _dialect(kind: str) -> Dialect:

@@ -12,9 +12,9 @@ from intakt.ledger.catalog import Table
 from intakt.parse.replica.shape import Shaper
 from intakt.sources.comparison.datasets import Datasets
 from intakt.sources.comparison.differences import Differences
+from intakt.sources.replica.known import known_in
 from intakt.sources.replica.polled import tables
 from intakt.sources.replica.polled.capture import Capture
-from intakt.sources.replica.polled.poller import known_in
 from intakt.sources.replica.postgres.cursors import SLOT
 from intakt.sources.replica.settings import ReplicaSettings
 
@@ -28,8 +28,8 @@ def differences_from(
     def is_wanted(name: str) -> bool:
         return only is None or dataset(name) in only
 
-    with closing(Capture(known, is_wanted, lambda: None)) as captured:
-        tables.capture(source, into, captured, stored.get(SLOT))
+    with closing(Capture(source, known, is_wanted, lambda: None)) as captured:
+        tables.capture(into, captured, stored.get(SLOT))
         for name in filter(is_wanted, sorted({*captured.tables, *captured.problems})):
             found = _of_table(captured, name, datasets, dataset(name))
             found.faults += captured.problems.get(name, [])

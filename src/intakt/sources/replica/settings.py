@@ -13,6 +13,7 @@ from intakt.schema.names import is_column_name, new_column_names
 from intakt.secret_values import Secret
 from intakt.sources.base import Source
 from intakt.sources.files.patterns import Seconds
+from intakt.sources.replica.known import Names
 
 Globs = tuple[str, ...]
 
@@ -54,6 +55,15 @@ class ReplicaSettings(Source, frozen=True, kw_only=True):
     def takes_table(self, schema: str, table: str) -> bool:
         return _matches(self.tables, schema, table) and not _matches(self.exclude_tables, schema, table)
 
+    def refuse_idle_table_exclusions(self, tables: Collection[tuple[str, str]]) -> None:
+        """Given the schema and name of every table. One that was misspelt or renamed would be fetched."""
+        for name in (glob for glob in self.exclude_tables if not re.search(r"[*?[]", glob)):
+            if not any(_matches([name], *table) for table in tables):
+                raise UsageError(
+                    f"`exclude_tables` has {name}, and the source has no such table. If that was renamed, give its new "
+                    f"name; if it is gone, remove the entry; if it comes and goes, write {name}*."
+                )
+
     def chosen_columns(self, schema: str, table: str, columns: Sequence[str], key: Collection[str]) -> list[str]:
         only = [glob for glob in self.columns if _matches([glob.rpartition(".")[0]], schema, table)]
         left_out = [name for name in columns if _matches_column(self.exclude_columns, schema, table, name)]
@@ -79,16 +89,34 @@ class ReplicaSettings(Source, frozen=True, kw_only=True):
                 "If that was renamed, give its new name; if it is gone, remove the entry."
             )
 
+    def refuse_renamed_exclusion(self, schema: str, table: str, before: Sequence[str], now: Sequence[str]) -> None:
+        """Given all its columns at two times. A glob that still matches in another table would hide the renaming."""
+        gone = [
+            name for name in before if name not in now and _matches_column(self.exclude_columns, schema, table, name)
+        ]
+        named = [glob for glob in self.columns if not re.search(r"[*?[]", glob.rpartition(".")[2])]
+        for name in self.chosen_columns(schema, table, now, ()) if gone else ():
+            if name not in before and not _matches_column(named, schema, table, name):
+                raise UsageError(
+                    f"{table}.{gone[0]}, which is left out, may have been renamed to {name}. Add {table}.{name} to "
+                    f"`exclude_columns`; or, to take it, add {table}.* and {table}.{name} to `columns`."
+                )
 
-def table_names(tables: Collection[tuple[str, str]], main_schema: str) -> dict[tuple[str, str], str]:
-    """For each schema and table, its name in a delivery: `customer`, or outside the main schema `sales_customer`."""
+
+def table_names(tables: Collection[tuple[str, str]], main_schema: str, given: Names) -> dict[tuple[str, str], str]:
+    """For each schema and table, its name in a delivery: `customer`, or outside the main schema `sales_customer`.
+
+    A table keeps the name that it was `given`, whatever other tables come.
+    """
+    kept = {each: given[each] for each in tables if each in given}
+    tables = [each for each in tables if each not in kept]
     written = {each: each[1] if each[0] == main_schema else "_".join(each) for each in tables}
     counts = Counter(written.values())
     written |= {each: ".".join(each) for each, name in written.items() if counts[name] > 1 and each[0] != main_schema}
-    plain = {name for name in written.values() if is_column_name(name) and name.isidentifier()}
+    plain = {name for name in written.values() if is_column_name(name) and name.isidentifier()} - {*kept.values()}
     others = {name: f"t {name}" if name.lstrip("_")[:1].isdigit() else name for name in written.values()}
-    names = new_column_names([others[name] for name in others if name not in plain], plain)
-    return {each: name if name in plain else names[others[name]] for each, name in written.items()}
+    names = new_column_names([others[name] for name in others if name not in plain], {*plain, *kept.values()})
+    return kept | {each: name if name in plain else names[others[name]] for each, name in written.items()}
 
 
 def _matches(globs: Iterable[str], schema: str, table: str) -> bool:

@@ -9,10 +9,11 @@ from intakt.sources.base import FeedContext, Reader
 from intakt.sources.comparison.datasets import Datasets
 from intakt.sources.comparison.differences import Differences
 from intakt.sources.replica.compare import differences_from
+from intakt.sources.replica.known import ORIGIN, given_names, known_in
 from intakt.sources.replica.polled import choice
 from intakt.sources.replica.polled.poller import Poller
 from intakt.sources.replica.postgres import catalog, session, slot
-from intakt.sources.replica.postgres.cursors import ORIGIN, SLOT
+from intakt.sources.replica.postgres.cursors import SLOT
 from intakt.sources.replica.postgres.follower import obstacles
 from intakt.sources.replica.postgres.reader import LogReader
 from intakt.sources.replica.postgres.slot import Slot
@@ -31,10 +32,10 @@ class Replica(ReplicaSettings, frozen=True, kw_only=True):
     def check(self, feed: FeedContext) -> list[str]:
         if notice := choice.polling_notice(self, feed):
             return [notice, *choice.remarks(self, feed)]
-        cursors = feed.cursors([SLOT, ORIGIN, INTO])
+        cursors = feed.cursors()
         with session.translate_errors(), closing(session.connect(self)) as db:
             own = Slot(db, cursors.get(SLOT) or slot.new_name(feed.name))
-            found = catalog.read(db, self, own.name, cursors.get(INTO, ""))
+            found = catalog.read(db, self, own.name, cursors.get(INTO, ""), given_names(known_in(cursors)))
             if lacks := obstacles(own, found, is_first=ORIGIN not in cursors) or list(found.obstacles.values()):
                 raise UsageError(" ".join(lacks))
             session.connect(self, replication=True).close()

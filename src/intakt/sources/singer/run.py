@@ -157,7 +157,7 @@ class Run:
             self._taken.append(taken := spool.take())
             name = f"{snake_case(spool.name)}-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}Z{SUFFIX}"
             stream = Stream(spool.name, spool.key, is_whole)
-            files.append(File(name, partial(nullcontext[IO[bytes]], taken), uuid4().hex, stream=stream))
+            files.append(File(name, partial(_as_it_is, taken), uuid4().hex, stream=stream))
             after[STREAM + spool.name] = msgspec.json.encode(spool.remembered(is_whole=is_whole)).decode()
         moves = {
             name: Move(self._cursors.get(name), text) for name, text in after.items() if self._cursors.get(name) != text
@@ -230,3 +230,7 @@ def _decoded(line: bytes) -> _Message:
             return _DECODER.decode(to_json(json.loads(line, parse_float=Decimal)))
         except (ValueError, RecursionError):
             raise InputError("the tap wrote a message that is cut short, or is not Singer's. Run it by hand.") from None
+
+
+def _as_it_is(file: IO[bytes]) -> nullcontext[IO[bytes]]:
+    return nullcontext(file)

@@ -10,21 +10,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import IO, NamedTuple
 
-from msgspec import Struct
-
 from intakt.formats.replica import file
-from intakt.formats.replica.file import Table
 from intakt.limits import MIB
-
-
-class Known(Struct, frozen=True, omit_defaults=True):
-    """What a feed remembers of a table."""
-
-    schema: str
-    name: str
-    table: Table
-    fallbacks: dict[str, str] = {}
-    """The declared type of each column whose values decided its type. It keeps that type while they fit."""
+from intakt.sources.replica.known import Known
+from intakt.sources.replica.settings import ReplicaSettings
 
 
 class Captured(NamedTuple):
@@ -37,6 +26,7 @@ class Captured(NamedTuple):
 
 @dataclass
 class Capture:
+    source: ReplicaSettings
     before: Mapping[str, Known]
     is_wanted: Callable[[str], bool]
     """Whether to read the table of this name."""
@@ -55,6 +45,8 @@ class Capture:
         return self.is_wanted(name)
 
     def add(self, known: Known, chunks: Iterable[bytes]) -> None:
+        if before := self.before.get(known.table.name):
+            self.source.refuse_renamed_exclusion(known.schema, known.name, before.listed, known.listed)
         start, rows, digest = self._file.seek(0, io.SEEK_END), 0, hashlib.sha256()
         for chunk in chunks:
             self._file.write(chunk)

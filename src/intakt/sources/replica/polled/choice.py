@@ -5,9 +5,10 @@ from contextlib import closing
 from intakt.errors import UsageError
 from intakt.intake.replicas import INTO
 from intakt.sources.base import FeedContext
+from intakt.sources.replica.known import given_names, known_in
 from intakt.sources.replica.polled import tables
 from intakt.sources.replica.polled.capture import Capture
-from intakt.sources.replica.polled.poller import known_in, refuse_unreadable
+from intakt.sources.replica.polled.poller import refuse_unreadable
 from intakt.sources.replica.postgres import catalog, session, slot
 from intakt.sources.replica.postgres.cursors import SLOT
 from intakt.sources.replica.postgres.slot import Slot
@@ -24,8 +25,8 @@ def polling_notice(source: ReplicaSettings, feed: FeedContext) -> str | None:
 def remarks(source: ReplicaSettings, feed: FeedContext) -> list[str]:
     """Raise what a poll would, and read no table."""
     cursors = feed.cursors()
-    with closing(Capture(known_in(cursors), lambda _: False, lambda: None)) as captured:
-        tables.capture(source, cursors.get(INTO, ""), captured)
+    with closing(Capture(source, known_in(cursors), lambda _: False, lambda: None)) as captured:
+        tables.capture(cursors.get(INTO, ""), captured)
     refuse_unreadable(captured, {})
     return captured.remarks
 
@@ -48,7 +49,7 @@ def _reason(source: ReplicaSettings, feed: FeedContext) -> str | None:
             return None
         if source.method is Method.POLL:
             return ""
-        found = catalog.read(db, source, own.name, cursors.get(INTO, ""))
+        found = catalog.read(db, source, own.name, cursors.get(INTO, ""), given_names(known_in(cursors)))
         if lacks := [*own.obstacles(), *list(found.obstacles.values())[:1]]:
             return f"Its log cannot be followed, since {' And '.join(lacks)}"
     for name, known in known_in(cursors).items() if SLOT not in cursors else ():

@@ -1,6 +1,6 @@
 """Captures the tables of a MySQL or MariaDB database."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -14,7 +14,8 @@ from intakt.sources.database.connection import Link
 from intakt.sources.database.dialects import base, mysql
 from intakt.sources.database.pull import fetched_columns
 from intakt.sources.database.relation import Relation
-from intakt.sources.replica.polled.capture import Capture, Known
+from intakt.sources.replica.known import Known, given_names
+from intakt.sources.replica.polled.capture import Capture
 from intakt.sources.replica.polled.rows import Spell, lines_of
 from intakt.sources.replica.polled.spelling import speller
 from intakt.sources.replica.settings import ReplicaSettings, table_names
@@ -32,13 +33,17 @@ def capture(source: ReplicaSettings, link: Link, result: Capture) -> None:
     with link.transaction() as db:
         if not (schema := db.exec_driver_sql("select database()").scalar()):
             raise UsageError("`url` names no database. End it with one, as in mysql://reader@host/shop.")
-        listed = sorted(tuple(row) for row in db.exec_driver_sql(_TABLES) if source.takes_table(schema, row[0]))
+        every = sorted(tuple(row) for row in db.exec_driver_sql(_TABLES))
+        excluded = (name.rpartition(".")[2] for name in source.exclude_tables)
+        present = [*(row[0] for row in every), *(name for name in excluded if _is_hidden(db, name))]
+        source.refuse_idle_table_exclusions([(schema, name) for name in present])
+        listed = [row for row in every if source.takes_table(schema, row[0])]
         columns = {name: mysql.list_columns(db, Relation(name)) for name, kind, _ in listed if kind in _WITH_ROWS}
         source.refuse_idle_exclusions((schema, name, each) for name in columns for each in columns[name])
-        names = table_names([(schema, name) for name in columns], schema)
+        names = table_names([(schema, name) for name in columns], schema, given_names(result.before))
         for known in result.before.values():
-            if known.name not in columns and source.takes_table(schema, known.name):
-                _refuse_if_hidden(db, known.name)
+            if source.takes_table(schema, known.name):
+                _refuse_if_hidden(db, source, known, columns.get(known.name))
         # Each table is touched before any is read. That locks its definition, so that none is swapped meanwhile.
         plans = [
             (name, *_described(db, source, schema, name, columns[name]))
@@ -47,7 +52,8 @@ def capture(source: ReplicaSettings, link: Link, result: Capture) -> None:
         ]
         for name, described, key in plans:
             if described:
-                _capture_table(db, Known(schema, name, Table(names[schema, name], (), key)), described, result)
+                bare = Known(schema, name, Table(names[schema, name], (), key), tuple(columns[name]))
+                _capture_table(db, bare, described, result)
     if others := [name for name, _, _ in listed if name not in columns]:
         result.remarks.append(f"views and sequences are not replicated: {', '.join(others)}.")
     if loose := [name for name, _, transactions in listed if name in columns and transactions != "YES"]:
@@ -56,15 +62,27 @@ def capture(source: ReplicaSettings, link: Link, result: Capture) -> None:
         )
 
 
-def _refuse_if_hidden(db: sa.Connection, table: str) -> None:
-    """The catalog leaves out what the account may not read, and that must not pass for a dropped table."""
+def _refuse_if_hidden(db: sa.Connection, source: ReplicaSettings, known: Known, listed: Collection[str] | None) -> None:
+    """The catalog leaves out what the account may not read, and that must not pass for dropped."""
+    if listed is None and _is_hidden(db, known.name):
+        raise UsageError(
+            f"the account may no longer read {known.name}. Grant it SELECT, or leave it out with `exclude_tables`."
+        )
+    for column in source.chosen_columns(known.schema, known.name, known.listed, ()) if listed else ():
+        if listed and column not in listed and _is_hidden(db, known.name, column):
+            raise UsageError(f"the account may no longer read {known.name}.{column}. Grant it SELECT, or leave it out.")
+
+
+def _is_hidden(db: sa.Connection, table: str, column: str | None = None) -> bool:
+    wanted: sa.ColumnClause[Any] = sa.column(sa.quoted_name(column, True)) if column else sa.literal_column("1")
     try:
-        Relation.quoted(table).names(db)
+        db.execute(Relation.quoted(table).select([wanted]).where(sa.false()))
     except exc.DBAPIError as error:
-        if not error.orig or error.orig.args[0] != ER.NO_SUCH_TABLE:
-            raise UsageError(
-                f"the account may no longer read {table}. Grant it SELECT, or leave it out with `exclude_tables`."
-            ) from None
+        if error.orig and error.orig.args[0] in (ER.TABLEACCESS_DENIED_ERROR, ER.COLUMNACCESS_DENIED_ERROR):
+            return True
+        if not error.orig or error.orig.args[0] not in (ER.NO_SUCH_TABLE, ER.BAD_FIELD_ERROR, ER.WRONG_TABLE_NAME):
+            raise
+    return False
 
 
 def _described(
@@ -107,7 +125,8 @@ def _capture_table(db: sa.Connection, bare: Known, columns: Sequence[base.Column
         try:
             with db.execute(statement, execution_options={"yield_per": base.FETCHED_ROWS}) as rows:
                 result.add(
-                    Known(bare.schema, bare.name, table, fallbacks), lines_of(table, iter(rows), spells, problems)
+                    Known(bare.schema, bare.name, table, bare.listed, fallbacks),
+                    lines_of(table, iter(rows), spells, problems),
                 )
         except _NoSuchDayError as error:
             fallbacks[error.args[0]] = declared[error.args[0]]

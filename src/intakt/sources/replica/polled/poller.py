@@ -20,23 +20,11 @@ from intakt.sources.comparison.differences import HASH
 from intakt.sources.comparison.polling import PollingReader
 from intakt.sources.comparison.requests import Request
 from intakt.sources.replica.delivery import ReplicaParcel, delivery_file
+from intakt.sources.replica.known import ORIGIN, POLLED, TABLE, Known, known_in
 from intakt.sources.replica.polled import tables
-from intakt.sources.replica.polled.capture import Capture, Known
-from intakt.sources.replica.postgres.cursors import CHECKSUM, ORIGIN, SLOT, TABLE
+from intakt.sources.replica.polled.capture import Capture
+from intakt.sources.replica.postgres.cursors import CHECKSUM, LAST_COMMIT, SLOT
 from intakt.sources.replica.settings import ReplicaSettings
-
-POLLED = "polled "
-"""With a table's name, the cursor that holds what is `Known` of it."""
-
-
-def known_in(cursors: Mapping[str, str]) -> dict[str, Known]:
-    """The tables that the feed has delivered. If it has followed its log since it last polled, that counts."""
-    prefix = TABLE if ORIGIN in cursors else POLLED
-    return {
-        name.removeprefix(prefix): msgspec.json.decode(text, type=Known)
-        for name, text in cursors.items()
-        if name.startswith(prefix)
-    }
 
 
 def refuse_unreadable(captured: Capture, known: Mapping[str, Known]) -> None:
@@ -60,12 +48,12 @@ class Poller(PollingReader):
                 return None
         cursors, began = self._feed.cursors(), time.monotonic()
         known, self._writer, self._seen = known_in(cursors), Writer(), {} if request else self._seen
-        with closing(Capture(known, lambda _: True, self.tick)) as captured:
-            tables.capture(self._source, cursors[INTO], captured)
+        with closing(Capture(self._source, known, lambda _: True, self.tick)) as captured:
+            tables.capture(cursors[INTO], captured)
             refuse_unreadable(captured, known)
             self.tick()
             self._fill(self._writer, captured, cursors[INTO], is_trusted=POSITION in cursors and SLOT not in cursors)
-        forgotten = [name for name in cursors if name in (SLOT, ORIGIN) or name.startswith((POLLED, TABLE, CHECKSUM))]
+        forgotten = [name for name in cursors if name.startswith((SLOT, ORIGIN, LAST_COMMIT, POLLED, TABLE, CHECKSUM))]
         after: dict[str, str | None] = dict.fromkeys(forgotten)
         after |= {POLLED + name: msgspec.json.encode(each.known).decode() for name, each in captured.tables.items()}
         after |= {POSITION: f"poll {secrets.token_hex(8)}"} if self._writer else {}

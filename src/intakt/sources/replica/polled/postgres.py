@@ -10,7 +10,8 @@ from psycopg import IsolationLevel, sql
 
 from intakt.db.statements import Connection
 from intakt.errors import UnavailableError
-from intakt.sources.replica.polled.capture import Capture, Known
+from intakt.sources.replica.known import Known, given_names
+from intakt.sources.replica.polled.capture import Capture
 from intakt.sources.replica.postgres import catalog, session, snapshot
 from intakt.sources.replica.postgres.catalog import Catalog
 from intakt.sources.replica.settings import ReplicaSettings
@@ -22,7 +23,7 @@ def capture(source: ReplicaSettings, into: str, result: Capture, slot: str | Non
     """With the name of a follower's slot, the columns that the log lacks are left out."""
     with session.translate_errors(), closing(session.connect(source)) as db:
         db.isolation_level, db.read_only = IsolationLevel.REPEATABLE_READ, True
-        read = partial(catalog.read, db, source, slot or "", into, is_polled=not slot)
+        read = partial(catalog.read, db, source, slot or "", into, given_names(result.before), is_polled=not slot)
         deadline = time.monotonic() + PATIENCE_SECONDS
         while not _try(db, read, result):
             if time.monotonic() > deadline:
@@ -50,7 +51,8 @@ def _try(db: Connection, read: Callable[[], Catalog], result: Capture) -> bool:
         result.present |= found.obstacles.keys()
         for name, table in found.tables.items():
             if result.wants(name):
-                result.add(Known(table.schema, table.name, table.table), map(b"".join, snapshot.rows_of(db, table)))
+                known = Known(table.schema, table.name, table.table, table.listed)
+                result.add(known, map(b"".join, snapshot.rows_of(db, table)))
         return True
     return False
 

@@ -6,7 +6,8 @@ from intakt.formats.replica.file import Column, Table
 from intakt.sources.database.connection import Link
 from intakt.sources.database.dialects.sqlite import candidates, first_fitting
 from intakt.sources.database.relation import Relation
-from intakt.sources.replica.polled.capture import Capture, Known
+from intakt.sources.replica.known import Known, given_names
+from intakt.sources.replica.polled.capture import Capture
 from intakt.sources.replica.polled.rows import lines_of
 from intakt.sources.replica.polled.spelling import speller
 from intakt.sources.replica.settings import ReplicaSettings, table_names
@@ -20,15 +21,20 @@ _LAST_RESORTS = ("bigint", "numeric", "text", "bytea")
 
 def capture(source: ReplicaSettings, link: Link, result: Capture) -> None:
     with link.transaction() as db:
-        listed = {name: kind for name, kind in db.exec_driver_sql(_TABLES) if source.takes_table(SCHEMA, name)}
+        every = db.exec_driver_sql(_TABLES).all()
+        source.refuse_idle_table_exclusions([(SCHEMA, name) for name, _ in every])
+        listed = {name: kind for name, kind in every if source.takes_table(SCHEMA, name)}
         columns = {name: db.exec_driver_sql(_COLUMNS, (name,)).all() for name in listed if listed[name] == "table"}
         source.refuse_idle_exclusions((SCHEMA, name, each.name) for name in columns for each in columns[name])
-        for (_, name), delivered in table_names([(SCHEMA, name) for name in columns], SCHEMA).items():
+        for (_, name), delivered in table_names(
+            [(SCHEMA, name) for name in columns], SCHEMA, given_names(result.before)
+        ).items():
             key = [each.name for each in sorted(columns[name], key=lambda each: each.pk) if each.pk]
-            chosen = source.chosen_columns(SCHEMA, name, [each.name for each in columns[name]], key)
+            names = tuple(each.name for each in columns[name])
+            chosen = source.chosen_columns(SCHEMA, name, names, key)
             if chosen and result.wants(delivered):
                 declared = {each.name: each.type for each in columns[name] if each.name in chosen}
-                _capture_table(db, Known(SCHEMA, name, Table(delivered, (), tuple(key))), declared, result)
+                _capture_table(db, Known(SCHEMA, name, Table(delivered, (), tuple(key)), names), declared, result)
     if others := [name for name, kind in listed.items() if kind in ("view", "virtual")]:
         result.remarks.append(f"views and virtual tables are not replicated: {', '.join(others)}.")
 
@@ -54,7 +60,7 @@ def _capture_table(db: sa.Connection, bare: Known, declared: dict[str, str], res
     table, problems = Table(name, tuple(Column(*each) for each in types.items()), key), list[str]()
     with db.execute(statement) as rows:
         lines = lines_of(table, iter(rows), [speller(type_) for type_ in types.values()], problems)
-        result.add(Known(SCHEMA, bare.name, table, fallbacks), lines)
+        result.add(Known(SCHEMA, bare.name, table, bare.listed, fallbacks), lines)
     result.problems |= {name: problems} if problems else {}
 
 

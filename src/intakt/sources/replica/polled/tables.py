@@ -14,11 +14,10 @@ from intakt.sources.comparison.differences import Differences, compare
 from intakt.sources.replica.polled import postgres
 from intakt.sources.replica.polled.capture import Capture
 from intakt.sources.replica.postgres.session import is_postgres
-from intakt.sources.replica.settings import ReplicaSettings
 
 
-def capture(source: ReplicaSettings, into: str, result: Capture, slot: str | None = None) -> None:
-    if is_postgres(source):
+def capture(into: str, result: Capture, slot: str | None = None) -> None:
+    if is_postgres(source := result.source):
         postgres.capture(source, into, result, slot)
     else:
         try:

@@ -1,7 +1,7 @@
 """The source's tables, with all that tells whether their rows have changed in a way that the log does not show."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -11,6 +11,7 @@ from msgspec import Struct
 from intakt.db.statements import Connection, Statements
 from intakt.errors import UsageError
 from intakt.formats.replica.file import Column, Table
+from intakt.sources.replica.known import Names
 from intakt.sources.replica.settings import ReplicaSettings, table_names
 
 SQL = Statements(__file__)
@@ -29,6 +30,8 @@ class Leaf(Struct, frozen=True, array_like=True):
     file: int
     stamp: int
     """Changes with any of its columns' entries in the catalog."""
+    columns: tuple[str, ...]
+    """In their order."""
     published: dict[str, int]
     """For ALL or INSERTS, the id of its entry in that publication."""
 
@@ -37,6 +40,8 @@ class SourceTable(Struct, kw_only=True, frozen=True):
     schema: str
     name: str
     table: Table
+    listed: tuple[str, ...]
+    """The names of all its columns, also of those that are left out."""
     types: tuple[tuple[int, int], ...]
     """Each column's type and modifier, as the log names them."""
     spelling: str
@@ -107,7 +112,7 @@ class _Relation(Struct, array_like=True):
 
 
 def read(
-    db: Connection, source: ReplicaSettings, publication: str = "", into: str = "", *, is_polled: bool = False
+    db: Connection, source: ReplicaSettings, publication: str, into: str, given: Names, *, is_polled: bool = False
 ) -> Catalog:
     """`into` is left out where the source is itself a database of Intakt's, or a replica could follow itself."""
     if db.info.server_version < OLDEST_SERVER:
@@ -115,6 +120,7 @@ def read(
             "its source is older than PostgreSQL 14. Upgrade that, or pull its tables by `type: database`."
         )
     listed = SQL.run(db, "relations", into=into).fetchall()
+    source.refuse_idle_table_exclusions([(schema, name) for _, schema, name in listed])
     chosen = [oid for oid, schema, name in listed if source.takes_table(schema, name)]
     found = SQL.value(db, "describe", oids=chosen, all=publication, inserts=f"{publication}_{INSERTS}")
     relations = msgspec.json.decode(found, type=list[_Relation])
@@ -123,8 +129,12 @@ def read(
         relation.columns = [msgspec.structs.replace(each, generated="") for each in relation.columns]
         relation.leaves = [msgspec.structs.replace(each, is_owned=True, is_full=True) for each in relation.leaves]
     catalog = Catalog()
-    followed = [each for each in relations if each.kind in "rp" and all(leaf.is_logged for leaf in each.leaves)]
-    names = table_names([(each.schema, each.name) for each in followed], "public")
+    followed = [
+        each
+        for each in relations
+        if each.kind == "p" or (each.kind == "r" and (each.leaves[0].is_logged or (each.schema, each.name) in given))
+    ]
+    names = table_names([(each.schema, each.name) for each in followed], "public", given)
     for relation in followed:
         name = names[relation.schema, relation.name]
         table = _table(relation, name, source, db.info.server_version)
@@ -141,9 +151,15 @@ def read(
 class Latest:
     """The catalog as it is now. It is read anew only when it has changed, since that takes long with many tables."""
 
-    def __init__(self, db: Connection, source: ReplicaSettings, publication: str, into: str) -> None:
-        self._db, self.read_in = db, partial(read, source=source, publication=publication, into=into)
+    def __init__(
+        self, db: Connection, source: ReplicaSettings, publication: str, into: str, given: Callable[[], Names]
+    ) -> None:
+        self._db, self._given = db, given
+        self._read = partial(read, source=source, publication=publication, into=into)
         self._found, self._stamp, self._read_at = Catalog(), "", 0.0
+
+    def read_in(self, db: Connection) -> Catalog:
+        return self._read(db, given=self._given())
 
     def __call__(self) -> Catalog:
         stamp, now = SQL.value(self._db, "stamp"), time.monotonic()
@@ -173,6 +189,7 @@ def _table(relation: _Relation, name: str, source: ReplicaSettings, version: int
         schema=relation.schema,
         name=relation.name,
         table=Table(name, tuple(columns), tuple(key)),
+        listed=tuple(each.name for each in relation.columns),
         types=tuple((each.type, each.modifier) for each in chosen),
         spelling="".join(each.spelling for each in chosen),
         sends=ALL if is_identified else INSERTS,
@@ -184,6 +201,8 @@ def _obstacle(relation: _Relation, table: SourceTable) -> str | None:
     otherwise = "or leave the table out with `exclude_tables`."
     for each in relation.leaves:
         name = f"{each.leaf.schema}.{each.leaf.name}"
+        if not each.is_logged:
+            return f"{name} is unlogged or foreign, so no log has its rows. Make it a logged table, {otherwise}"
         if not (each.is_owned or table.is_published):
             return f"only the owner of {name} can publish it. Make the role a member of that owner, {otherwise}"
         if set(each.unreadable) & {column.name for column in table.table.columns}:

@@ -41,11 +41,11 @@ with recursive chosen as (
     select b.declared, case when t.typtype = 'd' then t.typbasetype else t.typelem end, greatest(b.modifier, t.typtypmod),
            b.is_array or t.typtype <> 'd', b.depth + 1
     from beneath b join pg_type t on t.oid = b.type
-    where t.typtype = 'd' or (t.typsubscript = 'array_subscript_handler'::regproc and not b.is_array)
+    where t.typtype = 'd' or (t.typsubscript = 'array_subscript_handler'::regproc and t.typname !~ '^(int2|oid)vector$' and not b.is_array)
 ), base as materialized (
     -- The values of the types `reg...` name objects that only the source has.
     select distinct on (declared) declared, type, modifier, is_array,
-           t.typnamespace = 'pg_catalog'::regnamespace and t.typtype in ('b', 'r', 'm') and t.typname !~ '^(reg|aclitem|pg_)' as is_built_in
+           t.typnamespace = 'pg_catalog'::regnamespace and t.typtype in ('b', 'r', 'm') and t.typname !~ '^(reg|aclitem|pg_|(int2|oid)vector)' as is_built_in
     from beneath b join pg_type t on t.oid = b.type order by declared, depth desc
 ), within as (
     select declared, type from base where not is_built_in
@@ -56,9 +56,10 @@ with recursive chosen as (
         union all select rngsubtype from pg_range where t.oid in (rngtypid, rngmultitypid)
     ) parts (part) where part <> 0
 ), spelled as materialized (
+    -- By xmin, since the log has a label as it was, also if it has been renamed back since.
     select declared, to_hex(sum(hashtext(word))::bigint) as spelling from within w join pg_type t on t.oid = w.type, lateral (
-        select oid || enumlabel from pg_enum where enumtypid = t.oid
-        union all select attnum || ' ' || atttypid from pg_attribute where attrelid = t.typrelid and attnum > 0
+        select concat(oid, ' ', xmin) from pg_enum where enumtypid = t.oid
+        union all select concat(attnum, ' ', xmin) from pg_attribute where attrelid = t.typrelid and attnum > 0
     ) words (word) group by declared
 ), columns as (
     select attrelid, json_agg(json_build_array(
@@ -77,7 +78,7 @@ with recursive chosen as (
     from pg_index where indrelid in (select oid from tree) and (indisprimary or indisreplident) and indimmediate and indisvalid
 ), leaves as (
     select t.root, json_agg(json_build_array(
-        json_build_array(c.oid::bigint, n.nspname, c.relname, c.relfilenode::bigint, a.stamp, (
+        json_build_array(c.oid::bigint, n.nspname, c.relname, c.relfilenode::bigint, a.stamp, a.columns, (
             select coalesce(json_object_agg(case when pubname = %(all)s then 'all' else 'inserts' end, r.oid::bigint), '{{}}')
             from pg_publication_rel r join pg_publication p on p.oid = r.prpubid
             where prrelid = c.oid and pubname in (%(all)s, %(inserts)s)
@@ -90,7 +91,9 @@ with recursive chosen as (
     from tree t join pg_class c on c.oid = t.oid and c.relkind <> 'p' join pg_namespace n on n.oid = c.relnamespace
     left join keys k on k.indrelid = c.oid and case c.relreplident when 'd' then indisprimary when 'i' then indisreplident end,
     lateral (
-        select coalesce(sum(xmin::text::bigint), 0) as stamp, coalesce(array_agg(attname) filter (
+        select coalesce(sum(xmin::text::bigint), 0) as stamp,
+               coalesce(array_agg(attname order by attnum) filter (where not attisdropped), '{{}}') as columns,
+               coalesce(array_agg(attname) filter (
             where not (has_column_privilege(c.oid, attnum, 'select') and has_schema_privilege(n.oid, 'usage'))
         ), '{{}}') as unreadable
         from pg_attribute where attrelid = c.oid and attnum > 0

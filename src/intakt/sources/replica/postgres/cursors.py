@@ -6,13 +6,15 @@ import msgspec
 
 from intakt.formats.replica.file import POSITION
 from intakt.sources.base import Move
+from intakt.sources.replica.known import ORIGIN, TABLE, Names, given_names, known_in
 from intakt.sources.replica.postgres import session
 from intakt.sources.replica.postgres.audit import Mark
 from intakt.sources.replica.postgres.catalog import SourceTable
+from intakt.sources.replica.postgres.pgoutput import Commit
 
-SLOT, ORIGIN = "slot", "origin"
-TABLE, CHECKSUM = "table ", "checksum "
-"""Each is followed by a table's name."""
+SLOT, LAST_COMMIT = "slot", "last commit"
+CHECKSUM = "checksum "
+"""It is followed by a table's name."""
 
 
 class Cursors(dict[str, str]):
@@ -20,8 +22,16 @@ class Cursors(dict[str, str]):
     def position(self) -> int:
         return session.lsn(self[POSITION])
 
+    @property
+    def last_commit(self) -> Commit:
+        end, time = map(int, self[LAST_COMMIT].split())
+        return end, time
+
     def tables(self) -> dict[str, SourceTable]:
         return {name: msgspec.json.decode(text, type=SourceTable) for name, text in self._named(TABLE).items()}
+
+    def given_names(self) -> Names:
+        return given_names(known_in(self))
 
     def checksums(self) -> dict[str, int]:
         return {name: int(text.split()[0]) for name, text in self._named(CHECKSUM).items()}
@@ -33,6 +43,7 @@ class Cursors(dict[str, str]):
         self,
         origin: str,
         position: int,
+        last_commit: Commit,
         tables: Mapping[str, SourceTable | None],
         checksums: Mapping[str, int],
         marks: Mapping[str, Mark],
@@ -41,8 +52,11 @@ class Cursors(dict[str, str]):
         sums = dict.fromkeys(self._named(CHECKSUM)) | {
             name: " ".join(map(str, (each, *marks.get(name, ())))) for name, each in checksums.items()
         }
-        after = {ORIGIN: origin} | {CHECKSUM + name: text for name, text in sums.items()}
-        after |= {TABLE + name: table and msgspec.json.encode(table).decode() for name, table in tables.items()}
+        after: dict[str, str | None] = {ORIGIN: origin, LAST_COMMIT: " ".join(map(str, last_commit))}
+        after |= {CHECKSUM + name: text for name, text in sums.items()}
+        after |= {
+            TABLE + name: msgspec.json.encode(table).decode() if table else None for name, table in tables.items()
+        }
         moves = {name: Move(self.get(name), text) for name, text in after.items() if text != self.get(name)}
         return moves | {POSITION: Move(self.get(POSITION), session.lsn_text(position))}
 

@@ -16,11 +16,12 @@ from intakt.intake.replicas import INTO, name_in
 from intakt.sources.base import SEGMENT_SECONDS, FeedContext, Move, Parcel
 from intakt.sources.comparison.requests import REQUEST, request_in
 from intakt.sources.replica.delivery import ReplicaParcel, delivery_file
+from intakt.sources.replica.known import ORIGIN, TABLE, known_in
 from intakt.sources.replica.postgres import catalog, session, slot
 from intakt.sources.replica.postgres.audit import Checksums, Watch, checksum
 from intakt.sources.replica.postgres.catalog import INSERTS, Catalog, SourceTable
-from intakt.sources.replica.postgres.cursors import ORIGIN, SLOT, TABLE, Cursors
-from intakt.sources.replica.postgres.pgoutput import Decoder
+from intakt.sources.replica.postgres.cursors import SLOT, Cursors
+from intakt.sources.replica.postgres.pgoutput import Commit, Decoder
 from intakt.sources.replica.postgres.slot import Slot
 from intakt.sources.replica.postgres.snapshot import Snapshot, rows_of
 from intakt.sources.replica.postgres.stream import Stream
@@ -46,6 +47,7 @@ class Follower:
         self._watch, self._checksums = Watch(cursors.marks()), Checksums({})
         self._stored_at, self._audit_at, self._snapshot_at = time.monotonic(), 0.0, 0.0
         self._problems, self._notices = list[str](), list[str]()
+        self._vetted = Catalog()
         self._goal: int | None = None
         """The position that `--once` or a comparison waits for."""
 
@@ -53,7 +55,9 @@ class Follower:
         """It halts with an empty parcel wherever it would otherwise be busy for long."""
         with closing(session.connect(self._source)) as db:
             self._slot = Slot(db, self.cursors.get(SLOT) or slot.new_name(self._feed.name))
-            self._catalog = catalog.Latest(db, self._source, self._slot.name, self.cursors.get(INTO, ""))
+            self._catalog = catalog.Latest(
+                db, self._source, self._slot.name, self.cursors.get(INTO, ""), self.cursors.given_names
+            )
             self._said = set(self._catalog().remarks if ORIGIN in self.cursors else ())
             if lacks := obstacles(self._slot, self._catalog(), is_first=ORIGIN not in self.cursors):
                 raise UsageError(" ".join(lacks))
@@ -64,20 +68,31 @@ class Follower:
             while True:
                 self._slot.create_publications()
                 self._origin = self._slot.origin()
-                yield from self._follow() if self._can_follow() else self._copy(None)
+                yield from self._follow() if (yield from self._can_follow()) else self._copy(None)
 
-    def _can_follow(self) -> bool:
+    def _can_follow(self) -> Generator[Parcel, None, bool]:
         if POSITION not in self.cursors:
             return False
-        if self.cursors.get(ORIGIN) == self._origin and self._slot.has_changes_from(self.cursors.position):
+        confirmed = self.cursors.get(ORIGIN) == self._origin and self._slot.confirmed_before(self.cursors.position)
+        if confirmed and (yield from self._is_same_log(confirmed)):
             return True
         log.warning("feed %s: its slot no longer has every change, so it copies all tables anew", self._feed.name)
         return False
 
+    def _is_same_log(self, confirmed: int) -> Generator[Parcel, None, bool]:
+        """A source that was put back from a copy of its disk has other transactions at the same positions.
+
+        Its slot is then behind, as it may be after any crash. So what lies between must end as it did before.
+        """
+        last = self.cursors.last_commit
+        decoder = Decoder({}, Checksums({}), confirmed, last if last[0] <= confirmed else (0, 0))
+        yield from self._catch_up(decoder, self.cursors.position, confirmed)
+        return decoder.last_commit == last
+
     def _follow(self) -> Parcels:
         """Until a table must be copied, and through that copy."""
         known, self._checksums = self.cursors.tables(), Checksums(self.cursors.checksums())
-        decoder = Decoder(known, self._checksums, self.cursors.position)
+        decoder = Decoder(known, self._checksums, self.cursors.position, self.cursors.last_commit)
         with self._streaming(decoder) as stream:
             while True:
                 if not self._heed_engine(decoder, known):
@@ -101,7 +116,9 @@ class Follower:
                 elif decoder.writer or changed or self._is_position_due(decoder):
                     writer, decoder.writer, decoder.is_awaited = decoder.writer, Writer(), False
                     known |= changed
-                    yield self._parcel(writer, decoder.position, changed, decoder.lag if writer else 0)
+                    yield self._parcel(
+                        writer, decoder.position, decoder.last_commit, changed, decoder.lag if writer else 0
+                    )
                 else:
                     drained = self._is_at_goal(decoder.position)
                     yield ReplicaParcel(lag=0, problems=self._problems, notices=self._notices, drained=drained)
@@ -191,7 +208,8 @@ class Follower:
         seconds = time.monotonic() - taken_at
         self._snapshot_at = time.monotonic() + max(1, 2 * seconds)  # so that the source is not read without a pause
         self._audit_at = self._audit_at if decoder else time.monotonic() + AUDIT_SECONDS
-        yield self._parcel(writer, snapshot.position, dict.fromkeys(known) | tables, seconds)
+        last_commit = decoder.last_commit if decoder else (snapshot.position, 0)
+        yield self._parcel(writer, snapshot.position, last_commit, dict.fromkeys(known) | tables, seconds)
 
     def _take(self, snapshot: Snapshot) -> Parcels:
         started, doing = time.monotonic(), "waiting for its source's open transactions to end"
@@ -206,9 +224,9 @@ class Follower:
         wanted = {name: tables[name] for name in names if name in tables}
         return snapshot.lock(wanted.values()) and wanted.items() <= self._catalog().tables.items()
 
-    def _catch_up(self, decoder: Decoder, position: int) -> Parcels:
+    def _catch_up(self, decoder: Decoder, position: int, confirmed: int | None = None) -> Parcels:
         if decoder.position < position:
-            with self._streaming(decoder) as stream:
+            with self._streaming(decoder, confirmed) as stream:
                 while True:
                     decoder.take(stream.messages(SEGMENT_SECONDS), until=position)
                     if decoder.position >= position:
@@ -217,8 +235,8 @@ class Follower:
             decoder.position = position
 
     @contextmanager
-    def _streaming(self, decoder: Decoder) -> Iterator[Stream]:
-        self.stream = stream = Stream(self._source, self._slot, decoder.position, self.cursors.position)
+    def _streaming(self, decoder: Decoder, confirmed: int | None = None) -> Iterator[Stream]:
+        self.stream = stream = Stream(self._source, self._slot, decoder.position, confirmed or self.cursors.position)
         try:
             yield stream
         finally:
@@ -229,14 +247,21 @@ class Follower:
         """A new table that cannot be followed must not stop the others. One that has a dataset would go stale."""
         if lost := [obstacle for name, obstacle in found.obstacles.items() if TABLE + name in self.cursors]:
             raise UsageError(" ".join(lost))
+        if found is not self._vetted:
+            for name, before in known_in(self.cursors).items():
+                if now := found.tables.get(name):
+                    self._source.refuse_renamed_exclusion(now.schema, now.name, before.listed, now.listed)
+            self._vetted = found
         for remark in (remark for remark in found.remarks if remark not in self._said):
             log.warning("feed %s: %s", self._feed.name, remark)
         self._said.update(found.remarks)
         self._problems = list(found.obstacles.values())
         return found.tables
 
-    def _parcel(self, writer: Writer, position: int, tables: Mapping[str, SourceTable | None], lag: float) -> Parcel:
-        moves = self.cursors.moves(self._origin, position, tables, self._checksums.sums, self._watch.marks)
+    def _parcel(
+        self, writer: Writer, position: int, last: Commit, tables: Mapping[str, SourceTable | None], lag: float
+    ) -> Parcel:
+        moves = self.cursors.moves(self._origin, position, last, tables, self._checksums.sums, self._watch.marks)
         if (is_at_goal := self._is_at_goal(position)) and REQUEST in self.cursors:
             moves[REQUEST] = Move(self.cursors[REQUEST], None)
         if is_at_goal and not self._feed.once:

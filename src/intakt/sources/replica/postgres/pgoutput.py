@@ -36,9 +36,15 @@ class _Relation:
     has_checksum: bool
 
 
+Commit = tuple[int, int]
+"""Where a transaction ends in the log, and when it committed."""
+
+
 class Decoder:
-    def __init__(self, tables: Mapping[str, SourceTable], checksums: Checksums, position: int) -> None:
-        self.writer, self._checksums = Writer(), checksums
+    def __init__(
+        self, tables: Mapping[str, SourceTable], checksums: Checksums, position: int, last_commit: Commit
+    ) -> None:
+        self.writer, self._checksums, self.last_commit = Writer(), checksums, last_commit
         self.position = position
         """Every transaction that committed before it is in the writer, or in an earlier one."""
         self.is_in_transaction = self.is_awaited = False
@@ -75,7 +81,7 @@ class Decoder:
                 self.is_in_transaction = True
                 self._checksums.begin(xid)
             elif kind == _COMMIT:
-                self.position, committed_at = _commit(message, _KIND + 10)
+                self.position, committed_at = self.last_commit = _commit(message, _KIND + 10)
                 self.is_in_transaction, self.lag = False, max(_sent_at(message, 17)[0] - committed_at, 0) / 1e6
             elif kind == _RELATION:
                 self._describe(message)
@@ -135,7 +141,9 @@ class Decoder:
         known = self._tables[name]
         columns, key = [column.name for column in known.table.columns], known.table.key
         is_identified = known.sends == INSERTS or is_full or (key and identity.issuperset(key))
-        if tuple(map(types.get, columns)) != known.types or not is_identified:
+        # Names that were exchanged for a while leave no trace in the catalog.
+        in_order = [column for leaf in known.leaves if leaf.oid == oid for column in leaf.columns if column in places]
+        if tuple(map(types.get, columns)) != known.types or in_order != list(places) or not is_identified:
             self.mark_stale([name])
             return
         chosen = None if columns == list(places) else _picker([places[column] for column in columns])

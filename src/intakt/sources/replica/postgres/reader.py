@@ -73,7 +73,7 @@ class LogReader(Reader):
         if SLOT in cursors:
             if not self._watch:
                 self._watch = Slot(session.connect(self._source), cursors[SLOT])
-                self._catalog = catalog.Latest(self._watch.db, self._source, cursors[SLOT], cursors.get(INTO, ""))
+                self._catalog = catalog.Latest(self._watch.db, self._source, cursors[SLOT], cursors.get(INTO, ""), dict)
             self._watch.withdraw(self._catalog())
 
     def _let_go(self) -> None:

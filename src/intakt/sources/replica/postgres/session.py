@@ -100,6 +100,11 @@ def translate_errors() -> Iterator[None]:
             raise UnavailableError(
                 f"its source cannot be read at present: {cause}. Check that it is up, and run `intakt check`."
             ) from None
+        if isinstance(error, psycopg.errors.CharacterNotInRepertoire | psycopg.errors.UntranslatableCharacter):
+            raise IntaktError(
+                f"its source holds a text that cannot be sent as UTF-8: {cause}. Correct that value there. "
+                "Its log keeps the old one, so then run `intakt release FEED`, and the replica copies its tables anew."
+            ) from None
         raise IntaktError(f"its source refuses: {cause}. Run `intakt check`.") from None
 
 
@@ -110,7 +115,9 @@ def _url(source: ReplicaSettings) -> str:
 def _parts(source: ReplicaSettings) -> dict[str, str]:
     try:
         parts = {name: str(each) for name, each in conninfo_to_dict(_SCHEME.sub("postgresql://", _url(source))).items()}
-    except psycopg.ProgrammingError:  # its message would quote the password
+    except psycopg.ProgrammingError as error:  # its message may quote the password
+        if unknown := re.search(r'URI query parameter: "(\w+)"', str(error)):
+            raise UsageError(f"`url` has the parameter {unknown[1]}, which libpq does not know. Take it out.") from None
         parts = None
     if (
         parts is None

@@ -44,9 +44,11 @@ class Slot:
         """Which log this is, and which publications. A position means nothing in another."""
         return str(SQL.value(self.db, "origin", names=list(self.publications.values())))
 
-    def has_changes_from(self, position: int) -> bool:
+    def confirmed_before(self, position: int) -> int | None:
+        """Where the slot stands. None unless it has the changes from this position on."""
         confirmed = SQL.value(self.db, "confirmed", name=self.name)
-        return confirmed is not None and lsn(confirmed) <= position <= lsn(SQL.value(self.db, "flushed"))
+        has_changes = confirmed is not None and lsn(confirmed) <= position <= lsn(SQL.value(self.db, "flushed"))
+        return lsn(confirmed) if has_changes else None
 
     def retained_bytes(self) -> int | None:
         retained: int | None = SQL.value(self.db, "retained", name=self.name)
