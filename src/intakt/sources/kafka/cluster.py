@@ -6,7 +6,6 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from confluent_kafka import (
-    ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -81,10 +80,12 @@ class Cluster:
                 found[resource.name] = int(stated.get("delete.retention.ms") or DEFAULT_DELETE_RETENTION)
         return found
 
-    def check_group(self, group: str, partitions: dict[str, Partition]) -> None:
-        """Whether the user may use the group, found without joining it."""
-        asked = ConsumerGroupTopicPartitions(group, [TopicPartition(*found[:2]) for found in partitions.values()])
-        futures = self._admin.list_consumer_group_offsets([asked], request_timeout=ANSWER_SECONDS)
+    def check_group(self, group: str) -> None:
+        """Whether the user may use the group, found without joining it.
+
+        Asking for its offsets instead would crash librdkafka whenever the coordinator has only just been chosen.
+        """
+        futures = self._admin.describe_consumer_groups([group], request_timeout=ANSWER_SECONDS)
         with suppress(UnavailableError):  # a coordinator that is still loading refuses nobody
             self._answer(futures[group], f"the group {group}")
 

@@ -38,7 +38,7 @@ class Kafka(KafkaSettings, frozen=True, kw_only=True):
     def check(self, feed: FeedContext) -> list[str]:
         with closing(self._cluster()) as cluster:
             partitions, moves = starting_moves(cluster, feed, self.start, self.accept_loss)
-            cluster.check_group(self._group(feed), partitions)
+            cluster.check_group(self._group(feed))
             leaderless = cluster.problems()
         if registry := self._registry():
             with closing(registry):
