@@ -34,6 +34,7 @@ if (document.querySelector("[data-refresh]")) {
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 
 let sentAt = 0; // by this page, which the answer replaces
+addEventListener("pagehide", () => (sentAt = 0));
 addEventListener("submit", (event) => {
   if ((event.submitter?.formMethod || event.target.method) !== "post") return;
   if (Date.now() - sentAt < 1000) event.preventDefault();
