@@ -39,7 +39,7 @@ def test_bytes_and_streams(place):
 
 
 def test_what_cannot_be_loaded_is_named(place):
-    for source in ({"id": 1}, io.StringIO("id\n1\n"), pl.LazyFrame({"id": [1]})):
+    for source in (1, io.StringIO("id\n1\n"), pl.LazyFrame({"id": [1]})):
         with pytest.raises(UsageError):
             place.api.load(source, "t")
     with pytest.raises(InputError, match="no file"):

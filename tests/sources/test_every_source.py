@@ -17,7 +17,7 @@ from intakt import registry
 
 SOURCES = sorted(name for name, point in registry.installed("source").items() if point.module.startswith("intakt."))
 SOURCES += ["singer_postgres"]  # a second tap
-SLOW = ("kafka", "rabbitmq", "replica", "sftp", "singer", "singer_postgres")
+SLOW = ("bucket", "kafka", "mqtt", "rabbitmq", "replica", "sftp", "singer", "singer_postgres")
 
 
 @pytest.fixture(
