@@ -9,27 +9,34 @@ from support.postgres import PASSWORD, external_server
 from support.rig import Rig
 
 
-class DatabaseRig(Rig):
-    redelivers = True
+class PostgresRig(Rig):
+    """It publishes by inserting into `table`, in a database of its own."""
 
-    def __init__(self, server):
-        self.server, self.owner = server, server.new_owner()
-        self.url = server.url(self.owner, self.owner)
+    def __init__(self, server, owner, table):
+        self.server, self.owner, self.table, self.url = server, owner, table, server.url(owner, owner)
         self.environment = {"ORIGIN_URL": self.url, "ORIGIN_PASSWORD": PASSWORD}
-        self.source = {"type": "database", "url": {"env": "ORIGIN_URL"}, "poll_seconds": 0.1}
-        self.source |= {"table": "notes", "cursor": "id", "look_back": 10}
-        self.execute("create table notes (id bigint primary key, text text)")
 
     def execute(self, statement, values=None):
         with psycopg.connect(self.url) as db:
             db.execute(statement, values)
 
     def publish(self, records):
-        self.execute("insert into notes select * from json_populate_recordset(null::notes, %s)", [json.dumps(records)])
+        rows = f"json_populate_recordset(null::{self.table}, %s)"
+        self.execute(f"insert into {self.table} select * from {rows}", [json.dumps(records)])
 
     def restart(self):
         self.server.stop()
         self.server.start()
+
+
+class DatabaseRig(PostgresRig):
+    redelivers = True
+
+    def __init__(self, server):
+        super().__init__(server, server.new_owner(), "notes")
+        self.source = {"type": "database", "url": {"env": "ORIGIN_URL"}, "poll_seconds": 0.1}
+        self.source |= {"table": "notes", "cursor": "id", "look_back": 10}
+        self.execute("create table notes (id bigint primary key, text text)")
 
     def faulty(self):
         return [
