@@ -64,3 +64,13 @@ def test_a_feed_remembers_what_its_earlier_files_proved(place):
 def test_a_point_that_is_taken_for_thousands_by_hearsay_is_reported(place):
     assert place.load("id;kg\n1;1,5\n2;2.500\n").notices == []
     assert "the point in '1.234'" in place.load("id,kg\n3,1.234\n", name="next.csv").notices[0]
+
+
+@pytest.mark.parametrize(("points", "outcome"), [(1500, "1234"), (100, "--decimal")])
+def test_many_proofs_outweigh_any_number_of_doubts(points, outcome):
+    saved = "x\ty\n" + "1,234\t0.5\n" * points + "1,234\t7\n" * 30_000
+    try:
+        found = columns_of(saved)["x"].values[0]
+    except InputError as error:
+        found = str(error)
+    assert outcome in found.split()

@@ -7,6 +7,10 @@ from support.commands import run
 from support.delimited import columns_of
 
 from intakt.errors import InputError
+from intakt.schema import inference, traits
+from intakt.schema.memory import Memory
+from intakt.schema.options import Options
+from intakt.schema.profile import Profile
 
 YEAR = date.today().year
 
@@ -38,6 +42,8 @@ def column(name, texts, beside="a", delimiter=",", **options):
         ("shift", "2025-07-01 22:00-06:00", "a"),
         ("version", "1.10|1.9", "a"),
         ("python", "3.9|3.10|3.11|3.9", "a"),
+        ("python", "3.7|3.10", "a"),
+        ("firmware", "3.1|3.2", "a"),
         ("version", "2024.1.5", "a"),
         ("dial code", "+44|+1", "a"),
         ("part no", "12/11/10", "a"),
@@ -54,6 +60,7 @@ def test_a_spelling_with_a_rival_reading_stays_text(name, texts, beside):
         ("price", "3,50|4,25", "a", "3.50|4.25"),
         ("q", "3.9|3.10|4.75", "a", "3.9|3.10|4.75"),
         ("price", "3.9|3.10", "a", "3.9|3.10"),
+        ("q", "28.5|30.10", "a", "28.5|30.10"),
         ("q", "1,234,567|987", "a", "1234567|987"),
         ("q", "101,102|12,000", "3.5", "101102|12000"),
         ("q", "24,279|733,391|1,502,000", "a", "24279|733391|1502000"),
@@ -78,6 +85,15 @@ def test_evidence_settles_a_spelling(name, texts, beside, values):
     assert (found.type != "text", found.values, found.reasons) == (True, values.split("|"), [])
 
 
+def test_the_tables_name_only_facts_that_exist(monkeypatch):
+    monkeypatch.setattr(inference, "_holding", lambda **facts: set(facts))
+    known = inference.facts_of("q", Profile(), inference.Context.of({}, Options(), Memory()))
+    known |= {"version_column", *traits.OF_NUMBERS, *traits.OF_DATES}
+    known.update(*(each.takes for each in inference.CANDIDATES))
+    used = [{each.spelling, *each.when, *each.unless} for rivals in inference.RIVALS.values() for each in rivals]
+    assert set().union(*used, *(each.needs for each in inference.CANDIDATES)) - known == set()
+
+
 def test_a_century_with_no_sign_is_asked_about():
     with pytest.raises(InputError, match=f"--two-digit-years-from {YEAR - 99}"):
         column("q", "25/04/55|13/07/85")
@@ -92,6 +108,11 @@ def test_days_that_may_start_with_their_year_are_asked_about():
 def test_what_an_author_typed_as_a_string_needs_more(place):
     place.load('{"q": 3, "r": 1, "s": "12/11/25"}\n{"q": "1,2", "r": "0,5", "s": "13/11/25"}\n', name="a.jsonl")
     assert place.texts("q", "r", "s") == [("3", "1", "12/11/25"), ("1,2", "0.5", "13/11/25")]
+
+
+def test_a_version_column_with_fractions_stays_a_number(place):
+    place.load("id,version\n1,2.5\n1,10.0\n1,3.5\n", key="id", version="version")
+    assert (place.types()["version"], place.texts("version")) == ("numeric", ["10.0"])
 
 
 def test_a_key_keeps_sections_apart(place):

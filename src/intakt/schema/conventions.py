@@ -5,9 +5,8 @@ feed remembers. The answer is then weighed: a few values neither overturn the fe
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from datetime import date
-from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -17,15 +16,20 @@ from intakt.errors import InputError
 from intakt.schema.memory import ASSUMED, STRAY, Memory, Tally, given_in
 from intakt.schema.name_signs import NameSigns
 from intakt.schema.options import Options, Style
-from intakt.schema.profile import Example, Profile
+from intakt.schema.profile import ENOUGH_PROOFS, Example, Profile
 from intakt.schema.types import MOMENTS, NUMBERS, base_type
 
 ENOUGH = 20  # so many values in earlier files make a habit
 SOON, LATELY = 5, 10  # years: a date in the next few is no sign of the last century
 _GROUPED_UNDER = {",": "dotted", ".": "commaed"}  # the shape that each decimal mark takes for thousands
+_QUESTIONS = {"decimal": ("numbers", "--decimal", (".", ",")), "date_order": ("dates", "--date-order", ("dmy", "mdy"))}
 
 
 class Evidence(NamedTuple):
+    """What one field's values show of one option."""
+
+    option: str
+    field: str
     possible: set[str]
     """The choices under which all of the field's values can be read."""
     in_doubt: Example | None
@@ -34,6 +38,8 @@ class Evidence(NamedTuple):
     """For each choice, how many values can be read under no other."""
     doubtful: int
     """How many values depend on the choice."""
+    default: str | None
+    """The choice that needs no proof."""
 
 
 def settle_styles(
@@ -46,24 +52,21 @@ def settle_styles(
         return dict.fromkeys(fields, msgspec.convert({**given, "undecided": undecided}, Style)), {}
     choices = {field: {**memory.given, **given} for field in fields}
     learned: dict[str, Counter[str]] = {option: Counter() for option in ("decimal", "date_order", ASSUMED)}
-    questions: list[tuple[str, tuple[str, ...], Callable[[Profile], Evidence]]] = [
-        ("decimal", NUMBERS, _decimal_evidence),
-        ("date_order", MOMENTS, partial(_order_evidence, year_first_asked=memory.guide("date_order") == "ymd")),
-    ]
-    for option, types, examine in questions:
+    for option, types in (("decimal", NUMBERS), ("date_order", MOMENTS)):
         if option in given:
             continue
-        evidence = {field: examine(profile) for field, (type_, profile) in fields.items() if base_type(type_) in types}
-        proved = {next(iter(found.possible)) for found in evidence.values() if len(found.possible) == 1}
-        in_file = sum((Counter(found.proofs) for found in evidence.values()), Counter[str]())
+        profiles = {field: profile for field, (type_, profile) in fields.items() if base_type(type_) in types}
+        evidence = {field: _evidence(option, field, profile, options, memory) for field, profile in profiles.items()}
+        proved = {min(found.possible) for found in evidence.values() if len(found.possible) == 1}
         # With proofs for both, the file's other fields and its forerunners are no guide.
-        context = None if len(proved) > 1 else next(iter(proved), memory.guide(option))
+        guide = None if len(proved) > 1 else min(proved, default=memory.guide(option))
         for field, found in evidence.items():
-            choice = _choose(option, field, found, context, options)
-            choice = _against_habit(option, field, found, choice, in_file[choice], memory)
+            choice = _likeliest(found, guide)
+            proofs = sum(each.proofs.get(choice, 0) for each in evidence.values())
+            choice = _against_habit(found, choice, proofs, memory)
             if option == "decimal":
-                choice = _against_grouping(field, fields[field][1], choice, in_file[choice], memory, options)
-                learned[ASSUMED]["."] += fields[field][1].counts["dotted"] * (choice == ".")
+                choice = _against_grouping(found, profiles[field], choice, proofs, memory, options)
+                learned[ASSUMED]["."] += profiles[field].counts["dotted"] * (choice == ".")
             choices[field][option] = choice
             learned[option][choice] += found.proofs.get(choice, 0)
     styles = {field: msgspec.convert(own, Style) for field, own in choices.items()}
@@ -108,71 +111,65 @@ def doubtful_thousands(field: str, type_: str, profile: Profile, style: Style, o
     )
 
 
-def _decimal_evidence(profile: Profile) -> Evidence:
-    examples, counts = map(profile.shapes.get, ("commaed", "dotted", "comma")), profile.counts
-    proofs = {".": counts["point"], ",": counts["comma"]}
-    return Evidence(
-        profile.possible_marks(), next(filter(None, examples), None), proofs, counts["dotted"] + counts["commaed"]
-    )
-
-
-def _order_evidence(profile: Profile, *, year_first_asked: bool) -> Evidence:
+def _evidence(option: str, field: str, profile: Profile, options: Options, memory: Memory) -> Evidence:
+    counts = profile.counts
+    if option == "decimal":
+        marks, proofs = profile.possible_marks(), {".": counts["point"], ",": counts["comma"]}
+        example = next(filter(None, map(profile.shapes.get, ("commaed", "dotted", "comma"))), None)
+        # Semicolons are the sign of a land where 1.234 may be a thousand and more.
+        is_plain = not example or (marks and "," not in example.text and options.delimiter != ";")
+        return Evidence(
+            option, field, marks, example, proofs, counts["dotted"] + counts["commaed"], "." if is_plain else None
+        )
     # What is a date in no order will be a skip, and says nothing about the others.
-    orders = filter(None, profile.possible_orders(year_first_asked=year_first_asked))
-    possible = {"dmy", "mdy", "ymd"}.intersection(*orders)
-    proofs = dict.fromkeys(possible, max(profile.counts["one_order"], 1)) if len(possible) == 1 else {}
-    example = profile.ambiguous_date if possible else next(iter(profile.orders.values()))
-    if "ymd" in possible and len(possible) == 2:
+    sorts = filter(None, profile.possible_orders(year_first_asked=memory.guide("date_order") == "ymd"))
+    orders = {"dmy", "mdy", "ymd"}.intersection(*sorts)
+    proofs = dict.fromkeys(orders, max(counts["one_order"], 1)) if len(orders) == 1 else {}
+    example = profile.ambiguous_date if orders else next(iter(profile.orders.values()))
+    if "ymd" in orders and len(orders) == 2:
         example = example or next(iter(profile.short_years.values()), None)
-    return Evidence(possible, example, proofs, profile.counts["two_orders"])
+    return Evidence(option, field, orders, example, proofs, counts["two_orders"], None if example else min(orders))
 
 
-def _choose(option: str, field: str, found: Evidence, context: str | None, options: Options) -> str:
+def _likeliest(found: Evidence, guide: str | None) -> str:
     if len(found.possible) == 1:
-        return next(iter(found.possible))
-    if context and (context in found.possible or not found.possible):
-        return context
-    if found.in_doubt is None:
-        return "." if option == "decimal" else min(found.possible)
-    if option == "date_order":
-        trouble = "can be read in more than one order" if found.possible else "do not all follow one order"
-        raise _question(option, field, trouble, found.in_doubt, found.possible)
-    # Semicolons are the sign of a land where 1.234 may be a thousand and more.
-    if found.possible and "," not in found.in_doubt.text and options.delimiter != ";":
-        return "."
-    trouble = "could have a decimal point or a decimal comma" if found.possible else "mix decimal points and commas"
-    raise _question(option, field, trouble, found.in_doubt, set())
-
-
-def _against_habit(option: str, field: str, found: Evidence, choice: str, proofs: int, memory: Memory) -> str:
-    """The feed's habit gives way only to more values than the change would touch."""
-    habit = memory.guide(option) or (memory.guide(ASSUMED) if option == "decimal" else None)
-    if habit in (None, choice) or proofs >= found.doubtful or found.in_doubt is None:
+        return min(found.possible)
+    if choice := (guide if guide in found.possible or not found.possible else None) or found.default:
         return choice
-    if option == "decimal" and proofs * STRAY <= found.doubtful:
+    trouble = "can be read in more than one way" if found.possible else "are not all written in one way"
+    raise _question(found, trouble, found.possible)
+
+
+def _against_habit(found: Evidence, choice: str, proofs: int, memory: Memory) -> str:
+    """The feed's habit gives way only to more values than the change would touch."""
+    habit = memory.guide(found.option) or (memory.guide(ASSUMED) if found.option == "decimal" else None)
+    if habit in (None, choice) or proofs >= min(found.doubtful, ENOUGH_PROOFS) or found.in_doubt is None:
+        return choice
+    if found.option == "decimal" and proofs * STRAY <= found.doubtful:
         return str(habit)
     trouble = "are written otherwise than in this feed's earlier files, to judge by a few values"
-    raise _question(option, field, trouble, found.in_doubt, {choice, habit})
+    raise _question(found, trouble, {choice, habit})
 
 
-def _against_grouping(field: str, profile: Profile, mark: str, proofs: int, memory: Memory, options: Options) -> str:
+def _against_grouping(
+    found: Evidence, profile: Profile, mark: str, proofs: int, memory: Memory, options: Options
+) -> str:
     """Reading 43.437 as 43437 takes more than a stray 1,5."""
-    shape = _GROUPED_UNDER[mark]
-    grouped, support = profile.counts[shape], proofs + memory.support("decimal", mark)
-    is_stray, has_semicolons = support * STRAY <= grouped, options.delimiter == ";"
-    is_borne_out = support >= grouped or (support > 1 and support * 4 >= grouped) or "millions" in profile.traits
-    if is_borne_out or memory.support("decimal", mark) >= ENOUGH or shape not in profile.shapes:
+    shape, earlier = _GROUPED_UNDER[mark], memory.support("decimal", mark)
+    grouped, support = profile.counts[shape], proofs + earlier
+    is_stray, is_expected = support * STRAY <= grouped, mark == "," and options.delimiter == ";"
+    needed = min(grouped, max(2, grouped / 4), ENOUGH_PROOFS)
+    is_borne_out = support >= needed or earlier >= ENOUGH or "millions" in profile.traits
+    if is_borne_out or shape not in profile.shapes or (is_expected and not is_stray):
         return mark
-    if mark == "," and has_semicolons and not is_stray:
-        return mark
-    if mark == "," and is_stray and not has_semicolons and memory.guide("decimal") != ",":
+    if mark == "," and is_stray and not is_expected and memory.guide("decimal") != ",":
         return "."
-    raise _question("decimal", field, "could have a decimal point or a decimal comma", profile.shapes[shape], set())
+    raise _question(found._replace(in_doubt=profile.shapes[shape]), "can be read in more than one way", set())
 
 
-def _question(option: str, field: str, trouble: str, example: Example, orders: set[str]) -> InputError:
-    where = f"{trouble} ({example.text!r} at position {example.position})"
-    if option == "decimal":
-        return InputError(f"the numbers in {field!r} {where}. Give --decimal . or --decimal ,")
-    readings = " or ".join(f"--date-order {order}" for order in sorted(orders or ("dmy", "mdy")))
-    return InputError(f"the dates in {field!r} {where}. Give {readings}.")
+def _question(found: Evidence, trouble: str, choices: set[str]) -> InputError:
+    assert found.in_doubt
+    values, flag, usual = _QUESTIONS[found.option]
+    remedies = " or ".join(f"{flag} {choice}" for choice in (sorted(choices) if choices - set(usual) else usual))
+    where = f"{found.in_doubt.text!r} at position {found.in_doubt.position}"
+    return InputError(f"the {values} in {found.field!r} {trouble} ({where}). Give {remedies} to settle it.")

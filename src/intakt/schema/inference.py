@@ -1,11 +1,13 @@
-"""Gives a new column its type: the narrowest that holds every value, if the evidence bears that reading out.
+"""Gives a new column its type, by two tables over one set of facts.
 
-Text loses nothing, so it is the answer wherever a type would change what a spelling means on a guess. `_doubts` lists
-those cases. `conventions` then settles how the values of a typed column are read.
+The first of the CANDIDATES that takes every value is the likeliest type. It is then checked against the RIVALS, and the
+column is text, which loses nothing, if one of them stands. `conventions` settles how a typed column's values are read.
+
+A fact is a shape or trait of some value, a sign in the name (`named_code`), or one from `Context` or `facts_of`.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import re
+from collections.abc import Set
 from itertools import combinations
 from typing import NamedTuple
 
@@ -13,153 +15,167 @@ from intakt.schema.memory import Memory
 from intakt.schema.moments import ORDERS
 from intakt.schema.name_signs import NameSigns
 from intakt.schema.options import Options
-from intakt.schema.profile import Example, Profile
-from intakt.schema.types import FLOATS, MOMENTS, NUMBERS, QUOTED, UNTYPED
+from intakt.schema.profile import VERSIONS, Profile
+from intakt.schema.types import FLOATS, INTEGER_BITS, MOMENTS, NUMBERS, QUOTED, UNTYPED
 
 ODD_VALUES_SHARE = 0.2
 MANY_DATES = 12  # so many different codes would hardly all be days that exist
-MANY_PAIRS = 8
+MANY_PAIRS = 8  # half of all decimals are no rising pair
 _NO_EVIDENCE = {"missing", "error"}
-_WHOLE = {"whole", "compact"}
-_NUMBER = {*_WHOLE, "number", "point", "comma", "dotted", "commaed"}
-_TYPE_OF = {**dict.fromkeys(_NUMBER, "numeric"), "padded": "text", "zero_date": "text", "am_pm": "time"}
+_FINITE = {"whole", "compact", "point", "comma", "dotted", "commaed"}
+_DAYS = {"date", "compact", "zero_date"}
 
 
-@dataclass(frozen=True)
-class Context:
-    """What speaks for a reading beside the field's own values."""
+class Candidate(NamedTuple):
+    type: str
+    takes: Set[str]
+    """Shapes of text, and the types of a typed source."""
+    needs: Set[str] = frozenset()
+
+
+class Rival(NamedTuple):
+    """Another meaning of a spelling. It stands `when` all of some facts hold, `unless` any of some others does."""
+
+    spelling: str
+    meaning: str
+    when: Set[str] = frozenset()
+    unless: Set[str] = frozenset()
+
+
+CANDIDATES = (
+    Candidate("text", {"zero_date"}),
+    Candidate("date", {"compact"}, needs={"named_date"}),  # 20250425
+    Candidate("double precision", {*FLOATS}),
+    Candidate("bigint", {"whole", "compact", "numeric", *INTEGER_BITS}, needs={"joinable"}),
+    Candidate("numeric", {"number", *_FINITE, *NUMBERS}),
+    Candidate("date", _DAYS),
+    Candidate("timestamptz", {*_DAYS, *MOMENTS}, needs={"told_timezone"}),
+    Candidate("timestamptz", {"timestamptz", "zero_date"}),
+    Candidate("timestamp", {*_DAYS, "timestamp"}),
+    Candidate("time", {"time", "am_pm"}),
+    Candidate("interval", {"time", "interval"}),
+    Candidate("boolean", {"boolean"}),
+)
+
+_VERSION = "a version, in which 1.10 is not 1.1"
+_SURE_COMMA = {"sure_comma", "told_decimal"}
+_SURE_DATE = {"named_date", "sure_date", "many_dates"}
+_DATE_RIVALS = (
+    Rival("short_year", "a code", when={"named_code"}),
+    Rival("dotted_date", "a code", when={"named_code"}),
+    Rival("short_year", "a code", when={"quoted"}, unless={*_SURE_DATE, "told_order"}),
+    Rival("three_pairs", "a code", unless={*_SURE_DATE, "told_order", "remembered_order"}),  # 20-11-45
+    Rival("bare_offset", "a span of time", when={"named_span"}),  # 08:00-09:00
+    Rival("bare_offset", "a span of time", when={"mostly_spans"}, unless={"sure_offset"}),
+)
+_NUMBER_RIVALS = (
+    Rival("respelled", "a code", when={"named_code"}),
+    Rival("dotted", "a code", when={"named_code", "file_has_commas"}),
+    Rival("point", _VERSION, when={"named_version"}, unless={"version_column"}),
+    Rival("last_zero", _VERSION, when={"one_decimal", "identifies"}),
+    Rival("last_zero", _VERSION, when={"past_nine"}),
+    Rival("infinite", "a word", unless=_FINITE),
+    Rival("exponent", "a code", unless={"sure_exponent", "point"}),  # 7137e52
+    Rival("address", "an address", unless={"sure_thousands"}),
+    Rival("triples", "a list or a code", unless={"sure_thousands"}),  # 101,102,103
+    Rival("two_triples", "a list", when={"file_has_points"}, unless={"sure_thousands", "told_decimal"}),
+    Rival("dotted", "a fraction", when={"only_dotted", "file_may_have_commas"}, unless={"round", "told_decimal"}),
+    Rival("pair", "a list", when={"quoted"}, unless=_SURE_COMMA),  # 1,2
+    Rival("pair", "a list", when={"many_pairs"}, unless=_SURE_COMMA),
+    Rival("pair", "a list", when={"one_decimal", "last_zero"}, unless=_SURE_COMMA),  # nobody writes 1,2 and 2,10
+    Rival("pair", "a list", unless={*_SURE_COMMA, "file_has_commas", "lone_decimals"}),
+    Rival("negative", "no negative number", unless={"booked"}),  # (30.00)
+)
+RIVALS = {**dict.fromkeys(MOMENTS, _DATE_RIVALS), **dict.fromkeys(NUMBERS, _NUMBER_RIVALS)}
+
+
+class Context(NamedTuple):
+    """What the options, the file's other fields and the feed's earlier files say."""
 
     options: Options
-    has_points: bool = False
-    """Whether a field of the file has numbers with a decimal point."""
-    has_commas: bool = False
-    """Whether one has a decimal comma that cannot be a list's, or the feed's earlier files had."""
-    has_date_order: bool = False
-    may_have_commas: bool = False
-    """Whether a field of the file may be read with a decimal comma."""
+    facts: set[str]
 
     @classmethod
     def of(cls, profiles: dict[str, Profile], options: Options, memory: Memory) -> "Context":
-        numbers = {name: each for name, each in profiles.items() if each.shapes.keys() <= _NUMBER | _NO_EVIDENCE}
-        has_points = any("point" in each.shapes and not NameSigns(name).code for name, each in numbers.items())
-        has_commas = any("sure_comma" in each.traits for each in numbers.values())
+        numbers = {name: p for name, p in profiles.items() if p.shapes.keys() <= {"number", *_FINITE, *_NO_EVIDENCE}}
         paired = [name for name, each in numbers.items() if "comma" in each.shapes]
-        return cls(
-            options,
-            has_points=has_points,
-            has_commas=has_commas or (options.decimal or memory.guide("decimal")) == ",",
-            has_date_order=bool(options.date_order or memory.guide("date_order")),
-            may_have_commas=has_commas or any(options.delimiter != "," or NameSigns(name).amount for name in paired),
+        has_commas = any("sure_comma" in each.traits for each in numbers.values())
+        facts = _holding(
+            told_decimal=options.decimal,
+            told_order=options.date_order,
+            told_timezone=options.timezone,
+            remembered_order=memory.guide("date_order"),
+            file_has_points=any("point" in p.shapes and not NameSigns(name).code for name, p in numbers.items()),
+            file_has_commas=has_commas or (options.decimal or memory.guide("decimal")) == ",",
+            file_may_have_commas=has_commas or any(options.delimiter != "," or NameSigns(n).amount for n in paired),
         )
+        return cls(options, facts)
 
 
-class Inferred(NamedTuple):
-    type: str | None
-    """None while there is nothing to go by."""
-    why_text: str | None = None
-    """The cause, where someone might have expected another type."""
-
-
-def infer_type(name: str, profile: Profile, context: Context, *, in_key: bool = False) -> Inferred:
-    if not profile.kinds:
-        return Inferred(profile.stated_kind)
-    typed, signs = profile.kinds - {UNTYPED, QUOTED}, NameSigns(name)
-    if typed & {"jsonb", "text"}:
-        return Inferred("jsonb" if "jsonb" in typed else "text")
-    type_ = _common_type(typed | _types_of_shapes(profile, signs, context.options), profile, context.options)
-    if profile.kinds == {QUOTED} and type_ in ("numeric", "boolean"):
-        return Inferred("text")  # its writer had numbers and booleans, and chose a string
-    if type_ == "text":
-        return Inferred("text", _misfit(profile))
-    for example, rival in _doubts(type_, profile, signs, context, in_key):
-        if example:
-            return Inferred("text", f"{example.text!r} at position {example.position} may be {rival}")
-    is_whole = profile.only_whole and profile.shapes.keys() <= _WHOLE | _NO_EVIDENCE and not typed & set(FLOATS)
-    return Inferred("bigint" if type_ == "numeric" and (in_key or signs.refers) and is_whole else type_)
-
-
-def _doubts(
-    type_: str, profile: Profile, signs: NameSigns, context: Context, in_key: bool
-) -> Iterator[tuple[Example | None, str]]:
-    """Each spelling that has a rival reading which nothing rules out, with an example if the field has one."""
-    has, options = profile.traits.get, context.options
-    if type_ in MOMENTS:
-        is_told = signs.date or (context.has_date_order and QUOTED not in profile.kinds)
-        if signs.code:
-            yield has("short_year") or has("dotted_date"), "a code"
-        if not (is_told or has("sure_date") or options.date_order or profile.counts["short_year"] >= MANY_DATES):
-            yield has("short_year" if QUOTED in profile.kinds else "three_pairs"), "a code"
-        if signs.span or (profile.counts["span"] * 2 > profile.counts["bare_offset"] and not has("sure_offset")):
-            yield has("bare_offset"), "a span of time"
-    if type_ != "numeric":
-        return
-    if signs.code:
-        yield has("respelled") or (profile.shapes.get("dotted") if context.has_commas else None), "a code"
-    counts_past_nine = has("ninth") and has("tenth") and not (signs.amount or has("measured"))
-    if signs.version or counts_past_nine or ((signs.code or in_key) and has("one_decimal")):
-        yield has("last_zero"), "a version, in which 1.10 is not 1.1"
-    if profile.shapes.keys() <= _NO_EVIDENCE | {"number"}:
-        yield has("infinite"), "a word"
-    if not (has("sure_exponent") or "point" in profile.shapes or signs.amount):
-        yield has("exponent"), "a code"
-    if not (has("sure_thousands") or signs.amount):
-        yield has("address"), "an address"
-        yield has("triples"), "a list or a code"
-        if context.has_points and not options.decimal:
-            yield has("two_triples"), "a list"
-    is_all_dotted = profile.shapes.keys() - _NO_EVIDENCE == {"dotted"}
-    has_round = profile.counts["round_thousands"] * 4 > profile.values
-    if is_all_dotted and context.may_have_commas and not (options.decimal or signs.amount or has_round):
-        yield profile.shapes["dotted"], "no thousands, although other columns have decimal commas"
-    if may_be_lists(profile, signs, context):
-        yield has("pair"), "a list"
+def facts_of(name: str, profile: Profile, context: Context, *, in_key: bool = False) -> set[str]:
+    signs, counts, delimiter = NameSigns(name), profile.counts, context.options.delimiter
+    seen = {*profile.shapes, *profile.traits, *context.facts}
+    has_only_pairs = "whole" not in seen and 1 < counts["pair"] < MANY_PAIRS
+    has_only_halves = delimiter == ";" and "pair_not_half" not in seen
     # A table of estimates has a small standard error in brackets below each.
-    may_be_errors = not has("large_negative") and profile.counts["negative"] * 2.5 >= profile.values
-    if not signs.amount and (has("minus") or may_be_errors or not has("sure_negative") or not has("positive")):
-        yield has("negative"), "no negative number"
+    may_be_errors = "large_negative" not in seen and counts["negative"] * 2.5 >= profile.values
+    return seen | _holding(
+        **{f"named_{sign}": holds for sign, holds in vars(signs).items()},
+        quoted=QUOTED in profile.kinds,
+        joinable=(in_key or signs.refers) and profile.only_whole,
+        identifies=in_key or signs.code,
+        many_dates=counts["short_year"] >= MANY_DATES,
+        mostly_spans=counts["span"] * 2 > counts["bare_offset"],
+        only_dotted=profile.shapes.keys() - _NO_EVIDENCE == {"dotted"},
+        round=counts["round_thousands"] * 4 > profile.values,
+        past_nine=_counts_past_nine(profile.first_texts),
+        many_pairs=counts["pair_not_half"] >= MANY_PAIRS,
+        lone_decimals=(has_only_pairs or has_only_halves) and delimiter != "," and "file_has_points" not in seen,
+        booked=seen >= {"sure_negative", "positive"} and "minus" not in seen and not may_be_errors,
+    )
 
 
-def may_be_lists(profile: Profile, signs: NameSigns, context: Context) -> bool:
-    """Whether its only decimal commas, as in 1,2, may as well stand between the items of a list."""
-    has, options = profile.traits.get, context.options
-    if not has("pair") or has("sure_comma") or options.decimal or signs.amount:
-        return False
-    # Numbers are written with a fixed count of decimals or with no zero at the end, never as 1,2 beside 2,10.
-    if QUOTED in profile.kinds or (has("pair_of_digits") and has("pair_with_zero")):
-        return True
-    if context.has_commas:  # half of all decimals are no rising pair
-        return profile.counts["pair_not_half"] >= MANY_PAIRS
-    has_only_pairs = "whole" not in profile.shapes and 1 < profile.counts["pair"] < MANY_PAIRS
-    has_only_halves = options.delimiter == ";" and not has("pair_not_half")
-    return context.has_points or options.delimiter == "," or not (has_only_pairs or has_only_halves)
+def standing_rivals(type_: str, facts: set[str]) -> list[Rival]:
+    """A name such as `amount` rules out every rival of a number."""
+    rivals = () if type_ in NUMBERS and "named_amount" in facts else RIVALS.get(type_, ())
+    return [each for each in rivals if facts >= {each.spelling, *each.when} and facts.isdisjoint(each.unless)]
 
 
-def _types_of_shapes(profile: Profile, signs: NameSigns, options: Options) -> set[str]:
-    shapes = profile.shapes.keys() - _NO_EVIDENCE
-    # 20250425 is a day only where something else says so.
-    if shapes & {"compact", "zero_date"} and shapes <= {"compact", "zero_date", *MOMENTS} and shapes != {"zero_date"}:
-        shapes = shapes - {"compact", "zero_date"} | {"date"} if shapes != {"compact"} or signs.date else shapes
-    if profile.kinds & set(MOMENTS):
-        shapes -= {"zero_date"}
-    marks = profile.possible_marks() & set(options.decimal or ".,")
+def infer_type(profile: Profile, facts: set[str], options: Options) -> tuple[str | None, str | None]:
+    """The type, or None while there is nothing to go by. With it, the cause of a `text` that may surprise."""
+    typed = profile.kinds - {UNTYPED, QUOTED}
+    if not profile.kinds or typed & {"jsonb", "text"}:
+        return "jsonb" if "jsonb" in typed else "text" if typed else profile.stated_kind, None
+    found = typed | (profile.shapes.keys() - _NO_EVIDENCE)
+    type_ = next((each.type for each in CANDIDATES if found <= each.takes and each.needs <= facts), "text")
+    if len(found) == 1 and found <= typed - {"numeric", "timestamp"}:
+        (type_,) = found  # a source's own type stands, but those two leave the width and the zone open
+    if type_ == "text" or not _has_one_convention(profile, options):
+        return "text", _misfit(profile)
+    if profile.kinds == {QUOTED} and type_ in (*NUMBERS, "boolean"):
+        return "text", None  # its writer had numbers and booleans, and chose a string
+    for rival in standing_rivals(type_, facts):
+        position, text = (profile.shapes | profile.traits)[rival.spelling]
+        return "text", f"{text!r} at position {position} may be {rival.meaning}"
+    return type_, None
+
+
+def _holding(**facts: object) -> set[str]:
+    return {fact for fact, holds in facts.items() if holds}
+
+
+def _counts_past_nine(texts: set[str]) -> bool:
+    """Whether they could all be versions, with such as 3.10 beside 3.7. No minor version is 05 or 75."""
+    are_versions = all(re.fullmatch(r"[0-9]{1,2}(\.[12]?[0-9])?|[^0-9]*", text.strip()) for text in texts)
+    majors = {text[:-3] for text in texts if text.endswith((".10", ".20"))}
+    return are_versions and len(texts) <= VERSIONS and any(text[-2:-1] == "." and text[:-2] in majors for text in texts)
+
+
+def _has_one_convention(profile: Profile, options: Options) -> bool:
+    """Whether some decimal mark and date order, or those that were given, fit every value."""
     orders = set([options.date_order] if options.date_order else ORDERS)
     orders = orders.intersection(*profile.possible_orders(year_first_asked=options.date_order == "ymd"))
-    return {_TYPE_OF.get(shape, shape) for shape in shapes} if marks and orders else {"text"}
-
-
-def _common_type(types: set[str], profile: Profile, options: Options) -> str:
-    if types and types <= set(MOMENTS):
-        if options.timezone and types != {"date"}:
-            return "timestamptz"
-        if types == {"date", "timestamp"}:
-            return "timestamp"
-    if len(types) == 1:
-        return next(iter(types))
-    if types == {"time", "interval"} and "am_pm" not in profile.shapes:
-        return "interval"
-    if types and types <= set(NUMBERS):
-        return "double precision" if types <= set(FLOATS) else "numeric"
-    return "text"
+    return bool(orders and profile.possible_marks() & set(options.decimal or ".,"))
 
 
 def _misfit(profile: Profile) -> str | None:
@@ -167,18 +183,14 @@ def _misfit(profile: Profile) -> str | None:
     shapes = profile.shapes
     if odd := shapes.get("text"):
         others = shapes.keys() - {"text", "missing", "padded"} or profile.kinds & {"numeric", *MOMENTS}
-        if others and profile.texts <= max(1, profile.values * ODD_VALUES_SHARE):
+        if others and profile.counts["text"] <= max(1, profile.values * ODD_VALUES_SHARE):
             return f"of {odd.text!r} at position {odd.position}; with a declared type, such a value would be a skip"
         return None
     if shapes.keys() == {"missing"} and profile.kinds == {UNTYPED}:
         return "it has only empty texts or words such as NULL; if numbers or dates will follow, retype it"
-    rivals = [(shapes.get(one), shapes.get(other)) for one, other in (("timestamp", "timestamptz"), ("point", "comma"))]
-    rivals += [
-        (profile.orders[one], profile.orders[other])
-        for one, other in combinations(profile.orders, 2)
-        if not one & other
-    ]
-    for one, other in rivals:
+    clashes = [map(shapes.get, pair) for pair in (("timestamp", "timestamptz"), ("point", "comma"))]
+    clashes += [map(profile.orders.get, pair) for pair in combinations(profile.orders, 2) if not pair[0] & pair[1]]
+    for one, other in clashes:
         if one and other:
             first, second = sorted((one, other))
             return f"no one reading fits both {first.text!r} and {second.text!r} (position {second.position})"

@@ -12,7 +12,7 @@ _PAST = _BIRTH | _words("died death founded built hired joined created opened is
 _FUTURE = _words("expiry expires expiration due maturity matures until deadline renewal forecast planned retirement")
 _DATE = _BIRTH | _words("date dates day dt dat datum fecha dato data jour tag time timestamp datetime when")
 _SPAN = _words("slot span shift period window range hours interval")
-_VERSION = _words("version release revision firmware")
+_VERSION = _words("version versions ver release revision firmware")
 _CODE = _VERSION | _words(
     "id ids code codes no nr number ref reference sku zip postcode phone tel telephone mobile fax ip address isbn "
     "account serial commit hash list choices tags"

@@ -14,10 +14,9 @@ from intakt.schema.conventions import doubtful_thousands, settle_styles, with_ce
 from intakt.schema.dataset import Dataset, StoredColumn, check_same_identity
 from intakt.schema.declaring import with_awaited_columns, with_column_names, with_declared_columns
 from intakt.schema.derived import DERIVED, path_steps
-from intakt.schema.inference import Context, infer_type, may_be_lists
+from intakt.schema.inference import Context, facts_of, infer_type, standing_rivals
 from intakt.schema.matching import ignored_fields, match_fields
 from intakt.schema.memory import Memory, Tally
-from intakt.schema.name_signs import NameSigns
 from intakt.schema.names import is_unnamed, new_column_names, spelled_like
 from intakt.schema.nesting import absent_paths, unfolded_fields, with_parent_key
 from intakt.schema.numbers import PLAIN
@@ -129,19 +128,16 @@ class Planner:
             return with_century(column, profile, style, may_ask=not is_message)
         if type_ not in NUMBERS:
             return style
-        if (
-            style.decimal == ","
-            and not (is_declared or is_message)
-            and may_be_lists(profile, NameSigns(column), self._context)
-        ):
+        rivals = () if is_declared else standing_rivals(type_, facts_of(column, profile, self._context))
+        doubted = {rival.spelling for rival in rivals}
+        if "pair" in doubted and style.decimal == "," and not is_message:
             position, text = profile.traits["pair"]
             raise InputError(
                 f"{text!r} in {_shown(field)!r} (position {position}) could be a number or a list. Give --decimal , if "
                 f"it is a number, or run `intakt schema {self._name} --retype {column} text`."
             )
-        may_be_code = not is_declared and profile.traits.keys() & {"exponent", "address"}
-        is_doubted = may_be_code and infer_type(column, profile, self._context).type == "text"
-        return replace(style, negatives="negative" in profile.traits, refuses_codes=bool(is_doubted))
+        refuses_codes = not doubted.isdisjoint(("exponent", "address"))
+        return replace(style, negatives="negative" in profile.traits, refuses_codes=refuses_codes)
 
     def _match(self, dataset: Dataset, stored: Dataset | None) -> tuple[Dataset, dict[str, str]]:
         """Return the dataset with any new columns, and the field of each column that has one."""
@@ -239,9 +235,12 @@ class Planner:
         profile, declared = self._profiles[fields[column.name]], dataset.declared(column.name)
         if not all(re.match(PLAIN, value) or value in ("true", "false") for value in declared.allowed or ()):
             return replace(column, type="text", settled=True)  # whichever of them this file happens to hold
-        context = self._context if declared.constant is None else Context(self._constant_options)
-        type_, why_text = infer_type(column.name, profile, context, in_key=column.name in dataset.key)
-        if type_ == "text" and column.name == dataset.spec.version and (number := _looks_counted(profile)):
+        context = self._context if declared.constant is None else Context.of({}, self._constant_options, Memory())
+        facts = facts_of(column.name, profile, context, in_key=column.name in dataset.key)
+        if column.name == dataset.spec.version:
+            facts.add("version_column")
+        type_, why_text = infer_type(profile, facts, context.options)
+        if type_ == "text" and "version_column" in facts and (number := _looks_counted(profile)):
             raise SchemaError(
                 f"the version column {column.name} would be text, in which 10 comes before 9, and it has {number!r}. "
                 "Declare it numeric, so that other values are skips, or text if its values sort as they are written."

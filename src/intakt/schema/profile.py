@@ -30,19 +30,10 @@ _WORTH_A_LOOK = (
 )
 _MAYBE_MOMENT = r"[0-9][-/.: ,]+[0-9A-Za-z]|[0-9][A-Za-z]{3}[0-9]|[0-9]{8}[Tt]|[0-9](?:st|nd|rd|th|(?i:[ap]\.?m))"
 _EXACT_SHAPES = {"plain": numbers.PLAIN, **moments.ISO, "boolean": "^(?:true|false)$"}
-_WHOLE = r"-?(?:0|[1-9][0-9]{0,17})"
-# For a shape that was seen, the commonest texts that have nothing more to show.
-_MORE_OF = {
-    "whole": f"^{_WHOLE}$",
-    "point": rf"^{_WHOLE}\.[0-9]{{1,30}}$",
-    "dotted": _DOTTED,
-    "missing": r"^(?:|NA|N/A|NULL|null|NaN|-|--)$",
-    **moments.ISO,
-}
 _NUMBER_SHAPES = ["number", "point", "comma", "dotted", "commaed"]
-_SCOUTED_ROWS = 200
-_VERSIONS = 50  # more different values are measurements
-_COUNTED_FIRST, _ENOUGH_PROOFS, _ENOUGH_DOUBTS = 2000, 100, 2000
+_SCOUTED_ROWS = 2000
+VERSIONS = 50  # more different values are measurements
+ENOUGH_PROOFS = 1000  # so many values that prove a choice outweigh any number that depend on it
 SLASHED_YMD = "ymd if asked"
 _TEXT = pl.col("text")
 
@@ -69,7 +60,6 @@ class Profile:
     traits: dict[str, Example] = field(default_factory=dict)
     """Those of the `traits` module that any value has."""
     values: int = 0
-    texts: int = 0
     only_whole: bool = True
     """Whether typed numbers all fit bigint."""
     orders: dict[frozenset[str], Example] = field(default_factory=dict)
@@ -77,11 +67,11 @@ class Profile:
     ambiguous_date: Example | None = None
     short_years: dict[tuple[bool, int], Example] = field(default_factory=dict)
     """Each year of two digits, after whether it is that only if the year comes first."""
+    first_texts: set[str] = field(default_factory=set)
+    """Of a field with decimal points, until they are too many for versions."""
     counts: Counter[str] = field(default_factory=Counter)
-    """How many values are `point`, `comma`, `dotted` or `commaed`, and dates of `one_order` or `two_orders`.
-    For each trait, how many different values have it.
-
-    Numbers are counted only until more of them could change no decision.
+    """How many values have each shape, and are dates of `one_order` or `two_orders`. For each trait, how many
+    different values have it. Those that `proofs` clears are not counted.
     """
 
     def observe(
@@ -104,16 +94,15 @@ class Profile:
         if values.kind in (UNTYPED, QUOTED, "text") and for_shapes:
             rows = pl.DataFrame({"position": positions, "text": values.texts})
             rows = rows.filter(values.texts.is_not_null()) if values.texts.has_nulls() else rows
-            proved, is_tidy = prove(rows["text"], self.shapes)
-            if is_tidy is not None:
-                rows = rows.filter(~is_tidy)
             # The first rows show what is usual, so that one pass can clear all that is like them.
-            for part in (rows,) if self.shapes else (rows[:_SCOUTED_ROWS], rows[_SCOUTED_ROWS:]):
-                self._classify(self._unfamiliar(part))
-            for texts in (values.texts[:_COUNTED_FIRST], values.texts[_COUNTED_FIRST:]):
-                self._count_marks(texts)
-            if self.texts == 0:
-                self._note_plain_traits(values, positions, is_code=is_key or NameSigns(values.field).code)
+            scouted = 0 if self.shapes else _SCOUTED_ROWS
+            self._classify(rows[:scouted])
+            still_counted = {"point"} if self.counts["point"] < ENOUGH_PROOFS else set()
+            proved, is_usual = prove(rows["text"], self.shapes.keys() - still_counted)
+            if not is_usual.all():
+                self._classify(rows[scouted:].filter(~is_usual[scouted:]))
+            if "text" not in self.shapes:
+                self._note_plain_traits(rows, is_code=is_key or NameSigns(values.field).code)
         return proved
 
     def possible_marks(self) -> set[str]:
@@ -131,33 +120,16 @@ class Profile:
         first, last = ([year for is_first, year in self.short_years if is_first == side] for side in (True, False))
         return len(last) > 2 * len(first) and all(12 < year <= date.today().year % 100 for year in first)
 
-    def _count_marks(self, texts: pl.Series) -> None:
-        proving, counts = self.shapes.keys() & {"point", "comma"}, self.counts
-        if proving:
-            is_settled = counts["point"] + counts["comma"] >= _ENOUGH_PROOFS
-        else:
-            is_settled = self.shapes.keys().isdisjoint({"dotted", "commaed"})
-            is_settled |= counts["dotted"] + counts["commaed"] >= _ENOUGH_DOUBTS
-        if is_settled or texts.is_empty():
-            return
-        marked = texts.filter(texts.str.contains("[.,]")).str.strip_chars()
-        marked = numbers.with_minus_in_front(marked) if "negative" in self.traits else marked
-        point, comma = (marked.str.contains(numbers.written_with(mark)) for mark in (".", ","))
-        dotted = marked.str.contains(".", literal=True)
-        found = {"point": point & ~comma, "comma": comma & ~point, "dotted": point & comma & dotted}
-        found["commaed"] = point & comma & ~dotted
-        counts.update({shape: int(matches.sum()) for shape, matches in found.items()})
-
-    def _note_plain_traits(self, values: Values, positions: pl.Series, *, is_code: bool) -> None:
+    def _note_plain_traits(self, rows: pl.DataFrame, *, is_code: bool) -> None:
         """Plain numbers get no closer look, so these traits are sought only where they can matter."""
-        wanted = traits.OF_PLAIN_NUMBERS if "negative" in self.traits else {}
-        if "point" in self.shapes and "measured" not in self.traits and values.texts.head(500).n_unique() > _VERSIONS:
-            self.traits["measured"] = self.shapes["point"]
-        if "point" in self.shapes and (is_code or "measured" not in self.traits):
-            wanted = wanted | traits.OF_VERSIONS
-        wanted = wanted | (traits.OF_DOTTED if self.shapes.keys() - {"missing"} == {"dotted"} else {})
-        if wanted:
-            self._note_traits(pl.DataFrame({"position": positions, "text": values.texts}), wanted)
+        if "negative" in self.traits:
+            self._note_traits(rows, traits.OF_PLAIN_NUMBERS)
+        if self.shapes.keys() - {"missing"} == {"dotted"}:
+            self._note_traits(rows, traits.OF_DOTTED)
+        if "point" in self.shapes and (is_code or len(self.first_texts) <= VERSIONS):
+            distinct = rows.filter(_TEXT.is_first_distinct())
+            self.first_texts.update(distinct["text"].head(VERSIONS + 1))
+            self._note_traits(distinct, traits.OF_DECIMALS)
 
     def _note_traits(self, rows: pl.DataFrame, tests: dict[str, pl.Expr]) -> None:
         shown = rows.select("position", text="written" if "written" in rows.columns else "text")
@@ -167,19 +139,11 @@ class Profile:
                 position, text = shown.row(has_it.arg_true()[0])
                 self.traits.setdefault(has_it.name, Example(position, text[:80]))
 
-    def _unfamiliar(self, rows: pl.DataFrame) -> pl.DataFrame:
-        if "boolean" in self.shapes:
-            rows = rows.filter((rows["text"] != "true") & (rows["text"] != "false"))
-        familiar = [pattern for shape, pattern in _MORE_OF.items() if shape in self.shapes]
-        if not familiar or self.texts * 2 > self.values:
-            return rows
-        return _split(rows, "|".join(familiar))[1]
-
     def _classify(self, rows: pl.DataFrame) -> None:
         if rows.is_empty():
             return
         if (too_long := rows["text"].str.len_bytes() > limits.DIGITS).any():
-            self._note_words(rows.filter(too_long))
+            self._note("text", rows.filter(too_long))
             self._classify(rows.filter(~too_long))
             return
         # A column mostly has one shape, so that of its first value is tried first.
@@ -193,23 +157,18 @@ class Profile:
             else:
                 self._note(shape, found)
         rows, more_words = _split(rows, _WORTH_A_LOOK)
-        self._note_words(words)
-        self._note_words(more_words)
+        self._note("text", words)
+        self._note("text", more_words)
         if rows.height:
             self._look_closely(rows.group_by("text", maintain_order=True).agg(pl.first("position"), pl.len()))
-
-    def _note_words(self, rows: pl.DataFrame) -> None:
-        self._note("text", rows)
-        self.texts += rows.height
 
     def _note_plain_numbers(self, rows: pl.DataFrame) -> None:
         if rows.is_empty():
             return
         fractions, wholes = _split(rows, ".", literal=True)
-        if "point" not in self.shapes:
-            dotted, proving = _split(fractions, _DOTTED)
-            self._note("dotted", dotted)
-            self._note("point", proving)
+        dotted, proving = _split(fractions, _DOTTED)
+        self._note("dotted", dotted)
+        self._note("point", proving)
         if "whole" not in self.shapes:
             compact, others = _split(wholes, _COMPACT_DATE)
             compact, far = _split(compact, "^(?:19|20)")
@@ -232,9 +191,8 @@ class Profile:
         dated, others = _split(rows.filter(pl.col("shape").is_null()), _MAYBE_MOMENT)
         dated = dated.with_columns(shape=self._moment_shapes(dated)) if dated.height else dated
         rows = pl.concat([rows.drop_nulls("shape"), dated, others.with_columns(shape=pl.lit("text"))]).sort("position")
-        self.texts += int(rows.filter(shape="text")["len"].sum())
-        for shape, position, text in rows.unique("shape", keep="first").select("shape", "position", "text").rows():
-            self.shapes.setdefault(shape, Example(position, text))
+        for (shape,), alike in rows.partition_by("shape", as_dict=True).items():
+            self._note(shape, alike)
 
     def _moment_shapes(self, rows: pl.DataFrame) -> pl.Series:
         texts = moments.with_full_times(rows["text"])
@@ -285,8 +243,10 @@ class Profile:
                 self.short_years.setdefault((is_first, int(number)), Example(position, text))
 
     def _note(self, shape: str, rows: pl.DataFrame) -> None:
-        if shape not in self.shapes and (example := _first(rows)):
-            self.shapes[shape] = example
+        """The rows may have `len`, the number of values that each stands for."""
+        if example := _first(rows):
+            self.shapes.setdefault(shape, example)
+            self.counts[shape] += int(rows["len"].sum()) if "len" in rows.columns else rows.height
 
 
 class DatasetProfile:

@@ -14,6 +14,8 @@ _WHOLE = r"-?[1-9][0-9]{0,17}"
 _TIDY = {
     "whole": (rf"^(?:0|{_WHOLE})$", frozenset({"bigint", "numeric"})),
     "point": (rf"^(?:(?:0|{_WHOLE})\.[0-9]{{1,30}}|-0\.[0-9]{{0,29}}[1-9])$", frozenset({"numeric"})),
+    "boolean": ("^(?:true|false)$", frozenset({"boolean"})),
+    "missing": ("^(?:|NA|N/A|NULL|null|NaN|-|--)$", frozenset[str]()),
     "date": (moments.ISO["date"], frozenset({"date"})),
     "timestamp": (moments.TIDY["timestamp"], frozenset({"timestamp"})),
     "timestamptz": (moments.TIDY["timestamptz"], frozenset({"timestamptz"})),
@@ -21,11 +23,11 @@ _TIDY = {
 _TRIED_FIRST = 8
 
 
-def prove(texts: pl.Series, seen: Collection[str]) -> tuple[frozenset[str], pl.Series | None]:
-    """Return the types that all the texts are values of, and else which of them are tidy in a shape that was seen."""
+def prove(texts: pl.Series, seen: Collection[str]) -> tuple[frozenset[str], pl.Series]:
+    """Return the types that all the texts are values of, and which of them are tidy in a shape that was seen."""
     tidy = [_TIDY[shape] for shape in _TIDY if shape in seen]
     pattern = "|".join(pattern for pattern, _ in tidy)
     if not tidy or not texts[:_TRIED_FIRST].str.contains(pattern).any():
-        return frozenset(), None
+        return frozenset(), pl.repeat(False, len(texts), eager=True)
     matches = texts.str.contains(pattern)
     return frozenset.intersection(*(types for _, types in tidy)) if matches.all() else frozenset(), matches

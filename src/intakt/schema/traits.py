@@ -14,6 +14,9 @@ def _is(pattern: str) -> pl.Expr:
     return _TEXT.str.contains(pattern)
 
 
+OF_DECIMALS = {"one_decimal": _is("^[0-9]+[.,][0-9]$"), "last_zero": _is(r"^[0-9]+(?:\.[0-9]*[1-9]0+|,[1-9]0)$")}
+
+
 def _of_numbers() -> dict[str, pl.Expr]:
     """`written` is a number as it came, and `text` the same with any minus sign in front."""
     is_negative, is_address = _WRITTEN != _TEXT, _is(numbers.ADDRESS)
@@ -33,14 +36,13 @@ def _of_numbers() -> dict[str, pl.Expr]:
         "millions": _is(r"^-?[0-9]{1,2}(?:(?:,[0-9]{3}){2}|(?:\.[0-9]{3}){2})$"),
         "pair": is_pair,
         "pair_not_half": is_pair & ~_is(",50?$"),
-        "pair_of_digits": is_pair & _is(",.$"),
-        "pair_with_zero": is_pair & _is("0$"),
         "sure_comma": (pl.col("shape") == "comma") & _is(",") & ~is_pair,
         "negative": is_negative,
         "sure_negative": is_negative & _is(_MARK),
         "large_negative": is_negative & _is("^-[0-9](?:[0-9]|.[0-9]{3}\\b)"),
         "positive": ~_is("^[-−]"),
         "minus": _WRITTEN.str.contains("^[-−]"),
+        **OF_DECIMALS,
     }
 
 
@@ -65,10 +67,3 @@ OF_NUMBERS, OF_DATES = _of_numbers(), _of_dates()
 OF_PLAIN_NUMBERS = {"positive": _is("^[0-9]"), "minus": _is(r"^-[0-9]")}
 OF_NESTED = {"array": _TEXT.str.starts_with("["), "objects": _TEXT.str.starts_with("[{")}
 OF_DOTTED = {"round_thousands": _is(r"^-?[0-9]{1,3}\.[0-9]00$")}
-OF_VERSIONS = {
-    "one_decimal": _is(r"^[0-9]+\.[0-9]$"),
-    "last_zero": _is(r"^[0-9]+\.[0-9]*[1-9]0+$"),
-    "ninth": _is(r"\.[89]$"),
-    "tenth": _is(r"\.10$"),
-    "measured": _is("^-?[0-9]") & ~_is(r"^[0-9]{1,2}(?:\.[12]?[0-9])?$"),  # no minor version is 05 or 75
-}
