@@ -75,6 +75,12 @@ def test_partition_folders_are_columns_and_keep_equal_files_apart(place, way):
     assert place.api.verify(deep=True).sound
 
 
+def test_a_folder_that_is_no_number_turns_its_column_into_text(place):
+    place.load("qty\n" + "5\n" * 30, name="year=2023/part.csv")
+    report = place.load("qty\n7\n", name="year=FY24/part.csv")
+    assert (report.skips, place.rows("select distinct year from t order by 1")) == ([], [("2023",), ("FY24",)])
+
+
 def test_a_replys_charset_is_used_and_kept_for_a_reparse(place):
     with serving(lambda _: reply(TEXT.encode("cp1252"), Content_Type="text/csv; charset=ISO-8859-1")) as web:
         place.file(

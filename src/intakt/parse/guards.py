@@ -173,7 +173,7 @@ class Guards:
         if not skips or self._job.instructions.adapter != DEFAULT_ADAPTER:
             return
         change.pause()
-        found = widenings(self._db, table, skips, writer.fitting(table.name))
+        found = widenings(self._db, table, skips, writer.fitting(table.name), self._job.deliveries[0].name)
         found = [each for each in found if not self._remembered(narrow(table.name, each), for_its_name=False)]
         misfits = {column for column, fit in writer.fit(table.name).items() if self._is_most(*fit, change)}
         if not self._job.may_widen:

@@ -1,7 +1,7 @@
 """Finds the inferred columns that a delivery's values prove too narrow.
 
-A type widens if it then holds the same values and more. It turns into text only as a key, or while it has held so few
-values that they were no evidence. A stray bad value widens nothing.
+A type widens if it then holds the same values and more. It turns into text only as a key, for a partition folder, or
+while it has held so few values that they were no evidence. A stray bad value widens nothing.
 """
 
 import re
@@ -13,6 +13,7 @@ from intakt.db.statements import Connection, Statements
 from intakt.formats.tables.cells import is_value
 from intakt.ledger.catalog import Table
 from intakt.queue.outcome import SkipCount
+from intakt.schema.partition_folders import partition_values
 from intakt.schema.types import precision_and_scale
 
 SQL = Statements(__file__)
@@ -41,9 +42,9 @@ class NarrowColumnsError(Exception):
         self.dataset, self.widenings = dataset, widenings
 
 
-def widenings(db: Connection, table: Table, skips: list[SkipCount], good: dict[str, int]) -> list[Widening]:
-    """`good` is how many of the delivery's values fit, by column."""
-    dataset, found = table.dataset, []
+def widenings(db: Connection, table: Table, skips: list[SkipCount], good: dict[str, int], path: str) -> list[Widening]:
+    """`good` is how many of the delivery's values fit, by column. The value of a folder in its `path` is no stray."""
+    dataset, found, of_folders = table.dataset, [], partition_values(path).values()
     for column in dataset.columns if dataset.spec.new_fields != "freeze" else ():
         name, own = column.name, [skip for skip in skips if skip.column == column.name and skip.text]
         if (
@@ -55,7 +56,9 @@ def widenings(db: Connection, table: Table, skips: list[SkipCount], good: dict[s
             continue
         finer = [skip for skip in own if skip.reason in _TOO_NARROW and re.search("[0-9]", skip.text or "")]
         words = [skip for skip in own if _is_text(skip)]
-        if words and name != dataset.spec.version and _prove_text(db, table, name, words, good.get(name, 0)):
+        fitting = good.get(name, 0)
+        is_folder = not fitting and any(skip.text in of_folders for skip in words)
+        if words and name != dataset.spec.version and (is_folder or _prove_text(db, table, name, words, fitting)):
             found.append(Widening(name, column.type, "text", words[0].text or ""))
         elif finer and (wider := "numeric" if precision_and_scale(column.type) else _WIDER.get(column.type)):
             found.append(Widening(name, column.type, wider, finer[0].text or ""))
