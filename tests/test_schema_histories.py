@@ -9,7 +9,6 @@ from support.place import Place
 from support.seeds import seeds
 
 from intakt import Intakt
-from intakt.ledger import replacement
 
 pytestmark = pytest.mark.long
 
@@ -92,9 +91,9 @@ class History:
 
 
 @pytest.mark.parametrize("seed", seeds())
-def test_no_change_of_schema_alters_an_earlier_read(place, new_database, seed, monkeypatch):
+def test_no_change_of_schema_alters_an_earlier_read(place, new_database, seed):
     if seed % 2:
-        monkeypatch.setattr(replacement, "LARGE_BYTES", 0)
+        place.execute("create publication everything for all tables")
     history = History(place, seed)
     for _ in range(STEPS):
         history.step()

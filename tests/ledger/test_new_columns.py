@@ -59,7 +59,7 @@ def test_readers_pass_while_an_empty_column_gets_its_first_values(place, monkeyp
 def test_readers_pass_while_a_change_of_type_waits_for_a_view_or_replays(place, monkeypatch, caplog):
     place.execute("create materialized view kept as select id from t")
     seen, apply = [], Conversion.apply
-    monkeypatch.setattr(Conversion, "apply", lambda conversion: seen.append(count(place)) or apply(conversion))
+    monkeypatch.setattr(Conversion, "apply", lambda *given, **how: seen.append(count(place)) or apply(*given, **how))
     with ThreadPoolExecutor() as threads, psycopg.connect(place.url) as reader:
         reader.execute("select * from kept")
         assert place.api.retype_column("t", "id", "text", dry_run=True).records_after == 1

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 import psycopg
+from support.lockouts import no_rows_under_lock
 from support.piping import SITES, Piping, counts
 from support.place import Place, wait_until
 from support.postgres import external_server
@@ -101,7 +102,8 @@ def test_geometry_becomes_a_column_once_there_is_postgis(place):
         assert "geom" not in pipe.place.types("sites")
         server.administer("create extension postgis", database=owner)
         assert pipe.run().state == "unchanged"
-        pipe.run(SITES.replace("4,", "5,"))
+        with no_rows_under_lock(pipe.place.url):
+            pipe.run(SITES.replace("4,", "5,"))
         found = pipe.place.execute("select st_x(geom), st_srid(geom) from sites order by 1")
         assert found == [(1, 4326), (2, 4326), (3, 4326), (5, 4326)]
         pipe.check_sound()

@@ -1,4 +1,4 @@
-"""A large table is converted beside itself, so that readers wait only for the exchange."""
+"""A table is converted beside itself, so that readers wait only for the exchange."""
 
 from concurrent.futures import ThreadPoolExecutor
 from uuid import uuid4
@@ -7,23 +7,33 @@ import psycopg
 import pytest
 from support.place import wait_until
 
-from intakt.ledger import replacement
+from intakt import SchemaError
 
 pytestmark = pytest.mark.long
 
 CHANGES = [("retype_column", "tag", "text"), ("change_key", "id,tag"), ("drop_column", "spare")]
 DESCRIBED = """
 select c.relname, c.relowner, array(select unnest(c.relacl)::text order by 1), c.reloptions, c.relrowsecurity,
-    c.relreplident, obj_description(c.oid, 'pg_class'),
-    array(select concat_ws(' ', attname, attacl, attnotnull, attidentity, col_description(c.oid, attnum))
+    c.relreplident, c.reltablespace, c.relpersistence, (select reloptions from pg_class where oid = c.reltoastrelid),
+    obj_description(c.oid, 'pg_class'),
+    array(select concat_ws(' ', attname, attacl, attnotnull, attidentity, attstattarget, attoptions,
+                           col_description(c.oid, attnum))
           from pg_attribute where attrelid = c.oid and attnum > 0 and not attisdropped order by attnum),
-    array(select concat(pg_get_indexdef(indexrelid), obj_description(indexrelid, 'pg_class'))
-          from pg_index where indrelid = c.oid order by 1),
+    array(select concat(pg_get_indexdef(indexrelid), obj_description(indexrelid, 'pg_class'), indisclustered,
+                        indisreplident, i.reltablespace)
+          from pg_index join pg_class i on i.oid = indexrelid where indrelid = c.oid order by 1),
     array(select concat(conname, pg_get_constraintdef(oid))
           from pg_constraint where c.oid in (conrelid, confrelid) order by 1),
     array(select concat(pg_get_triggerdef(oid), tgenabled) from pg_trigger
           where tgrelid = c.oid and not tgisinternal order by 1),
     array(select p::text from pg_policies p where tablename = relname order by 1),
+    array(select concat(pg_get_ruledef(oid), ev_enabled) from pg_rewrite where ev_class = c.oid order by 1),
+    array(select concat(pg_get_statisticsobjdef(oid), stxowner, stxstattarget)
+          from pg_statistic_ext where stxrelid = c.oid),
+    array(select concat(pg_get_functiondef(oid), proowner, obj_description(oid, 'pg_proc'),
+                        array(select unnest(coalesce(proacl, acldefault('f', proowner)))::text order by 1))
+          from pg_proc where proname like 'ours%' order by 1),
+    array(select p::text from pg_publication_tables p where tablename = relname order by 1),
     pg_get_serial_sequence('t', 'turn')
 from pg_class c where c.oid in ('t'::regclass, 'intakt_history.t'::regclass, 'counted'::regclass)
 order by relnamespace, relname
@@ -31,8 +41,7 @@ order by relnamespace, relname
 
 
 @pytest.fixture
-def loaded(place, monkeypatch):
-    monkeypatch.setattr(replacement, "LARGE_BYTES", 0)
+def loaded(place):
     place.load("id,tag,spare\n1,417,a\n2,418,b\n", key="id")
     return place
 
@@ -59,33 +68,75 @@ def test_the_replacement_has_all_that_the_table_had(loaded):
         comment on table t is 'it''s ours'; comment on column t.note is 'a note';
         alter default privileges grant select on tables to public"""
     )
+    with psycopg.connect(loaded.url, autocommit=True, options="-c allow_in_place_tablespaces=on") as db:
+        db.execute(f"create tablespace {role} location ''")
+    loaded.execute(
+        f"""alter table t set tablespace {role}, set (toast.autovacuum_enabled = off), alter tag set statistics 50,
+            alter id set (n_distinct = -1), add constraint later check (id > 1) not valid, cluster on t_pkey;
+        alter index "my index" set tablespace {role}; alter index t_pkey set (fillfactor = 70);
+        create unique index turns on t (turn); alter table t replica identity using index turns;
+        create rule told as on delete to t do also notify gone; alter table t disable rule told;
+        create statistics ours on id, tag from t; alter statistics ours set statistics 20;
+        create function ours(t) returns bigint language sql as 'select id from t where id = $1.id';
+        revoke all on function ours from public; grant execute on function ours to {role};
+        create function ours_too() returns setof t begin atomic select * from t; end;
+        alter function ours_too owner to {role}; comment on function ours_too is 'all';
+        create view called as select ours(t) from t; create publication ours for table t (id, tag, turn)"""
+    )
     before, first = loaded.execute(DESCRIBED), relation(loaded)
     loaded.api.retype_column("t", "tag", "text")
     assert relation(loaded) != first
     assert loaded.execute(DESCRIBED) == before
     loaded.load("id,tag,spare\n3,x,c\n", name="b.csv")
     assert loaded.execute("select tag, turn, place from t order by id") == [("417", 1, 1), ("418", 2, 2), ("x", 3, 3)]
+    assert loaded.execute("select sum(ours) from called") == [(6,)]
     assert loaded.execute("select nspname from pg_namespace where nspname like '%next%'") == []
     assert loaded.api.verify(deep=True).problems == []
 
 
 @pytest.mark.parametrize(
-    "made",
+    ("made", "named"),
     [
-        "create publication ours for table t",
-        "create statistics ours on id, tag from t",
-        "create materialized view ours as select id from t",
-        "create function ours(t) returns bigint language sql as 'select $1.id'",
+        ("create table whole (); alter table t inherit whole", "heir of the table whole"),
+        ("create table heir () inherits (t)", "heir"),
+        ("create table copies (each t)", "table public.copies|table copies"),
+        ("create table o (id int); create policy via on o using (id in (select id from t))", "policy via"),
+        ("create materialized view first as select tag from intakt_at.t(1)", "materialized view first"),
+        ("alter table t add check (tag > 0)", "t cannot change"),
     ],
 )
-def test_a_table_with_what_cannot_be_carried_over_is_converted_in_place(loaded, made):
+def test_what_cannot_be_carried_over_is_named_and_nothing_changes(loaded, made, named):
     loaded.execute(made)
     first = relation(loaded)
-    loaded.api.retype_column("t", "spare", "text")
-    loaded.api.retype_column("t", "tag", "text")
-    assert (relation(loaded), loaded.types()["tag"]) == (first, "text")
-    assert loaded.execute("select nspname from pg_namespace where nspname like '%next%'") == []
-    assert loaded.api.verify(deep=True).problems == []
+    with pytest.raises(SchemaError, match=named):
+        loaded.api.retype_column("t", "tag", "text")
+    assert (relation(loaded), loaded.types()["tag"], len(loaded.api.log("t"))) == (first, "numeric", 1)
+
+
+def test_a_materialized_view_has_the_new_records_and_its_text_is_left_alone(place):
+    place.load("id,tag\n1,417\n3,5\n4,6\n", key="id")
+    place.load("id,tag\n2,00417\n3,7\n", name="b.csv")
+    place.execute(
+        """create schema "a 'mart'"; create view "a 'mart'".t as select tag, 'public.t' as "public.t" from t;
+        create materialized view "a 'mart'"."Kept" as select * from "a 'mart'".t;
+        create materialized view later as table "a 'mart'"."Kept" with no data"""
+    )
+    place.api.retype_column("t", "tag", "text")
+    assert place.execute("""select tag, "public.t" from "a 'mart'"."Kept" order by 1""")[0] == ("00417", "public.t")
+    assert place.execute("select ispopulated from pg_matviews where matviewname = 'later'") == [(False,)]
+
+
+def test_while_the_exchange_waits_other_datasets_are_written_and_what_users_do_is_kept(loaded, caplog):
+    loaded.execute("grant select on t to pg_monitor; create view v as select 1 as n from t")
+    with ThreadPoolExecutor(1) as thread, psycopg.connect(loaded.url) as reader:
+        reader.execute("table t")
+        changing = thread.submit(loaded.api.retype_column, "t", "tag", "text")
+        wait_until(lambda: f"session {reader.info.backend_pid} (" in caplog.text, "word of the reader")
+        assert loaded.load("n\n1\n", "other").write == 2
+        loaded.execute("revoke select on t from pg_monitor; create or replace view v as select 2 as n from t")
+        reader.commit()
+        assert changing.result().writes == [3]
+    assert loaded.execute("select has_table_privilege('pg_monitor', 't', 'select'), max(n) from v") == [(False, 2)]
 
 
 @pytest.mark.parametrize("change", CHANGES)
@@ -109,8 +160,7 @@ def test_readers_go_on_while_the_rows_are_loaded_and_indexed(loaded, change):
 
 
 @pytest.mark.parametrize("change", CHANGES)
-def test_a_partitioned_table_is_replaced_with_its_partitions(place, monkeypatch, change):
-    monkeypatch.setattr(replacement, "LARGE_BYTES", 0)
+def test_a_partitioned_table_is_replaced_with_its_partitions(place, change):
     place.declare("{shared: true, columns: {day: date}, partition: {month: day, tenant_buckets: 2}}")
     for tenant in ("north", "south"):
         place.load("id,day,tag,spare\n1,2025-02-01,417,a\n2,2025-01-01,418,b\n", key="id", tenant=tenant)

@@ -4,15 +4,8 @@ import psycopg
 import pytest
 
 from intakt import IntaktError, SchemaError
-from intakt.ledger import replacement
 
 pytestmark = pytest.mark.long
-both_ways = pytest.mark.usefixtures("in_place_and_replaced")
-
-
-@pytest.fixture(params=[replacement.LARGE_BYTES, 0], ids=["in place", "replaced"])
-def in_place_and_replaced(request, monkeypatch):
-    monkeypatch.setattr(replacement, "LARGE_BYTES", request.param)
 
 
 def test_a_rename_keeps_history_and_the_field(place):
@@ -26,7 +19,6 @@ def test_a_rename_keeps_history_and_the_field(place):
     assert place.api.verify(deep=True).sound
 
 
-@both_ways
 def test_a_new_type_keeps_history_and_brings_in_what_the_archive_has(place):
     place.load("id,tag\n1,417\n3,5\n4,6\n", key="id")
     assert place.load("id,tag\n2,00417\n3,7\n", name="b.csv").skipped_values == 1
@@ -99,7 +91,6 @@ def test_a_type_in_which_keys_would_be_lost_is_refused(place, keys):
         place.api.retype_column("t", "id", "bigint")
 
 
-@both_ways
 def test_views_are_made_anew_with_all_that_they_had(place):
     place.load("id,tag\n1,417\n", key="id")
     role = f"analyst_{uuid4().hex}"
@@ -159,7 +150,6 @@ def test_what_a_user_put_on_the_table_survives_and_is_not_set_off(place):
         ("create view v as select 1 from t, intakt_at.t(1) a", ("drop_dataset",), "the view v"),
     ],
 )
-@both_ways
 def test_what_is_in_the_way_is_named_and_nothing_changes(place, made, change, named):
     place.load("id,tag\n1,417\n", key="id")
     place.execute(made)
@@ -171,7 +161,6 @@ def test_what_is_in_the_way_is_named_and_nothing_changes(place, made, change, na
 
 @pytest.mark.parametrize("partition", ["", ", partition: {month: day}"])
 @pytest.mark.parametrize("change", [("retype_column", "kg", "text"), ("change_key", ""), ("change_key", "kg")])
-@both_ways
 def test_a_snapshot_from_before_the_change_still_has_every_row(place, partition, change):
     place.declare(f"{{key: id, columns: {{day: date}}{partition}}}")
     place.load("id,day,kg\n1,2025-01-01,30\n2,2025-02-01,30\n")
@@ -185,7 +174,6 @@ def test_a_snapshot_from_before_the_change_still_has_every_row(place, partition,
     assert place.api.verify(deep=True).problems == []
 
 
-@both_ways
 def test_records_that_come_to_share_a_key_keep_their_history(place):
     place.load("cow,day,kg\n1,1,30\n2,1,20\n,1,5\n")
     place.load("cow,day,kg\n1,2,31\n", name="b.csv")
@@ -201,7 +189,6 @@ def test_records_that_come_to_share_a_key_keep_their_history(place):
     assert place.api.verify(deep=True).problems == []
 
 
-@both_ways
 def test_an_altered_revision_is_still_found_after_a_change(place):
     place.load("id,v,w\n1,1,1\n", key="id")
     place.load("id,v,w\n1,2,2\n")
@@ -219,7 +206,6 @@ def test_a_change_applies_no_later_rule_to_earlier_files(place):
 
 
 @pytest.mark.parametrize("settings", [{"key": "id"}, {"mode": "snapshot"}, {}])
-@both_ways
 def test_a_dropped_column_stays_away(place, settings):
     place.load("id,Secret Word,v\n1,a,5\n2,b,5\n", **settings)
     place.load("id,Secret Word,v\n1,c,6\n3,d,5\n", name="b.csv")
@@ -251,7 +237,6 @@ def test_a_field_that_its_source_renamed_goes_on_filling_its_column(place):
     assert (list(place.types()), place.texts("weight")) == (["id", "weight"], ["30", "31", "32"])
 
 
-@both_ways
 def test_a_column_that_was_made_for_the_new_name_is_merged(place):
     place.load("id,weight\n1,30\n2,20\n", key="id")
     place.load("id,mass\n1,31\n2,20\n", name="b.csv", force=True)
@@ -276,7 +261,6 @@ def test_two_columns_that_stood_side_by_side_are_not_merged(place):
         place.api.rename_source("t", "weight", "mass")
 
 
-@both_ways
 def test_a_new_key_brings_back_superseded_rows_for_every_tenant(place):
     for tenant in ("north", "south"):
         place.load("cow,day,kg\n1,1,30\n1,2,31\n1,2,31\n", key="cow", tenant=tenant)
@@ -361,7 +345,6 @@ def test_a_type_that_would_order_or_group_the_records_otherwise_is_refused(place
         place.api.retype_column("t", column, type_, options={"timezone": "Europe/Rome"})
 
 
-@both_ways
 def test_a_users_column_keeps_its_value_in_the_record_that_wins_a_key(place):
     place.load("id,v\n1,a\n", key="id")
     place.load("id,v\n1,b\n", name="b.csv")
@@ -371,7 +354,6 @@ def test_a_users_column_keeps_its_value_in_the_record_that_wins_a_key(place):
     assert place.rows("select v, note from t") == [("b", "keep")]
 
 
-@both_ways
 def test_a_partitioned_dataset_stays_so_through_changes(place):
     place.declare("{partition: {month: d}}")
     place.load("id,d,v\n1,2025-01-31,1\n2,2025-02-01,2\n", key="id,d")

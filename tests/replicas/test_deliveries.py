@@ -4,6 +4,7 @@ import random
 from collections import Counter
 
 import pytest
+from support.lockouts import no_rows_under_lock
 from support.place import Place
 
 from intakt import IntaktError
@@ -161,7 +162,8 @@ def test_random_changes_give_what_applying_them_in_turn_would(place, deliver, ne
 @pytest.mark.long
 def test_earlier_writes_keep_their_values_under_new_types_and_keys(place, deliver, new_database):
     def step(key, values, **types):
-        outcome = deliver(copies((table("t", key, **types), values)))
+        with no_rows_under_lock(place.url):
+            outcome = deliver(copies((table("t", key, **types), values)))
         assert outcome.error is None
         assert not place.api.verify(deep=True).problems
         return outcome
@@ -192,11 +194,11 @@ def test_earlier_writes_keep_their_values_under_new_types_and_keys(place, delive
 def test_a_jobs_lease_can_be_renewed_while_it_converts_a_table(place, deliver, monkeypatch):
     renewable = []
 
-    def apply(conversion, usual=Conversion.apply):
+    def apply(*given, usual=Conversion.apply, **how):
         renewable.append(
             place.execute("select 1 from intakt_ledger.jobs where state = 'running' for no key update skip locked")
         )
-        usual(conversion)
+        usual(*given, **how)
 
     monkeypatch.setattr(Conversion, "apply", apply)
     for type_ in ("integer", "bigint", "text"):

@@ -8,7 +8,7 @@ import psycopg
 from psycopg import sql
 
 from intakt.db.locks import lock_out_readers
-from intakt.db.statements import Connection, Statements, names
+from intakt.db.statements import Connection, Statements, all_of, names
 from intakt.errors import IntaktError, SchemaError
 from intakt.ledger import catalog, guard, stored_values, tables
 from intakt.ledger.catalog import Table, Tenant
@@ -21,6 +21,8 @@ from intakt.schema.types import own_type
 
 SQL = Statements(__file__)
 CLEAN_UP_SECONDS = 2
+KEY_CHECK, KEY_CHECK_AND_IDENTITY = "_intakt_adopting", "_intakt_adopting_by_values"
+"""Names of the check that stands in for a primary key. The second says that the replica identity is ours too."""
 RESERVED = (
     "_tenant",
     "_feed",
@@ -61,7 +63,7 @@ def examine(db: Connection, written: str, key: tuple[str, ...] | None) -> Candid
     described = SQL.run(db, "columns", table=oid).fetchall()
     others = [column for column, *_, is_generated in described if is_generated or column.startswith("_")]
     described = [each for each in described if each[0] not in others]
-    for column in set(others) & set(RESERVED):
+    for column in set(others) & set(RESERVED) if not _key_check(db, oid) else ():
         if SQL.value(db, "any_value", current=sql.Identifier(schema, name), column=sql.Identifier(column)):
             raise SchemaError(f"{written} has a column {column}, a name that Intakt needs. Rename that column.")
     if any(type_ == "money" for _, type_, _, _ in described) and SQL.value(db, "misreads_money"):
@@ -96,13 +98,16 @@ def examine(db: Connection, written: str, key: tuple[str, ...] | None) -> Candid
 def own_columns_added(db: Connection, table: Table) -> Iterator[None]:
     """In a short transaction of their own, since that shuts readers out. They go again if the adoption fails."""
     with db.transaction():
-        _alter_own_columns(db, table, "add_column")
+        _prepare(db, table)
     try:
         yield
     except BaseException:
         with suppress(psycopg.Error, IntaktError), db.transaction():
             if not catalog.find_table(db, table.name, must_stand=False):
-                _alter_own_columns(db, table, "drop_column", CLEAN_UP_SECONDS)
+                lock_out_readers(db, [table.current], CLEAN_UP_SECONDS)
+                _end_preparation(db, table)
+                for name in table.own_columns:
+                    SQL.run(db, "drop_column", current=table.current, column=sql.Identifier(name))
         raise
 
 
@@ -133,7 +138,7 @@ def attach(db: Connection, change: SchemaEntry, tenant: Tenant) -> None:
         return
     table = catalog.add_table(db, change.definition, tenant, change.table, native, is_adopting=True)
     if set(table.own_columns) - {name for name, *_ in SQL.run(db, "columns", table=_oid(db, table))}:
-        _alter_own_columns(db, table, "add_column")
+        _prepare(db, table)
     tables.create_history(db, table)
     tables.define_read_at(db, table)
     guard.put(db, table)
@@ -146,9 +151,7 @@ def mark(db: Connection, table: Table, stage: sql.Identifier) -> tuple[int, int]
     pieces = {"current": table.current, "stage": stage, "order": _order(table), "own": names(own)}
     pieces |= {"s_own": names(own, "s"), "c_values": names(types, "c"), "s_values": names(types, "s")}
     SQL.run(db, "interval_style", style="iso_8601")
-    if is_unidentified := SQL.value(db, "is_published_without_key", table=_oid(db, table)):
-        lock_out_readers(db, [table.current])
-    with tables.users_triggers_off(db, table), tables.identified_by_values(db, table, is_needed=bool(is_unidentified)):
+    with tables.users_triggers_off(db, table):
         marked, hash_sum, staged = SQL.run(db, "mark", **pieces).fetchall()[0]
         SQL.run(db, "check_now", stage=stage)
     SQL.run(db, "interval_style", style="postgres")
@@ -157,7 +160,10 @@ def mark(db: Connection, table: Table, stage: sql.Identifier) -> tuple[int, int]
             f"the rows of {table.name} are not exactly those that were archived for it. If this is a rebuild, drop the "
             "table and run that again. Otherwise a value of it has no exact form in Intakt; report that."
         )
+    if check := _key_check(db, _oid(db, table)):
+        SQL.run(db, "validate_key", current=table.current, check=sql.Identifier(check))
     tables.adopt_key(db, table)
+    _end_preparation(db, table)
     SQL.run(db, "finish", id=table.id)
     return marked, int(hash_sum)
 
@@ -171,7 +177,39 @@ def _oid(db: Connection, table: Table) -> int:
     return int(SQL.value(db, "exists", schema=table.schema_name, name=table.table_name))
 
 
-def _alter_own_columns(db: Connection, table: Table, statement: str, patience: float | None = None) -> None:
-    lock_out_readers(db, [table.current], patience)
+def _key_check(db: Connection, oid: int) -> str | None:
+    name: str | None = SQL.value(db, "key_check", table=oid, names=[KEY_CHECK, KEY_CHECK_AND_IDENTITY])
+    return name
+
+
+def _prepare(db: Connection, table: Table) -> None:
+    """Do now, without reading a row, all that locks readers out and would otherwise have to precede the marking.
+
+    A new primary key scans the table under its lock, unless a check or the columns already rule NULL out. And rows
+    of a published table can be marked only while it has a replica identity.
+    """
+    lock_out_readers(db, [current := table.current])
+    _end_preparation(db, table)  # that of an adoption which was killed
+    needs_key = not tables.primary_key(db, table)
     for name, type_ in table.own_columns.items():
-        SQL.run(db, statement, current=table.current, column=sql.Identifier(name), type=sql.SQL(type_))
+        filled = sql.SQL("not null default 0" * (needs_key and name in table.identity))
+        SQL.run(db, "add_column", current=current, column=sql.Identifier(name), type=sql.SQL(type_), filled=filled)
+    if needs_key:
+        is_published = SQL.value(db, "is_published_by_key", table=_oid(db, table))
+        check = sql.Identifier(KEY_CHECK_AND_IDENTITY if is_published else KEY_CHECK)
+        filled_key = all_of(SQL.compose("is_filled", column=sql.Identifier(name)) for name in table.dataset.key)
+        SQL.run(db, "add_key_check", current=current, check=check, filled=filled_key)
+        if is_published:
+            SQL.run(db, "identify", current=current, how=sql.SQL("full"))
+
+
+def _end_preparation(db: Connection, table: Table) -> None:
+    if check := _key_check(db, oid := _oid(db, table)):
+        SQL.run(db, "drop_key_check", current=table.current, check=sql.Identifier(check))
+        if check == KEY_CHECK_AND_IDENTITY:
+            SQL.run(db, "identify", current=table.current, how=sql.SQL("default"))
+        has_key = bool(tables.primary_key(db, table))
+        for name in (name for name, *_ in SQL.run(db, "columns", table=oid).fetchall() if name in RESERVED):
+            SQL.run(
+                db, "drop_default" if has_key else "drop_column", current=table.current, column=sql.Identifier(name)
+            )

@@ -40,7 +40,28 @@ select '1.25'::money::numeric <> 1.25;
 select true from {current} where {column} is not null limit 1;
 
 -- name: add_column
-alter table {current} add column if not exists {column} {type};
+alter table {current} add column if not exists {column} {type} {filled};
+
+-- name: drop_default
+alter table {current} alter column {column} drop default;
+
+-- name: key_check
+select conname from pg_constraint where conrelid = %(table)s and conname = any(%(names)s);
+
+-- name: is_filled
+{column} is not null;
+
+-- name: add_key_check
+alter table {current} add constraint {check} check ({filled}) not valid;
+
+-- name: validate_key
+alter table {current} validate constraint {check};
+
+-- name: drop_key_check
+alter table {current} drop constraint {check};
+
+-- name: identify
+alter table {current} replica identity {how};
 
 -- name: drop_column
 alter table {current} drop column if exists {column};
@@ -67,9 +88,9 @@ select to_regtype(%(type)s) is not null;
 select c.oid::bigint from pg_class c join pg_namespace n on n.oid = c.relnamespace
 where n.nspname = %(schema)s and c.relname = %(name)s;
 
--- name: is_published_without_key
+-- name: is_published_by_key
 select true from pg_class c join pg_namespace n on n.oid = c.relnamespace
-where c.oid = %(table)s and c.relreplident = 'd' and not exists (select from pg_constraint where conrelid = c.oid and contype = 'p')
+where c.oid = %(table)s and c.relreplident = 'd'
   and (n.nspname, c.relname) in (select schemaname, tablename from pg_publication_tables);
 
 -- name: mark

@@ -16,6 +16,7 @@ from intakt.schema.types import column_type
 
 SQL = Statements(__file__)
 DEFAULT_TENANT = "default"
+STAGING = "_intakt_next_"
 
 
 class Tenant(NamedTuple):
@@ -142,8 +143,36 @@ class ScratchTable(Table):
         return sql.Identifier("pg_temp", f"{self.table_name}_removed")
 
 
-class PreviewTable(Table):
-    """A copy on which a preview changes columns, so that no reader waits for it. It is never partitioned."""
+class WorkingCopy(Table):
+    """A copy that no other session sees, so that no reader waits while it changes.
+
+    While it exists, the catalog gives it to this transaction for the dataset.
+    """
+
+
+class StagedTable(WorkingCopy):
+    """The copy that an exchange puts in the dataset's place. Its tables have their own names, in other schemas."""
+
+    @property
+    def schemas(self) -> list[str]:
+        """That of the table, and that of its history and partitions."""
+        return [f"{STAGING}{self.id}", f"{STAGING}{self.id}_history"]
+
+    @property
+    def current(self) -> sql.Identifier:
+        return sql.Identifier(self.schemas[0], self.table_name)
+
+    @property
+    def history(self) -> sql.Identifier:
+        return sql.Identifier(self.schemas[1], self.name)
+
+    @property
+    def at(self) -> sql.Identifier:
+        return sql.Identifier(self.schemas[1], "_at")
+
+
+class PreviewTable(WorkingCopy):
+    """The copy on which a preview changes columns. It is never partitioned."""
 
     @property
     def current(self) -> sql.Identifier:
@@ -181,7 +210,8 @@ def find_table(db: Connection, name: str, *, must_stand: bool = True) -> Table |
         )
     if row is None:
         return None
-    return (PreviewTable if row[-2] else Table)(row[0], msgspec.convert(row[1], Dataset), *row[2:7])
+    kind = PreviewTable if row[-3] else StagedTable if row[-2] else Table
+    return kind(row[0], msgspec.convert(row[1], Dataset), *row[2:7])
 
 
 def existing_table(db: Connection, written: str) -> Table:

@@ -12,9 +12,9 @@ select coalesce(
 );
 
 -- name: find_dataset
--- The last columns say whether a preview works on a copy, and whether the table is still the one that Intakt made.
+-- The last columns say whether a preview works on a copy, whether one is staged, and whether the table is still Intakt's.
 select d.id, d.definition, d.schema_name, d.table_name, d.tenant_id, d.native_types, d.is_adopting,
-       to_regclass('pg_temp._preview_' || d.id) is not null, exists (
+       to_regclass('pg_temp._preview_' || d.id) is not null, to_regnamespace('_intakt_next_' || d.id) is not null, exists (
     select from pg_attribute a join pg_class c on c.oid = a.attrelid join pg_namespace n on n.oid = c.relnamespace
     where n.nspname = d.schema_name::name and c.relname = d.table_name::name and a.attname = '_write_id'
 )

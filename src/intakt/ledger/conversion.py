@@ -1,27 +1,29 @@
 """Gives a dataset's tables other types, another key or fewer columns, with all their rows and their history.
 
-ALTER COLUMN TYPE would show an empty table to a reader whose snapshot is older. So the rows are converted beforehand,
-and loaded with COPY FREEZE: into a replacement for a large table, and otherwise into the emptied table itself.
+ALTER COLUMN TYPE would lock readers out while it rewrites a table, and then show it empty to an older snapshot. So the
+rows are converted into files, and loaded into staged tables that an `Exchange` puts in the place of the old ones.
 """
 
-from contextlib import ExitStack, suppress
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, partial
 
 from psycopg import sql
 
-from intakt.db.locks import lock_out_readers
 from intakt.db.statements import Connection, Statements, names
 from intakt.errors import SchemaError
 from intakt.ledger import catalog, guard, tables
-from intakt.ledger.catalog import Table
+from intakt.ledger.catalog import StagedTable, Table, WorkingCopy
 from intakt.ledger.converted_rows import ConvertedRows
-from intakt.ledger.dependents import Dependents, refusing
+from intakt.ledger.dependents import is_in_a_view
 from intakt.ledger.entries import SchemaEntry
-from intakt.ledger.replacement import Replacement, StagedTable
+from intakt.ledger.exchange import Exchange
+from intakt.ledger.users_sql import refusing
 from intakt.schema.spec import FEED
 
 SQL = Statements(__file__)
+Step = Callable[[Table], None]
 
 
 class Conversion:
@@ -39,47 +41,47 @@ class Conversion:
         self._touched = [name for name in before if after.get(name) != before[name]]
         self._key_changes = table.identity != self.table.identity
         _settle_snapshots(db, table, self.table)
-        tables.fit_columns(db, table, table.dataset)
-        SQL.run(db, "keep_writers_out", current=table.current)
-        rewrites = self._touched or table.own_columns != self.table.own_columns
-        self._is_emptied = bool(rewrites) or not self._keeps_history
+        SQL.run(db, "keep_writers_out", current=table.current, history=table.history)
+        rewrites = bool(self._touched) or table.own_columns != self.table.own_columns
+        self._changes_rows = rewrites or self._key_changes or not self._keeps_history
         # A view of all columns names Intakt's own too. Those then stay, as columns of the user's.
         unused = [name for name in self._touched if name in table.own_columns]
-        self._staying = [name for name in unused if Dependents(db, table, [name], key_changes=False).views]
+        self._staying = [name for name in unused if is_in_a_view(db, Table(**vars(table)).current, name)]
         self._users_columns: list[str] = []
         self._read_rows = cache(partial(ConvertedRows, db, table, self.table, change, files))
-        self._replacement: Replacement | None = None
         if rewrites and self._keeps_history:
             self._read_rows()
 
-    def stage(self) -> Table | None:
-        """Before `apply`: make a replacement where that spares readers a wait, and return it with its rows."""
-        db, old, replacement = self._db, self._old, Replacement(self._db, self._old)
-        if not (self._keeps_history and (self._is_emptied or self._key_changes)):
-            return None
-        views = set(self._dependents(whole=True).views) - set(self._dependents().views)
-        if not replacement.is_possible(sorted(views)):
-            return None
-        self._read_rows()
-        with suppress(SchemaError), db.transaction(), refusing(old.name):
-            replacement.create()
-            self._convert(StagedTable.of(old), StagedTable.of(self.table), loads=True)
-            replacement.analyze()
-            self._replacement = replacement
-        return StagedTable.of(self.table) if self._replacement else None
+    def apply(self, exchange: Exchange, *, writes_follow: bool) -> None:
+        """Afterwards `table` is the one that the transaction works on.
 
-    def apply(self) -> None:
-        db, old, new = self._db, self._old, self.table
-        catalog.save_definition(db, new)
-        if not (self._is_emptied or self._key_changes):
-            tables.fit_columns(db, old, new.dataset)
-            return
-        guard.admit(db)
-        if not (self._replacement and self._replace(self._replacement)):
-            self._convert_in_place()
-        SQL.run(db, "forget_versions", id=old.id, is_rekeyed=self._key_changes or "_hash" in new.identity)
+        A mere new column is added where the table stands, unless readers would then wait while `writes_follow`.
+        """
+        db, old = self._db, self._old
+        if self._changes_rows or (writes_follow and not tables.has_columns_for(db, old, self.table.dataset)):
+            self.restage(exchange)
+        else:
+            tables.fit_columns(db, old, self.table.dataset)
+        catalog.save_definition(db, self.table)
+        if self._changes_rows:
+            SQL.run(db, "forget_versions", id=old.id, is_rekeyed=self._key_changes or "_hash" in self.table.identity)
         if not self._keeps_history:
             SQL.run(db, "forget_writes", id=old.id)
+
+    def restage(self, exchange: Exchange, extend: Step = lambda _: None) -> None:
+        """Load the converted rows into staged tables, or into the same again if no reader can see those."""
+        db, old = self._db, self._old
+        steps = [extend, self._read_rows().load] if self._keeps_history else [extend]
+        guard.admit(db)
+        if isinstance(old, WorkingCopy):
+            with tables.users_triggers_off(db, old):
+                SQL.run(db, "empty", current=old.current, history=old.history)
+                self._convert(old, steps)
+        else:
+            replacement = exchange.stage(old)
+            self.table = StagedTable(**vars(self.table))
+            self._convert(replacement.staged, steps)
+            replacement.open_for_writes()
 
     def restore_users_columns(self) -> None:
         """After the refill: a record that was set aside and came back has the values in the user's columns again."""
@@ -93,45 +95,18 @@ class Conversion:
                 )
                 SQL.run(db, "check_now")
 
-    def _dependents(self, *, whole: bool = False) -> Dependents:
-        touched = sorted(set(self._touched) - set(self._staying))
-        return Dependents(self._db, self._old, touched, key_changes=self._key_changes, whole=whole)
-
-    def _replace(self, replacement: Replacement) -> bool:
-        """False if something is in the way, such as another owner's view, that may not mind a conversion in place."""
-        db, old, dependents = self._db, self._old, self._dependents(whole=True)
-
-        def exchange() -> None:
-            dependents.drop()
-            with guard.lifted(db, self.table):
-                replacement.exchange()
-                tables.define_read_at(db, self.table)
-
-        with suppress(SchemaError), db.transaction(), refusing(old.name):
-            lock_out_readers(db, [old.current, old.history], then=exchange, also=dependents.views)
-            dependents.make_anew()
-            return True
-        replacement.discard()
-        return False
-
-    def _convert_in_place(self) -> None:
-        db, old, new, dependents = self._db, self._old, self.table, self._dependents()
-        lock_out_readers(db, [old.current, old.history], then=dependents.drop, also=dependents.views)
-        with tables.users_triggers_off(db, old), guard.lifted(db, new):
-            with refusing(f"{old.name} cannot change"):
-                if self._is_emptied:
-                    SQL.run(db, "empty", current=old.current, history=old.history)
-                self._convert(old, new, loads=self._is_emptied and self._keeps_history)
+    def _convert(self, empty: Table, steps: list[Step]) -> None:
+        db, new = self._db, self.table
+        with refusing(f"{new.name} cannot change"):
+            tables.fit_columns(db, empty, empty.dataset)
+            self._alter(empty, new)
             tables.define_read_at(db, new)
-        dependents.make_anew()
-
-    def _convert(self, old: Table, new: Table, *, loads: bool) -> None:
-        self._alter(old, new)
-        if loads:
-            self._read_rows().load(new)
-        SQL.run(self._db, "check_now")
-        if self._key_changes:
-            self._add_key(new)
+            for step in steps:
+                step(new)
+            SQL.run(db, "check_now")
+            if self._key_changes:
+                self._add_key(new)
+        SQL.run(db, "analyze", current=new.current, identity=names(new.identity))
 
     def _alter(self, old: Table, new: Table) -> None:
         db = self._db
@@ -148,9 +123,8 @@ class Conversion:
         pieces = {"current": new.current, "history": new.history, "identity": names(new.identity)}
         settable = SQL.value(db, "settable_columns", table=new.current.as_string(db))
         self._users_columns = [name for name in settable if name not in new.columns]
-        with tables.identified_by_values(db, new):
-            SQL.run(db, "set_aside", columns=names(new.columns), **pieces)
-            SQL.run(db, "check_now")
+        SQL.run(db, "set_aside", columns=names(new.columns), **pieces)
+        SQL.run(db, "check_now")
         tables.add_primary_key(db, new)
         tables.free_identity_columns(db, new)
         tables.index_history(db, new)
@@ -167,3 +141,15 @@ def _settle_snapshots(db: Connection, old: Table, new: Table) -> None:
             f"{old.name} is written by the feeds {rivals}, and a snapshot from one would remove what another still "
             f"states. Include {FEED} in the key, or use --mode upsert."
         )
+
+
+def stage_unchanged(db: Connection, table: Table, exchange: Exchange, extend: Step = lambda _: None) -> Table:
+    """For a change that must not lock the dataset's own tables: give a copy of them, with their rows.
+
+    `extend` is called while the copy is still empty.
+    """
+    same = SchemaEntry(dataset=table.name, action="convert", definition=table.dataset, native_types=table.native_types)
+    with ExitStack() as files:
+        conversion = Conversion(db, table, same, files)
+        conversion.restage(exchange, extend)
+    return conversion.table

@@ -8,7 +8,7 @@ where w.dataset_id = %(id)s group by f.tenant_id having count(*) > 1 and bool_or
 
 -- name: keep_writers_out
 -- Users may update columns of their own.
-lock table {current} in share row exclusive mode;
+lock table {current}, {history} in share row exclusive mode;
 
 -- name: empty
 truncate {current}, {history};
@@ -25,6 +25,9 @@ alter table {table} add column if not exists {column} {type};
 -- name: check_now
 -- A table with checks that wait for the commit cannot be altered.
 set constraints all immediate;
+
+-- name: analyze
+analyze {current} ({identity});
 
 -- name: settable_columns
 select array(

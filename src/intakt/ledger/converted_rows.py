@@ -1,20 +1,18 @@
 """A dataset's rows and earlier revisions as a new definition shows them, kept in files until the tables take them."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import IO, NamedTuple
 
 import polars as pl
 from msgspec.structs import replace
 from psycopg import sql
 
-from intakt.archive.archive import chunks_of
 from intakt.db.statements import Connection, Statements, names
 from intakt.errors import SchemaError
 from intakt.ledger import stored_values, tables
 from intakt.ledger.catalog import Table
 from intakt.ledger.entries import SchemaEntry
+from intakt.ledger.row_files import RowFile
 from intakt.ledger.sender import Sender
 from intakt.schema import jsontext
 from intakt.schema.cast import cast, comparable
@@ -28,11 +26,6 @@ _CONVERTED = sql.Identifier("pg_temp", "_converted")
 
 class UnfitValuesError(SchemaError):
     """Some stored values have no form in the new type."""
-
-
-class _Dump(NamedTuple):
-    columns: list[str]
-    text: IO[bytes]
 
 
 class ConvertedRows:
@@ -52,13 +45,10 @@ class ConvertedRows:
         SQL.run(db, "drop", converted=_CONVERTED)
 
     def load(self, table: Table) -> None:
-        """Into emptied or new tables. Frozen rows are visible to a snapshot that is older than this transaction."""
+        """Into emptied or new tables."""
         relations = [*tables.leaves(self._db, table), table.history]
-        for relation, (columns, text) in zip(relations, self._dumps, strict=True):
-            text.seek(0)
-            with self._db.cursor().copy(SQL.compose("load", relation=relation, columns=names(columns))) as copy:
-                for chunk in chunks_of(text):
-                    copy.write(chunk)
+        for relation, rows in zip(relations, self._dumps, strict=True):
+            rows.load(relation)
 
     def _convert(self, relations: list[sql.Identifier]) -> None:
         db, types = self._db, self._new.sql_types
@@ -144,10 +134,11 @@ class ConvertedRows:
                 f"{new.dataset.types[changed[0]]}: {', '.join(map(repr, found[:NAMED_VALUES]))}."
             )
 
-    def _dump(self, relation: sql.Identifier) -> _Dump:
+    def _dump(self, relation: sql.Identifier) -> RowFile:
         db, old, new = self._db, self._old, self._new
         is_history = relation == old.history
-        others = [name for name in tables.settable_columns(db, relation) if name not in old.columns]
+        ours = {*old.columns, *tables.physical_columns(db, old)}
+        others = [name for name in tables.settable_columns(db, relation) if name not in ours]
         values: dict[str, sql.Composable] = {
             name: sql.Identifier("r", name) for name in (*others, *old.columns) if name in (*others, *new.columns)
         }
@@ -168,10 +159,7 @@ class ConvertedRows:
             )
         else:
             columns, query = list(values), SQL.compose("records", relation=relation, values=named, join=join)
-        text = self._files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        with db.cursor().copy(query) as copy:
-            text.writelines(copy)
-        return _Dump(columns, text)
+        return RowFile(db, self._files, query, columns)
 
     def _own_values(self, hash_: sql.Composable, is_history: bool) -> dict[str, sql.Composable]:
         """Those of Intakt's columns that the new key needs."""

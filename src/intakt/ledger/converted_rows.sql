@@ -22,17 +22,12 @@ join {converted} v on v._table = r.tableoid and v._place = r.ctid;
 
 -- name: records
 -- In their stored order, on which the index of writes depends.
-copy (select {values} from only {relation} r {join} order by r.ctid) to stdout;
+select {values} from only {relation} r {join} order by r.ctid;
 
 -- name: revisions
 -- A checksum that did not fit stays, so that an altered revision is still found.
-copy (
-    select {kept}, case when _was_sound then {new_seal} else _seal end
-    from (select {values} {added}, r._seal = {old_seal} as _was_sound from {relation} r {join} order by r.ctid) r
-) to stdout;
-
--- name: load
-copy {relation} ({columns}) from stdin (freeze);
+select {kept}, case when _was_sound then {new_seal} else _seal end
+from (select {values} {added}, r._seal = {old_seal} as _was_sound from {relation} r {join} order by r.ctid) r;
 
 -- name: series
 (select coalesce(d.series, d.id) from intakt_ledger.deliveries d where d.id = r._delivery);

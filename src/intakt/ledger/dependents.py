@@ -1,89 +1,103 @@
-"""Takes away the views and foreign keys that keep a table from changing, and makes them anew afterwards."""
+"""The views, functions and foreign keys that rest on tables, and must be made anew when those are exchanged.
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+Those that take time to make are made ahead, on the staged tables: foreign keys, and materialized views with the views
+that they read.
+"""
+
+from collections.abc import Mapping
 from typing import NamedTuple
 
-import psycopg
+from psycopg import sql
 
 from intakt.db.statements import Connection, Statements
-from intakt.errors import SchemaError
-from intakt.ledger.catalog import PreviewTable, Table
+from intakt.ledger.users_sql import as_login, execute, refusing
 
 SQL = Statements(__file__)
 
 
-class _Dependent(NamedTuple):
+class ForeignKey(NamedTuple):
     label: str
+    tables: list[str]
+    make_ahead: str
     drop: str
+    finish: list[str]
+
+
+class Definition(NamedTuple):
+    """A view, a materialized view or a function."""
+
+    id: str
+    label: str
+    kind: str
+    name: str
+    """In full, as are the names in its statements."""
+    schema: str
+    bare_name: str
     make: list[str]
-    view: str | None
-    """Its name, if it is one."""
     grants: list[str]
+    is_slow: bool
+    """Whether it is a materialized view that has rows, or a view that one reads."""
 
 
 class Dependents:
-    """Use it inside one transaction."""
+    """As they are when it is made. Use it inside one transaction."""
 
-    def __init__(
-        self, db: Connection, table: Table, columns: list[str], *, key_changes: bool, whole: bool = False
-    ) -> None:
-        """The views on these columns, the foreign keys that name them, and all foreign keys to the table.
-
-        Where the `whole` table is replaced, that is every view on it and every foreign key from it too.
-        """
-        self._db, self._name = db, table.name
-        current, history = table.current.as_string(db), table.history.as_string(db)
-        facts = {"table": current, "history": history, "columns": columns, "whole": whole}
-        functions = None if isinstance(table, PreviewTable) else table.name
-        with as_login(self._db):
-            views = SQL.run(db, "views", name=functions, key_changes=key_changes, **facts).fetchall()
-            self._found = [_Dependent(*row) for row in (*SQL.run(db, "foreign_keys", **facts), *views)]
+    def __init__(self, db: Connection, dataset: str, relations: list[str], functions_of: list[str]) -> None:
+        """Those of these relations, given by id, and of the functions that read the datasets `functions_of`."""
+        self._db, self._dataset = db, dataset
+        with as_login(db):
+            self.foreign_keys = [ForeignKey(*row) for row in SQL.run(db, "foreign_keys", relations=relations)]
+            found = SQL.run(db, "definitions", relations=relations, datasets=functions_of)
+            self.definitions = [Definition(*row) for row in found]
 
     @property
     def labels(self) -> list[str]:
-        return [each.label for each in self._found]
+        return [each.label for each in self.foreign_keys] + [each.label for each in self.definitions]
 
     @property
-    def views(self) -> list[str]:
-        return [each.view for each in self._found if each.view]
+    def relations(self) -> list[str]:
+        """Those that are locked when the dependents are dropped."""
+        views = [each.name for each in self.definitions if each.kind != "routine"]
+        return views + [table for each in self.foreign_keys for table in each.tables]
+
+    def make_ahead(self, staged_names: Mapping[str, str], prefix: str) -> dict[str, str]:
+        """Return the schema in which each view now has its stand-in, by its id. Those names begin with `prefix`."""
+        db, names, schemas = self._db, dict(staged_names), {}
+        execute(db, self._dataset, [(each.label, each.make_ahead) for each in self.foreign_keys], names)
+        for each in (each for each in self.definitions if each.is_slow):
+            schema = schemas[each.id] = f"{prefix}_{each.id}"
+            names[each.name] = f"{schema}.{each.bare_name}"
+            SQL.run(db, "create_schema", schema=sql.Identifier(schema))
+            self._run(each.label, each.make, names)
+            self._grant(each, names)
+        return schemas
 
     def drop(self) -> None:
+        statements = [(each.label, f"drop {each.kind} {each.name}") for each in reversed(self.definitions)]
         with as_login(self._db):
-            for each in reversed(self._found):
-                with refusing(f"{each.label} is in the way of changing {self._name}, and cannot be set aside"):
-                    self._db.execute(each.drop.encode())
+            for label, statement in statements + [(each.label, each.drop) for each in self.foreign_keys]:
+                with refusing(f"{label} is in the way of changing {self._dataset}, and cannot be set aside"):
+                    self._db.execute(statement.encode())
 
-    def make_anew(self) -> None:
+    def make_anew(self, schemas: Mapping[str, str]) -> None:
+        """After the exchange. `schemas` is what `make_ahead` returned."""
+        for key in self.foreign_keys:
+            self._run(key.label, key.finish)
+        SQL.run(self._db, "trust_function_bodies")
+        for each in self.definitions:
+            move = f"alter {each.kind} {schemas.get(each.id)}.{each.bare_name} set schema {each.schema}"
+            self._run(each.label, [move] if each.id in schemas else each.make)
+            self._grant(each, {})
+
+    def _grant(self, each: Definition, names: Mapping[str, str]) -> None:
+        statement = "routine_grantees" if each.kind == "routine" else "view_grantees"
         with as_login(self._db):
-            for each in self._found:
-                with refusing(f"{each.label} cannot be made anew once {self._name} has changed"):
-                    for statement in each.make:
-                        self._db.execute(statement.encode())
-                    revoked = SQL.value(self._db, "default_grants", view=each.view) if each.view else []
-                    for statement in (*revoked, *each.grants):
-                        self._db.execute(statement.encode())
+            revoked = SQL.value(self._db, statement, name=names.get(each.name, each.name))
+        self._run(each.label, [*revoked, *each.grants], names)
+
+    def _run(self, label: str, statements: list[str], names: Mapping[str, str] | None = None) -> None:
+        execute(self._db, self._dataset, [(label, statement) for statement in statements], names)
 
 
-@contextmanager
-def as_login(db: Connection) -> Iterator[None]:
-    """The role that logged in may own more than the one that it acts as. With no search path, names are in full."""
-    role, path = SQL.run(db, "settings").fetchall()[0]
-    SQL.run(db, "set", role="none", path="pg_catalog")
-    yield
-    SQL.run(db, "set", role=role, path=path)
-
-
-@contextmanager
-def refusing(what: str) -> Iterator[None]:
-    """Says what PostgreSQL has against a statement on something that a user made."""
-    try:
-        yield
-    except psycopg.DatabaseError as error:
-        is_in_use = isinstance(error, psycopg.errors.DependentObjectsStillExist | psycopg.errors.FeatureNotSupported)
-        if isinstance(error, psycopg.OperationalError):
-            raise
-        detail = f" ({error.diag.message_detail})" if is_in_use and error.diag.message_detail else ""
-        raise SchemaError(
-            f"{what}: {error.diag.message_primary}{detail}. Nothing was changed. Change or drop that, then try again."
-        ) from error
+def is_in_a_view(db: Connection, relation: sql.Identifier, column: str) -> bool:
+    return bool(SQL.value(db, "is_in_a_view", relation=relation.as_string(db), column=column))

@@ -17,7 +17,7 @@ def describe(db: Connection, table: Table) -> None:
     descriptions = registry.create("catalogue", pack).descriptions(table.name)
     for (column,) in SQL.run(db, "undescribed", table=table.current.as_string(db)).fetchall():
         if text := descriptions.get(column):
-            target = sql.Identifier(table.schema_name, table.table_name, *filter(None, [column]))
+            target = sql.SQL(".").join([table.current, sql.Identifier(column)] if column else [table.current])
             db.execute(
                 SQL.compose(
                     "comment", what=sql.SQL("column" if column else "table"), target=target, text=sql.Literal(text)

@@ -1,4 +1,4 @@
-"""Finds ahead of a write which records a replay would change, so that the write itself is short."""
+"""Finds ahead of a write which records a replay would change, so that the write compares only those."""
 
 from typing import NamedTuple
 

@@ -7,7 +7,7 @@ from psycopg import sql
 
 from intakt.db.statements import Connection, Statements
 from intakt.errors import SchemaError
-from intakt.ledger.catalog import PreviewTable, Table
+from intakt.ledger.catalog import Table, WorkingCopy
 
 SQL = Statements(__file__)
 
@@ -18,7 +18,7 @@ def admit(db: Connection) -> None:
 
 
 def put(db: Connection, table: Table) -> None:
-    if not isinstance(table, PreviewTable):
+    if not isinstance(table, WorkingCopy):
         SQL.run(db, "put", name=table.name)
 
 
@@ -46,7 +46,7 @@ def lifted_from(db: Connection, relation: sql.Identifier) -> Iterator[None]:
 
 def check(db: Connection, table: Table) -> None:
     """Raise for a fault. If a user has given the table a trigger that could alter values, start to watch it."""
-    if isinstance(table, PreviewTable):
+    if isinstance(table, WorkingCopy):
         return
     found, has_new_trigger = _examine(db, table)
     if found:

@@ -8,7 +8,7 @@ from psycopg import sql
 
 from intakt.db.statements import Connection, Statements
 from intakt.ledger import guard
-from intakt.ledger.catalog import PreviewTable, Table
+from intakt.ledger.catalog import PreviewTable, StagedTable, Table
 
 if TYPE_CHECKING:
     import polars as pl
@@ -46,18 +46,27 @@ def create_months(db: Connection, table: Table, stage: sql.Composable) -> None:
         return
     months = SQL.run(db, "staged_months", stage=stage, month=sql.Identifier(table.dataset.month)).fetchall()
     for suffix, start, end in months:
-        name = f"_{table.id}_{suffix}"
-        if SQL.value(db, "exists", name=name):
+        name, schema = f"_{table.id}_{suffix}", _schema(table)
+        if SQL.value(db, "exists", schema=schema, name=name):
             continue
-        SQL.run(db, "lock")
-        if not SQL.value(db, "exists", name=name):
-            partition = sql.Identifier("intakt_history", name)
+        if not isinstance(table, StagedTable):
+            SQL.run(db, "lock")
+        if not SQL.value(db, "exists", schema=schema, name=name):
+            partition = sql.Identifier(schema, name)
             layout = BY_TENANT if _buckets(table) else sql.SQL("")
             SQL.run(db, "create_month", partition=partition, current=table.current, layout=layout)
             _create_buckets(db, table, partition, name)
             bounds = {"start": sql.Literal(start), "end": sql.Literal(end)}
             SQL.run(db, "attach_month", partition=partition, current=table.current, **bounds)
-            guard.put_on_partition(db, table, partition)
+            if isinstance(table, StagedTable):  # it stays unpublished for as long as the rest
+                for leaf in SQL.run(db, "logged_early", schema=schema, history=table.name).fetchall():
+                    SQL.run(db, "make_unlogged", partition=sql.Identifier(schema, *leaf))
+            else:
+                guard.put_on_partition(db, table, partition)
+
+
+def _schema(table: Table) -> str:
+    return table.schemas[1] if isinstance(table, StagedTable) else "intakt_history"
 
 
 def _buckets(table: Table) -> int:
@@ -66,6 +75,6 @@ def _buckets(table: Table) -> int:
 
 def _create_buckets(db: Connection, table: Table, parent: sql.Identifier, prefix: str) -> None:
     for bucket in range(_buckets(table)):
-        partition = sql.Identifier("intakt_history", f"{prefix}_{bucket}")
+        partition = sql.Identifier(_schema(table), f"{prefix}_{bucket}")
         share = {"buckets": sql.Literal(_buckets(table)), "bucket": sql.Literal(bucket)}
         SQL.run(db, "create_bucket", partition=partition, parent=parent, **share)

@@ -7,7 +7,15 @@ order by start;
 (select *, false as _deleted from {rows} r) r;
 
 -- name: exists
-select true from pg_class where relnamespace = 'intakt_history'::regnamespace and relname = %(name)s;
+select true from pg_class where relnamespace = %(schema)s::regnamespace and relname = %(name)s;
+
+-- name: logged_early
+select c.relname from pg_class c join pg_class history using (relnamespace)
+where relnamespace = %(schema)s::regnamespace and history.relname = %(history)s and history.relpersistence = 'u'
+  and c.relkind = 'r' and c.relpersistence = 'p';
+
+-- name: make_unlogged
+alter table {partition} set unlogged;
 
 -- name: lock
 -- One for all datasets, since two writes may reach theirs in opposite orders. A new month is rare.

@@ -4,7 +4,7 @@ A load, a step, a pipeline and a batch's closing are all producers. So is the me
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Generic, Protocol, TypeVar
 
@@ -80,22 +80,40 @@ def commit(
     numbered: bool = True,
 ) -> Result:
     """A rebuild gives the write as it was `recorded`. A preview is not `numbered`, and its caller rolls it back."""
-    shapes = producer.shapes()
+    with suppress(ColumnsNeededError), filled(db, tenant, producer, recorded, numbered=numbered) as seal:
+        return seal()
+    with (
+        columns_added(db, producer.shapes()),
+        filled(db, tenant, producer, recorded, numbered=numbered, may_defer=False) as seal,
+    ):
+        return seal()
 
-    def run(*, defers_columns: bool) -> Result:
-        with writing(
-            db, tenant, shapes, recorded, step=producer.owner, defers_columns=defers_columns, is_preview=not numbered
-        ) as write:
-            producer.prepare(write)
-            with write.changing():
-                producer.fill(write)
-            write.seal(producer.entry(write))
+
+@contextmanager
+def filled(
+    db: Connection,
+    tenant: Tenant,
+    producer: Producer[Result],
+    recorded: WriteStamp | None = None,
+    *,
+    numbered: bool,
+    may_defer: bool = True,
+) -> Iterator[Callable[[], Result]]:
+    """The slow part of `commit`. Call what it gives to number and end the write; other writers wait only from then."""
+    defers = may_defer and db.info.transaction_status == TransactionStatus.IDLE
+    with writing(
+        db, tenant, producer.shapes(), recorded, step=producer.owner, defers_columns=defers, is_preview=not numbered
+    ) as write:
+        producer.prepare(write)
+        with write.changing():
+            producer.fill(write)
+        entry = producer.entry(write)
+
+        def seal() -> Result:
+            write.seal(entry)
             return producer.finish(write)
 
-    with suppress(ColumnsNeededError):
-        return run(defers_columns=db.info.transaction_status == TransactionStatus.IDLE)
-    with columns_added(db, shapes):
-        return run(defers_columns=False)
+        yield seal
 
 
 class _Scratch:

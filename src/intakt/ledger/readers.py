@@ -47,6 +47,9 @@ def create_reader(db: Connection, name: str, limits: Limits | None) -> str:
             raise UsageError(f"the role {name} exists and is not one of Intakt's readers. Choose another name.")
         limits = limits or before or Limits()
         tables = [catalog.existing_table(db, dataset) for dataset in catalog.dataset_names(db)]
+        # At once, or the readers of one table would wait for as long as another is in use.
+        if fenced := [each for table in tables for each in _with_policies(table, before or Limits(), limits)]:
+            lock_out_readers(db, fenced)
         if before not in (None, limits):
             _revoke(db, tables, name)
         SQL.run(db, "grant_connect", role=role, database=sql.Identifier(db.info.dbname))
@@ -76,8 +79,17 @@ def _readers(db: Connection) -> dict[str, Limits]:
     return {name: Limits(*limits) for name, *limits in SQL.run(db, "readers")}
 
 
+def _covers(limits: Limits, table: Table) -> bool:
+    return limits.datasets is None or any(fnmatchcase(table.name, each) for each in limits.datasets)
+
+
+def _with_policies(table: Table, *limits: Limits) -> list[sql.Identifier]:
+    has_policies = table.shared and any(each.tenants is not None and _covers(each, table) for each in limits)
+    return [table.current, table.history] if has_policies else []
+
+
 def _grant(db: Connection, table: Table, reader: str, limits: Limits) -> None:
-    if limits.datasets is not None and not any(fnmatchcase(table.name, each) for each in limits.datasets):
+    if not _covers(limits, table):
         return
     role, relations = sql.Identifier(reader), [table.current] if limits.current_only else [table.current, table.history]
     if limits.tenants is not None and not table.shared:

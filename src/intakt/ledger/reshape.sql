@@ -7,22 +7,21 @@ alter type {at} rename attribute {old} to {new};
 -- name: rename_in_skips
 update intakt_ledger.skip_counts set column_name = %(new)s where dataset = %(dataset)s and column_name = %(old)s;
 
--- name: columns
-select array(select attname::text from pg_attribute where attrelid = %(table)s::regclass and attnum > 0);
-
 -- name: forget_writes
 delete from intakt_ledger.changes where dataset_id = %(id)s;
 
--- name: is_ours
-select true from pg_attribute where attrelid = to_regclass(%(table)s) and attname = '_write_id';
+-- name: standing
+-- Those of a dataset's tables that are still the ones that Intakt made.
+select c.oid::text, n.nspname, c.relname from pg_class c join pg_namespace n on n.oid = c.relnamespace
+join pg_attribute on attrelid = c.oid and attname = '_write_id'
+where c.oid in (to_regclass(%(current)s), to_regclass(%(history)s)) order by c.oid;
 
--- name: drop_table
-drop table {current};
+-- name: drop_tables
+drop table {tables};
 
--- name: drop_history
+-- name: drop_functions
 drop function if exists {at}, {changes};
 drop type if exists {at}, {changes};
-drop table if exists {history};
 
 -- name: release_feeds
 -- A delivery that wrote nothing else no longer counts, so the same file can be loaded again.

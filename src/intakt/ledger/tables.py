@@ -13,7 +13,7 @@ from intakt.db.locks import lock_out_readers
 from intakt.db.statements import Connection, Statements, names
 from intakt.errors import SchemaError
 from intakt.ledger import catalog, guard, partitions
-from intakt.ledger.catalog import PreviewTable, ScratchTable, Table, Tenant
+from intakt.ledger.catalog import PreviewTable, ScratchTable, Table, Tenant, WorkingCopy
 from intakt.ledger.descriptions import describe
 from intakt.ledger.readers import grant_to_readers
 from intakt.schema.dataset import Dataset
@@ -113,14 +113,20 @@ def add_primary_key(db: Connection, table: Table) -> None:
     has_other = SQL.value(db, "key_constraint", table=table.current.as_string(db), name=_unique_key(table))
     statement = "add_unique_key" if has_other else "add_primary_key"
     SQL.run(db, statement, current=table.current, key=key, name=sql.Identifier(_unique_key(table)))
-    SQL.run(db, "index_writes", name=table.name)
+    if not isinstance(table, WorkingCopy):
+        SQL.run(db, "index_writes", name=table.name)
+
+
+def primary_key(db: Connection, table: Table) -> list[str]:
+    """Its columns, sorted."""
+    return list(SQL.value(db, "primary_key", table=table.current.as_string(db)))
 
 
 def adopt_key(db: Connection, table: Table) -> None:
     """As `add_primary_key`, for a table that has readers and may have that key already."""
     current, name = table.current, sql.Identifier(_unique_key(table))
     SQL.run(db, "index_writes", name=table.name)
-    if (present := SQL.value(db, "primary_key", table=current.as_string(db))) != sorted(table.identity):
+    if (present := primary_key(db, table)) != sorted(table.identity):
         SQL.run(db, "index_key", current=current, name=name, key=names(table.identity))
         lock_out_readers(db, [current])
         SQL.run(db, "take_index", current=current, name=name, kind=sql.SQL("unique" if present else "primary key"))
@@ -141,7 +147,7 @@ def drop_key(db: Connection, table: Table) -> None:
     for column in set(table.identity) - set(SQL.value(db, "always_filled", table=table.current.as_string(db))):
         SQL.run(db, "allow_null", current=table.current, column=sql.Identifier(column))
     for index in SQL.run(db, "history_index", history=table.history.as_string(db), key=[*table.identity, "_write_id"]):
-        SQL.run(db, "drop_index", index=sql.Identifier("intakt_history", *index))
+        SQL.run(db, "drop_index", index=sql.Identifier(*index))
 
 
 def _unique_key(table: Table) -> str:
@@ -151,7 +157,8 @@ def _unique_key(table: Table) -> str:
 @contextmanager
 def users_triggers_off(db: Connection, table: Table) -> Iterator[None]:
     """For moving or marking rows whose values stay the same, inside a transaction."""
-    switches = SQL.run(db, "users_triggers", table=table.current.as_string(db)).fetchall()
+    relations = {"table": table.current.as_string(db), "history": table.history.as_string(db)}
+    switches = SQL.run(db, "users_triggers", **relations).fetchall()
     for off, _ in switches:
         db.execute(off.encode())
     yield
@@ -160,9 +167,9 @@ def users_triggers_off(db: Connection, table: Table) -> Iterator[None]:
 
 
 @contextmanager
-def identified_by_values(db: Connection, table: Table, *, is_needed: bool = True) -> Iterator[None]:
+def identified_by_values(db: Connection, table: Table) -> Iterator[None]:
     """Lets rows be changed in a table that has no primary key yet, although a publication covers it."""
-    parts = leaves(db, table) if is_needed else []
+    parts = leaves(db, table)
     for part in parts:
         SQL.run(db, "identify_by_values", table=part)
     yield
@@ -206,12 +213,12 @@ def evolve(db: Connection, table: Table, dataset: Dataset) -> Table:
 
 def has_columns_for(db: Connection, table: Table, dataset: Dataset) -> bool:
     """Whether the tables have exactly these columns, which they may get before the catalog does."""
-    return _physical_columns(db, table) == replace(table, dataset=dataset).sql_types
+    return physical_columns(db, table) == replace(table, dataset=dataset).sql_types
 
 
 def fit_columns(db: Connection, table: Table, dataset: Dataset, patience: float | None = None) -> None:
     """Give the tables this dataset's columns. One that the catalog lacks is from a write that failed, and is empty."""
-    wanted, present = replace(table, dataset=dataset), _physical_columns(db, table)
+    wanted, present = replace(table, dataset=dataset), physical_columns(db, table)
     if present == (types := wanted.sql_types):
         return
     settled = {column.name for column in table.dataset.columns if column.settled}
@@ -225,13 +232,13 @@ def fit_columns(db: Connection, table: Table, dataset: Dataset, patience: float 
             elif type_ != present[name] and name in settled:
                 raise SchemaError(f"a write cannot change the type of {table.name}.{name}.")
             elif type_ != present[name]:
-                # Changing a type rewrites the table, which an open snapshot would then see empty.
-                has_rows = SQL.value(db, "has_rows", current=table.current)
-                _alter(db, table, "renew_column" if has_rows else "retype", name, type_)
+                # Changing a type rewrites the table, while readers wait and an open snapshot then sees it empty.
+                relations = {"current": table.current.as_string(db), "history": table.history.as_string(db)}
+                _alter(db, table, "retype" if SQL.value(db, "is_bare", **relations) else "renew_column", name, type_)
         define_read_at(db, wanted)
 
 
-def _physical_columns(db: Connection, table: Table) -> dict[str, str]:
+def physical_columns(db: Connection, table: Table) -> dict[str, str]:
     found = SQL.run(db, "attributes", type=table.at.as_string(db))
     if table.dataset.replica_of:
         return {name: type_ if type_ == "json" else own_type(type_) or type_ for name, type_ in found}
@@ -240,7 +247,7 @@ def _physical_columns(db: Connection, table: Table) -> dict[str, str]:
 
 def define_read_at(db: Connection, table: Table) -> None:
     """The function has a row type of its own, so that a column which a user adds to the table cannot break it."""
-    at, wanted, present = table.at, table.sql_types, _physical_columns(db, table)
+    at, wanted, present = table.at, table.sql_types, physical_columns(db, table)
     if not present:
         SQL.run(db, "create_row_type", at=at)
     for name in {**present, **wanted}:
@@ -257,8 +264,15 @@ def define_read_at(db: Connection, table: Table) -> None:
         dataset=sql.Literal(table.id),
     )
     SQL.run(db, "define_read_at", at=at, body=sql.Literal(body.as_string(db)))
-    if not isinstance(table, PreviewTable):
+    if not isinstance(table, WorkingCopy):
         SQL.run(db, "define_changes", name=table.name)
+
+
+def copy_row_type(db: Connection, table: Table, copy: WorkingCopy) -> None:
+    """That is the record of which columns are Intakt's, with any that a failed write has left."""
+    SQL.run(db, "create_row_type", at=copy.at)
+    for name, type_ in physical_columns(db, table).items():
+        SQL.run(db, "add_attribute", at=copy.at, column=sql.Identifier(name), type=sql.SQL(type_))
 
 
 def index_origins(db: Connection, table: Table) -> None:

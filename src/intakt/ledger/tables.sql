@@ -31,7 +31,7 @@ select array(
 create index on {history} ({identity}, _write_id);
 
 -- name: history_index
-select c.relname from pg_index i join pg_class c on c.oid = i.indexrelid
+select n.nspname, c.relname from pg_index i join pg_class c on c.oid = i.indexrelid join pg_namespace n on n.oid = c.relnamespace
 where i.indrelid = %(history)s::regclass and %(key)s::text[] = array(
     select a.attname::text from unnest(i.indkey) with ordinality k (attnum, place)
     join pg_attribute a on a.attrelid = i.indrelid and a.attnum = k.attnum order by place
@@ -108,7 +108,7 @@ select format('alter table only %%s disable trigger %%I', tgrelid::regclass, tgn
     'alter table only %%s enable %%s trigger %%I', tgrelid::regclass, case tgenabled when 'A' then 'always' end, tgname
 )
 from pg_trigger
-where (tgrelid = %(table)s::regclass or tgrelid in (select relid from pg_partition_tree(%(table)s::regclass)))
+where (tgrelid in (%(table)s::regclass, %(history)s::regclass) or tgrelid in (select relid from pg_partition_tree(%(table)s::regclass)))
   and not tgisinternal and tgenabled in ('O', 'A')
   and tgfoid not in ('intakt_ledger.refuse_change'::regproc, 'intakt_ledger.compare_values'::regproc);
 
@@ -128,8 +128,10 @@ where a.attrelid in (select to_regclass(name) from unnest(%(relations)s::text[])
       )
 ));
 
--- name: has_rows
-select true from {current} limit 1;
+-- name: is_bare
+-- Whether the tables have no pages, and so no row for any snapshot.
+select sum(pg_relation_size(id)) = 0
+from (select unnest(array[%(current)s, %(history)s]::regclass[]) union select relid from pg_partition_tree(%(current)s::regclass)) part (id);
 
 -- name: add_column
 alter table {table} add column {column} {type};

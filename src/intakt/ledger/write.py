@@ -56,7 +56,7 @@ class Write:
     ) -> None:
         self._db, self._sender, self._tenant, self._recorded = db, sender, tenant, recorded
         self._step, self._is_edit, self._defers_columns = step, False, defers_columns
-        self._created: set[str] = set()
+        self.created: set[str] = set()
         self._reshaped: set[str] = set()
         self._changes: dict[str, Change] = {}
         self.sealed, self.is_preview = False, is_preview
@@ -85,7 +85,7 @@ class Write:
             scope or Scope(),
             expected_rows=expected_rows,
             stored=self._stored[dataset],
-            is_new=dataset in self._created,
+            is_new=dataset in self.created,
         )
         return self._changes[dataset]
 
@@ -177,8 +177,8 @@ class Write:
 
     def _check_writer(self) -> dict[str, int]:
         """Return how many records the tenant has in each dataset."""
-        if self._step and self._created:
-            SQL.run(self._db, "give_to_step", names=list(self._created), step=self._step)
+        if self._step and self.created:
+            SQL.run(self._db, "give_to_step", names=list(self.created), step=self._step)
         rows = SQL.run(self._db, "standing", names=list(self.tables), tenant=self._tenant.id).fetchall()
         for name, step, _ in rows:
             if step and step != self._step:
@@ -203,7 +203,7 @@ class Write:
         if table is None or (wanted.types, wanted.spec.batched) != (table.dataset.types, table.dataset.spec.batched):
             self._reshaped.add(name)
         if table is None:
-            self._created.add(name)
+            self.created.add(name)
             return tables.create(self._db, wanted, self._tenant)
         if tables.keeps_columns(table, wanted) and not tables.has_columns_for(self._db, table, wanted):
             if self.is_preview:

@@ -153,7 +153,7 @@ class Rebuild:
         try:
             if obstacle := self._obstacle(stored.id, entry := typed(stored)):
                 return obstacle
-            with translate_errors(), db.transaction():
+            with translate_errors(), restorer.columns_for(entry), db.transaction():
                 restorer.restore(stored, entry)
                 if isinstance(entry, WriteEntry) and entry.write.number:
                     again = decode(entry.KIND, SQL.value(db, "repeated_write", last=last), WriteEntry)

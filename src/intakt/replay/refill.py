@@ -1,11 +1,11 @@
 """Changes a dataset's types, key or columns, and then writes what the archive has for the new schema.
 
-The slow parts come first: reading the files, converting the stored rows, the replays, and finding what they change.
-The tables are locked last.
+All the work is done on staged tables: converting the stored rows, and every tenant's write, for the dataset and for
+its children. Those tables are then exchanged for the present ones, and the writes take their numbers last.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack
 
 from msgspec.structs import replace
@@ -19,7 +19,8 @@ from intakt.ledger import catalog, journal, registered, tables
 from intakt.ledger.catalog import Table, Tenant
 from intakt.ledger.conversion import Conversion
 from intakt.ledger.entries import SchemaEntry, StyleUse
-from intakt.ledger.producer import commit
+from intakt.ledger.exchange import Exchange
+from intakt.ledger.producer import filled
 from intakt.ledger.write import lock_dataset
 from intakt.parse.contribution import Contribution
 from intakt.parse.contributions import Contributions
@@ -56,6 +57,48 @@ def refill(
     all of the new declaration, and otherwise each under its own. A `retyped` column gives up any native type.
     A caller that `previews` rolls back, and has then held up no reader.
     """
+    with ExitStack() as writes:
+        exchange, seals = Exchange(db), list[Callable[[], Outcome]]()
+
+        def write(conversion: Conversion, amendments: dict[Tenant, Amendment]) -> None:
+            conversion.apply(exchange, writes_follow=True)
+            registered.keep(db, conversion.table.name)
+            for tenant, amendment in amendments.items():
+                amendment.narrow_to_difference(conversion.table)
+                seals.append(writes.enter_context(filled(db, tenant, amendment, numbered=numbered)))
+            conversion.restore_users_columns()
+
+        with ExitStack() as files:
+            conversion, amendments = _plan(
+                db, store, files, table, dataset, keeps_history, merged, options, redeclares, retyped
+            )
+            if previews:
+                return [amendment.foreseen() for amendment in amendments.values()]
+            write(conversion, amendments)
+        for name in catalog.children_of(db, table.name):  # they follow the key's types, and the rows that now count
+            lock_dataset(db, name)
+            child = catalog.existing_table(db, name)
+            child = child if numbered else tables.copy_for_preview(db, child)
+            with ExitStack() as files:
+                keyed = _keyed_like(child.dataset, conversion.table.dataset)
+                write(*_plan(db, store, files, child, keyed, keeps_history))
+        exchange.complete()
+        return [seal() for seal in seals][: len(amendments)]
+
+
+def _plan(
+    db: Connection,
+    store: Store,
+    files: ExitStack,
+    table: Table,
+    dataset: Dataset,
+    keeps_history: bool,
+    merged: tuple[str, str] | None = None,
+    options: Options = NO_OPTIONS,
+    redeclares: bool = False,
+    retyped: Collection[str] = (),
+) -> tuple[Conversion, dict[Tenant, Amendment]]:
+    """Journal the change, convert the stored rows into `files`, and replay each tenant's deliveries."""
     refuse_if_derived(db, table)
     _keep_family_keyed(db, table, dataset)
     old, last_write = table.dataset, SQL.value(db, "last_write_id", id=table.id)
@@ -81,31 +124,15 @@ def refill(
             name: type_ for name, type_ in table.native_types.items() if name in dataset.types and name not in retyped
         },
     )
-    with ExitStack() as files:
-        conversion = Conversion(db, table, entry, files)
-        amendments = {}
-        for tenant, rereading in rereadings.items():
-            journal.record(db, tenant, entry, [table.name])
-            amendments[tenant] = Amendment(db, Archive(store, tenant.name), tenant, "schema", None, rereading)
-            amendments[tenant].replay_ahead(conversion.table, last_write)
-            _refuse_lost_deletions(amendments[tenant], old, dataset)
-            if merged:
-                _refuse_contradictions(amendments[tenant], merged)
-        if previews:
-            return [amendment.foreseen() for amendment in amendments.values()]
-        if staged := conversion.stage():
-            for amendment in amendments.values():
-                amendment.narrow_to_difference(staged)
-        conversion.apply()
-    registered.keep(db, table.name)
-    outcomes = [commit(db, tenant, amendment, numbered=numbered) for tenant, amendment in amendments.items()]
-    conversion.restore_users_columns()
-    for name in catalog.children_of(db, table.name):  # they follow the key's types, and the rows that now count
-        lock_dataset(db, name)
-        child = catalog.existing_table(db, name)
-        child = child if numbered else tables.copy_for_preview(db, child)
-        refill(db, store, child, _keyed_like(child.dataset, dataset), numbered=numbered, keeps_history=keeps_history)
-    return outcomes
+    conversion, amendments = Conversion(db, table, entry, files), {}
+    for tenant, rereading in rereadings.items():
+        journal.record(db, tenant, entry, [table.name])
+        amendments[tenant] = Amendment(db, Archive(store, tenant.name), tenant, "schema", None, rereading)
+        amendments[tenant].replay_ahead(conversion.table, last_write)
+        _refuse_lost_deletions(amendments[tenant], old, dataset)
+        if merged:
+            _refuse_contradictions(amendments[tenant], merged)
+    return conversion, amendments
 
 
 def _keep_family_keyed(db: Connection, table: Table, wanted: Dataset) -> None:

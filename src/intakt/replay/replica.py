@@ -5,7 +5,6 @@ commits with the copy that comes with it. That copy restates every record, so th
 """
 
 import re
-from contextlib import nullcontext
 from typing import NamedTuple
 
 import psycopg
@@ -17,11 +16,13 @@ from intakt.db.statements import Connection, Statements
 from intakt.errors import InputError
 from intakt.formats.replica.file import Section
 from intakt.formats.replica.file import Table as SourceTable
-from intakt.ledger import catalog, journal, tenant_lock
+from intakt.ledger import catalog, journal, tables, tenant_lock
 from intakt.ledger.catalog import Table
+from intakt.ledger.conversion import stage_unchanged
 from intakt.ledger.entries import SchemaEntry
-from intakt.ledger.producer import commit
-from intakt.ledger.write import lock_dataset
+from intakt.ledger.exchange import Exchange
+from intakt.ledger.producer import commit, filled
+from intakt.ledger.write import columns_added, lock_dataset
 from intakt.parse.replica.producer import ReplicaParse, sections_of
 from intakt.parse.replica.shape import Shaper, column_names
 from intakt.queue import jobs
@@ -54,25 +55,32 @@ class _Difference(NamedTuple):
 
 
 def write_delivery(db: Connection, archive: Archive, job: Job, progress: Progress, *, numbered: bool) -> Outcome:
-    sections, reshaper, restated = sections_of(archive, job), _Reshaper(db, job), []
+    sections, tenant, restated = sections_of(archive, job), job.feed.tenant, []
+    reshaper = _Reshaper(db, job, numbered)
     for name, section in sections.items():
         if found := reshaper.difference(name, section.table):
-            if found.restates:
-                restated.append(name)
-            else:
+            restated += [name] * found.restates
+            # A renaming locks readers out until it commits, so it does not wait for a conversion.
+            for step in [reshaper.rename] * bool(found.renames) + [reshaper.convert] * (not found.restates):
                 with db.transaction():
-                    reshaper.reshape(name, section)
+                    step(name, section)
                     jobs.hold(db, job)
-    with db.transaction() if restated else nullcontext():
+    producer = ReplicaParse(db, archive, job, sections, progress, restated=restated)
+    if not restated:
+        return commit(db, tenant, producer, numbered=numbered)
+    others = {name: shape for name, shape in producer.shapes().items() if numbered and name not in restated}
+    with columns_added(db, others), db.transaction():
+        exchange = Exchange(db)
         for name in restated:
-            reshaper.reshape(name, sections[name])
-        producer = ReplicaParse(db, archive, job, sections, progress, restated=restated)
-        return commit(db, job.feed.tenant, producer, numbered=numbered)
+            reshaper.convert(name, sections[name], exchange)
+        with filled(db, tenant, producer, numbered=numbered) as seal:
+            exchange.complete()
+            return seal()
 
 
 class _Reshaper:
-    def __init__(self, db: Connection, job: Job) -> None:
-        self._db, self._job, self._shaper = db, job, Shaper(db, job.feed.first_name)
+    def __init__(self, db: Connection, job: Job, numbered: bool) -> None:
+        self._db, self._job, self._numbered, self._shaper = db, job, numbered, Shaper(db, job.feed.first_name)
 
     def difference(self, name: str, source: SourceTable) -> _Difference | None:
         """None if a write can make it by itself, as it does with a new column."""
@@ -92,23 +100,34 @@ class _Reshaper:
         found = _Difference(renames, stored, self._shaper.dataset(name, source, stored))
         return found if stored != table.dataset or found.retyped or found.restates else None
 
-    def reshape(self, name: str, section: Section) -> None:
+    def rename(self, name: str, section: Section) -> None:
+        found = self._claim(name, section)
+        for old, new in found.renames.items() if found else ():
+            self._make(SchemaEntry(dataset=name, action="rename", column=old, to=new))
+
+    def convert(self, name: str, section: Section, exchange: Exchange | None = None) -> None:
+        """After `rename`. A change that restates the records needs the `exchange` of their write."""
+        if not (found := self._claim(name, section)):
+            return
+        table, stored = catalog.existing_table(self._db, name), found.stored
+        unfit = [old.name for old, new in found.retyped if not self._keeps_values(table, old, new)]
+        if unfit and exchange:
+            stage_unchanged(self._db, table, exchange)
+        for column in unfit:
+            stored = self._set_aside(stored, column)
+        wanted = self._shaper.dataset(name, section.table, stored)
+        self._make(SchemaEntry(dataset=name, action="convert", definition=wanted), exchange)
+
+    def _claim(self, name: str, section: Section) -> _Difference | None:
         db = self._db
-        with db.transaction():
-            tenant_lock.enter_write(db, self._job.feed.tenant)
-            lock_dataset(db, name)
-            if not (found := self.difference(name, section.table)):
-                return
-            if found.restates and not section.is_whole:
-                raise InputError(f"it gives {name} another key or type, but no copy of the table. Report this bug.")
-            for old, new in found.renames.items():
-                self._make(SchemaEntry(dataset=name, action="rename", column=old, to=new))
-            stored = found.stored
-            for before, after in found.retyped:
-                if not self._keeps_values(catalog.existing_table(db, name), before, after):
-                    stored = self._set_aside(stored, before.name)
-            wanted = self._shaper.dataset(name, section.table, stored)
-            self._make(SchemaEntry(dataset=name, action="convert", definition=wanted))
+        tenant_lock.enter_write(db, self._job.feed.tenant)
+        lock_dataset(db, name)
+        found = self.difference(name, section.table)
+        if found and found.restates and not section.is_whole:
+            raise InputError(f"it gives {name} another key or type, but no copy of the table. Report this bug.")
+        if found and not self._numbered:
+            tables.copy_for_preview(db, catalog.existing_table(db, name))
+        return found
 
     def _keeps_values(self, table: Table, old: StoredColumn, new: StoredColumn) -> bool:
         """Whether every value that the column has ever held can be shown in the new type, and turned back."""
@@ -130,9 +149,9 @@ class _Reshaper:
         stored = renamed_dataset(stored, name, aside)
         return stored.with_column(replace(stored.column(aside), source=None, source_id=None))
 
-    def _make(self, change: SchemaEntry) -> None:
+    def _make(self, change: SchemaEntry, exchange: Exchange | None = None) -> None:
         journal.record(self._db, self._job.feed.tenant, change, [change.dataset])
-        schema_changes.repeat(self._db, change)
+        schema_changes.repeat(self._db, change, exchange)
 
 
 def _is_wider(old: str, new: str) -> bool:

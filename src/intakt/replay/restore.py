@@ -1,5 +1,6 @@
 """Does again what one entry of the journal says."""
 
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 import msgspec
@@ -16,6 +17,7 @@ from intakt.ledger import catalog, entries
 from intakt.ledger.catalog import Tenant
 from intakt.ledger.entries import Entry, WriteEntry
 from intakt.ledger.producer import commit
+from intakt.ledger.write import columns_added, recorded_shapes
 from intakt.parse.contribution import Contribution, ParseEntry
 from intakt.parse.extract import Extract, deliveries_by_id, extracted
 from intakt.parse.producer import Parse
@@ -61,6 +63,20 @@ class Restorer:
         """`withdrawn` are the deliveries that any entry withdraws."""
         self._db, self._store, self._withdrawn = db, store, withdrawn
         self.left_out: list[str] = []
+        self._columns: dict[str, dict[str, str]] = {}
+
+    def columns_for(self, entry: Entry) -> AbstractContextManager[None]:
+        """Wraps the transaction of `restore`, so that readers do not wait through a write that adds columns."""
+        if isinstance(entry, entries.SchemaEntry):
+            self._columns.pop(entry.dataset, None)
+        if not isinstance(entry, WriteEntry):
+            return nullcontext()
+        wanted = {name: change.definition.types for name, change in entry.datasets.items()}
+        shapes = {
+            name: shape for name, shape in recorded_shapes(entry).items() if self._columns.get(name) != wanted[name]
+        }
+        self._columns |= wanted
+        return columns_added(self._db, shapes)
 
     def restore(self, stored: StoredEntry, entry: Entry) -> None:
         db, tenant = self._db, catalog.tenant_named(self._db, stored.tenant)

@@ -9,6 +9,7 @@ from intakt.ledger import adoption, catalog, derived, journal, registered, resha
 from intakt.ledger.catalog import Table, Tenant
 from intakt.ledger.conversion import Conversion
 from intakt.ledger.entries import SchemaEntry
+from intakt.ledger.exchange import Exchange
 from intakt.ledger.write import lock_dataset
 from intakt.schema.dataset import Dataset, refuse_if_replica
 from intakt.schema.names import is_column_name
@@ -64,8 +65,11 @@ def tenants_of(db: Connection, name: str) -> list[Tenant]:
     return [Tenant(*row) for row in SQL.run(db, "tenants", name=name)]
 
 
-def repeat(db: Connection, change: SchemaEntry) -> None:
-    """Carry out a journal entry. Each of a dataset's tenants has one, so it may be done already."""
+def repeat(db: Connection, change: SchemaEntry, exchange: Exchange | None = None) -> None:
+    """Carry out a journal entry. Each of a dataset's tenants has one, so it may be done already.
+
+    A caller that goes on to write in this transaction gives an `exchange`, and completes it.
+    """
     table = catalog.find_table(db, change.dataset, must_stand=False)
     action, dataset = change.action, change.definition
     if table is None and action == "register" and dataset:
@@ -80,8 +84,10 @@ def repeat(db: Connection, change: SchemaEntry) -> None:
     elif action == "drop":
         reshape.drop(db, table)
     elif action in ("convert", "tear_down") and not _is_converted(table, change):
+        own = Exchange(db)
         with ExitStack() as files:
-            Conversion(db, table, change, files).apply()
+            Conversion(db, table, change, files).apply(exchange or own, writes_follow=bool(exchange))
+        own.complete()
     elif action == "rename" and change.column in table.dataset.types:
         reshape.rename_column(db, table, change.column, change.to)
     registered.keep(db, change.dataset, is_registered={"register": True, "release": False}.get(action))

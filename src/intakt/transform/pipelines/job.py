@@ -49,7 +49,10 @@ def _attempt(db: Connection, archive: Archive, job: Job, progress: Progress, num
     shapes |= {name: partial(ids.shape, name, shared) for name in registries.assigned}
     made = replace(made, runs=[computed[run.job].run for run in made.runs if run.job in computed])
     progress("writing", 0, None)
-    return commit(db, tenant, PipelineWrite(db, archive, job, made, shapes, results, registries), numbered=numbered)
+    producer = PipelineWrite(db, archive, job, made, shapes, results, registries)
+    outcome = commit(db, tenant, producer, numbered=numbered)
+    outcome.notices += producer.add_late_geometries() if numbered else []
+    return outcome
 
 
 def _arrival(db: Connection, archive: Archive, job: Job) -> Runs:

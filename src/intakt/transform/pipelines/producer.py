@@ -9,7 +9,7 @@ from intakt import registry
 from intakt.archive.archive import Archive
 from intakt.db.failures import is_passing, translate_errors
 from intakt.db.statements import Connection, Statements, names
-from intakt.errors import IntaktError, OutdatedError
+from intakt.errors import IntaktError, OutdatedError, SchemaError, UnavailableError
 from intakt.intake import deliveries, feeds
 from intakt.ledger import references
 from intakt.ledger.catalog import Table, Tenant
@@ -63,6 +63,7 @@ class PipelineWrite(Producer[Outcome]):
     def prepare(self, write: Write) -> None:
         if not self._registries.are_current():
             raise OvertakenError
+        self._write = write
 
     def fill(self, destination: Destination) -> None:
         for name, drawn in self._registries.assigned.items():
@@ -140,7 +141,18 @@ class PipelineWrite(Producer[Outcome]):
         if stage.ids and set(table.dataset.key) in ({*stage.ids.source}, {stage.ids.column}):
             table_extras.add_unique(db, table, stage.ids.column)
         if target.geometry:
-            table_extras.add_geometry(db, table, target.geometry)
+            table_extras.add_geometry(db, table, target.geometry, is_new=table.name in self._write.created)
+
+    def add_late_geometries(self) -> list[str]:
+        """After the commit. Return a notice for each that could not be added, which the next run tries again."""
+        notices = []
+        for name in self._results:
+            if (stage := self._stage_of(name)) and stage.target and stage.target.geometry:
+                try:
+                    table_extras.add_geometry_late(self._db, self._write.tables[name], stage.target.geometry)
+                except (SchemaError, UnavailableError) as error:
+                    notices.append(f"{name} has no column {stage.target.geometry.column} yet: {error}")
+        return notices
 
     def _stage_of(self, name: str) -> Stage | None:
         stages = (stage for each in reversed(self._results[name] or ()) for stage in each.run.recipe.stages)
@@ -198,12 +210,9 @@ def repeat(db: Connection, archive: Archive, job: Job, entry: PipelineEntry) -> 
     runs = runs_by_dataset(db, tenant, made, [name for name in definitions if name not in made.assigned])
 
     def write(results: Mapping[str, list[Computed] | None]) -> None:
-        commit(
-            db,
-            tenant,
-            PipelineWrite(db, archive, job, made, shapes, results, registries, is_recorded=True),
-            entry.write,
-        )
+        producer = PipelineWrite(db, archive, job, made, shapes, results, registries, is_recorded=True)
+        commit(db, tenant, producer, entry.write)
+        producer.add_late_geometries()
 
     if entry.write.number is None and not any(run.sources for run in made.runs):
         write(dict.fromkeys(runs))  # it left neither records nor skips

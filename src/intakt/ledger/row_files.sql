@@ -1,0 +1,5 @@
+-- name: dump
+copy ({rows}) to stdout;
+
+-- name: load
+copy {relation} ({columns}) from stdin (freeze);
