@@ -1,11 +1,11 @@
 """Finds the layout of delimited text: its delimiter, its quoting, its header and the first line of data.
 
-Each candidate reads the whole sample, and the one that makes the most lines into rows of one table wins.
+Each candidate reads the whole sample, and the one that makes the most lines into rows of one table wins. The result is
+then checked: a single column must not plainly have fields, and a header must name every column.
 """
 
 import re
-from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, zip_longest
 from statistics import mode
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ from intakt.schema.options import ONE_COLUMN, SPACES, Options, Quotes
 from intakt.schema.reading import Reading
 
 DELIMITERS = "\t;|,"  # the comma comes last, since it also stands inside values
-RARE_DELIMITERS = "\x01^~:"
+RARE_DELIMITERS = "\x01^~: "
 BLANK = ' \r\n"' + DELIMITERS
 ROW_NAME = "row name"
 NEARLY_ALL = 0.9
@@ -43,27 +43,17 @@ class Layout(NamedTuple):
     first_data_line: int
 
 
-class _Candidate(NamedTuple):
-    options: Options
-    header: Row
-    below: list[Row]
+class _Candidate:
+    """The opening of the text, as these options and the quoting or alignment that suits them read it."""
 
-    @property
-    def records(self) -> list[Row]:
-        """The rows that fit the header, or that are all one field wider."""
+    def __init__(self, text: str, given: Options, delimiter: str) -> None:
+        self.options = options = _with_details(text, replace(given, delimiter=delimiter))
+        self.rows = _sample(text, options)
+        self.header, *self.below = _table(self.rows, options) or [Row(1, [], after_blank=False)]
         wider = [row for row in self.below if row.extent == len(self.header.cells) + 1]
-        return max([row for row in self.below if row.fits(self.header)], wider, key=len)
-
-    @property
-    def is_regular(self) -> bool:
-        most = max(len(self.below) - 2, 2) if self.options.column_spans else len(self.below)
-        return self.header.filled > 1 and len(self.records) >= max(1, min(NEARLY_ALL * len(self.below), most))
-
-    @property
-    def is_sound(self) -> bool:
-        """Aligned text with commas in some values looks like a table too, but one with gaps inside its names."""
-        has_gaps = any("  " in name for name in self.header.texts)
-        return len(self.records) * 2 >= len(self.below) and not (has_gaps and self.header.line > 1)
+        self.records = max([row for row in self.below if row.fits(self.header)], wider, key=len)
+        """The rows that fit the header, or that are all one field wider."""
+        self.has_most_rows = len(self.records) * 2 >= len(self.below)
 
     def score(self) -> tuple[bool, int]:
         """A delimiter of a higher rank that is left in the header and in a row says that this one has cut a value."""
@@ -86,25 +76,22 @@ def settle_layout(text: str, reading: Reading) -> Layout | None:
         return None
     given = replace(reading.options, delimiter=reading.options.delimiter or (hint[1] if hint else None))
     given = _with_directive(text, given)
-    options = _with_details(text, given) if given.delimiter else _likeliest(text, given)
-    reading.chose(delimiter=options.delimiter, quotes=options.quotes, column_spans=options.column_spans)
-    reading.chose(header_line=options.header_line, first_data_line=options.first_data_line)
-    splitter, from_line = splitter_for(options), _first_line(options)
-    size = from_line + (OPENING_ROWS if options.header_line is None else SAMPLE_ROWS)
-    ends = dict(islice(((row.line, (row, end)) for row, end in splitter.rows(text)), size))
-    if not (sample := [row for row, _ in ends.values()]):
+    table = _Candidate(text, given, given.delimiter) if given.delimiter else _likeliest(text, given)
+    options = reading.options = table.options
+    splitter = splitter_for(options)
+    if not table.rows:
         if text.strip(BLANK + splitter.delimiter):
             raise InputError("no line of it can be read as column names. Check its quotes and --format.")
         return None
     if options.header_line is None and splitter.record(text.lstrip()).cells is None:
         raise InputError("its first line opens a quote that never closes. Mend the line, or give --header-line.")
-    if (header := settle_header(sample, reading)) is None:
-        return _without_header(splitter, [row for row in sample if row.line >= from_line], options)
+    if (header := settle_header(table.rows, reading)) is None:
+        return _without_header(splitter, table.rows, options)
     if header.cells[0] == "#fields":
-        header = header._replace(cells=header.cells[1:])
+        header = Row(header.line, header.cells[1:], header.after_blank)
     limits.check_columns(len(header.cells))
-    first = max(count_lines(text[: ends[header.line][1]].rstrip("\r\n")) + 2, options.first_data_line or 0)
-    below = [row for row in sample if first <= row.line <= (options.last_data_line or row.line)][:SAMPLE_ROWS]
+    first = max(header.line + count_lines(" ".join(header.texts)) + 1, options.first_data_line or 0)
+    below = [row for row in table.below if first <= row.line <= (options.last_data_line or row.line)][:SAMPLE_ROWS]
     unnamed = options.unnamed_column or _unnamed_column(text, header, below, options)
     reading.chose(unnamed_column=unnamed)
     names = {"first": [ROW_NAME, *header.cells], "last": [*header.cells, None]}.get(unnamed or "", header.cells)
@@ -123,51 +110,45 @@ def _with_directive(text: str, given: Options) -> Options:
     return replace(given, delimiter=delimiter, header_line=line, first_data_line=first, column_spans=())
 
 
-def _without_header(splitter: Splitter, data: list[Row], options: Options) -> Layout:
+def _without_header(splitter: Splitter, rows: list[Row], options: Options) -> Layout:
+    first = _first_line(options)
+    data = [row for row in rows[: first + SAMPLE_ROWS] if row.line >= first]
     widths = [len(row.cells) for row in data] or [1]
     width = max(widths) if options.short_rows == "pad" else mode(widths)
     limits.check_columns(width)
     needed = min(width, max((row.extent for row in data), default=1))
-    return Layout(splitter, field_names([None] * width), needed, _first_line(options))
+    return Layout(splitter, field_names([None] * width), needed, first)
 
 
 def _first_line(options: Options) -> int:
     return options.header_line or (options.header_line == 0 and options.first_data_line) or 1
 
 
-def _likeliest(text: str, given: Options) -> Options:
+def _likeliest(text: str, given: Options) -> _Candidate:
+    """The best of the usual delimiters if it is sound, else another that plainly has fields, else one column."""
     opening = "".join(line[0] for line in islice(_FILLED_LINE.finditer(text), _first_line(given) + OPENING_ROWS))
-    tables = list(_candidates(text, given, [each for each in DELIMITERS if each in opening]))
-    best = max(tables, key=_Candidate.score, default=None)
-    if best and best.is_sound:
-        return best.options
-    for other in _candidates(text, given, [each for each in (*RARE_DELIMITERS, " ") if each in opening]):
-        is_better = not best or len(best.records) * 2 < len(best.below) or len(other.records) > len(best.records)
-        if is_better and other.is_regular and _has_fields(text, other):
-            return other.options
-    if best:
-        return best.options
-    one_column = _with_details(text, replace(given, delimiter=ONE_COLUMN))
+    usual = [_Candidate(text, given, each) for each in DELIMITERS if each in opening]
+    best = max((each for each in usual if len(each.header.cells) > 1), key=_Candidate.score, default=None)
+    # Aligned text with commas in some values looks like a table too, but one with gaps inside its names.
+    if best and best.has_most_rows and not (best.header.line > 1 and any("  " in name for name in best.header.texts)):
+        return best
+    to_beat = len(best.records) if best and best.has_most_rows else 0
+    others = (_Candidate(text, given, SPACES if each == " " else each) for each in RARE_DELIMITERS if each in opening)
+    if best := next((each for each in others if len(each.records) > to_beat and _has_fields(text, each)), best):
+        return best
+    one_column = _Candidate(text, given, ONE_COLUMN)
     _refuse_hidden_fields(text, one_column)
     return one_column
 
 
-def _candidates(text: str, given: Options, delimiters: list[str]) -> Iterator[_Candidate]:
-    for delimiter in delimiters:
-        options = _with_details(text, replace(given, delimiter=SPACES if delimiter == " " else delimiter))
-        if (found := _table(text, options)) and len(found.header.cells) > 1:
-            yield found
-
-
-def _table(text: str, options: Options) -> _Candidate | None:
-    rows = _sample(text, options)
-    start = find_header(rows) if options.header_line is None else 0
-    return _Candidate(options, rows[start], rows[start + 1 :]) if rows else None
-
-
 def _sample(text: str, options: Options) -> list[Row]:
-    rows = (row for row, _ in splitter_for(options).rows(text) if row.line >= _first_line(options))
-    return list(islice(rows, OPENING_ROWS))
+    return list(islice(splitter_for(options).rows(text), _first_line(options) - 1 + OPENING_ROWS))
+
+
+def _table(rows: list[Row], options: Options) -> list[Row]:
+    """The rows from the header on."""
+    start = rows[find_header(rows)].line if rows and options.header_line is None else _first_line(options)
+    return [row for row in rows if row.line >= start][:OPENING_ROWS]
 
 
 def _with_details(text: str, options: Options) -> Options:
@@ -177,12 +158,14 @@ def _with_details(text: str, options: Options) -> Options:
     if options.column_spans is not None or not (rows := _sample(text, options)):
         return options
     lines = [without_comment_mark(line) for line in LINE_END.split(text, rows[-1].line)]
-    rows = [row for row in rows if row.line <= (options.last_data_line or row.line)]
-    widely = [row._replace(cells=re.split(" {2,}", lines[row.line - 1].strip())) for row in rows]
-    if sum(len(row.cells) > 1 for row in widely) * 2 > len(rows):
-        width = max(len(row.cells) for row in widely)
-        rows = [row._replace(cells=[*row.cells, *[None] * (width - len(row.cells))]) for row in widely if row.filled]
-    header, *below = rows[find_header(rows) if options.header_line is None else 0 :]
+    rows = [row for row in rows if _first_line(options) <= row.line <= (options.last_data_line or row.line)]
+    widely = [re.split(" {2,}", lines[row.line - 1].strip()) for row in rows]
+    if sum(len(cells) > 1 for cells in widely) * 2 > len(rows):
+        padded = zip(*zip_longest(*widely), strict=True)
+        rows = [Row(row.line, cells, row.after_blank) for row, cells in zip(rows, padded, strict=True) if any(cells)]
+    if not (table := _table(rows, options)):
+        return options
+    header, *below = table
     # Footnotes stand apart, and would run across the gaps.
     end = next((at for at, row in enumerate(below) if row.after_blank and at > len(below) / 2), None)
     spans = column_spans(lines[header.line - 1], [lines[row.line - 1] for row in below[:end]])
@@ -208,6 +191,9 @@ def _quotes(text: str, options: Options) -> Quotes:
 def _has_fields(text: str, table: _Candidate) -> bool:
     """Whether a rare delimiter or spaces part columns, and not only the words of one."""
     header, records = table.header, table.records
+    most = max(len(table.below) - 2, 2) if table.options.column_spans else len(table.below)
+    if header.filled < 2 or len(records) < min(NEARLY_ALL * len(table.below), most):
+        return False
     if table.options.delimiter != SPACES:
         is_table = len(records) > 1 and records[0].fits(header) and all(map(is_word, header.texts))
         return is_table and (header.filled > 2 or words_over_values(header, records) > 0)
@@ -225,9 +211,10 @@ def _has_fields(text: str, table: _Candidate) -> bool:
     return has_measures or (bool(of_values) and (has_names or min(len(of_values), header.filled) >= 3))
 
 
-def _refuse_hidden_fields(text: str, options: Options) -> None:
+def _refuse_hidden_fields(text: str, table: _Candidate) -> None:
     """One column of text is the wrong layout if its lines plainly have fields."""
-    lines = _sample(text, options)
+    options = table.options
+    lines = [row for row in table.rows if row.line >= _first_line(options)]
     unquoted = {row.line: " ".join(row.texts[0].splitlines()) for row in lines}
     inner = "\n".join(unquoted.get(line, "") for line in range(1, max(unquoted, default=0) + 1))
     for delimiter in DELIMITERS if options.header_line is None else ():

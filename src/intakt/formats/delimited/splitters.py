@@ -37,15 +37,15 @@ class Splitter(ABC):
     @abstractmethod
     def record(self, text: str, at: int = 0) -> Record: ...
 
-    def rows(self, text: str) -> Iterator[tuple[Row, int]]:
-        """The readable rows that are not blank, each with the offset of its end."""
+    def rows(self, text: str) -> Iterator[Row]:
+        """The readable rows that are not blank."""
         blank_lines = re.compile(rf"[{re.escape(self.delimiter)} \t\r\n]*[\r\n]")
         at, line, after_blank = 0, 1, False
         while at < len(text):
             blank = blank_lines.match(text, at)
             cells, end, *_ = Record([], blank.end()) if blank else self.record(text, at)
             if cells and any(cells):
-                yield Row(line, cells, after_blank), end
+                yield Row(line, cells, after_blank)
             after_blank = cells is not None and not any(cells)
             line += count_lines(text[at:end])
             at = end

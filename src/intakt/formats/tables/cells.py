@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from intakt.schema.missing import MARKERS
 
@@ -26,24 +25,14 @@ _UNIT = re.compile(rf"\[[^\[\]]{{1,20}}\]|\(?(?:x?10+ ?)?{_ONE_UNIT}?(?: ?/ ?{_O
 _EXCUSE = re.compile(r"pending|unknown|missing|absent|tb[acd]|dn[fs]|error|not? \w+|[<>] ?[0-9.,]+", re.IGNORECASE)
 
 
-class Row(NamedTuple):
-    """A row that is not blank."""
+class Row:
+    """A row that is not blank. Its `extent` is the number of its last filled cell."""
 
-    line: int
-    cells: Sequence[str | None]
-    after_blank: bool
-
-    @property
-    def texts(self) -> list[str]:
-        return [cell for cell in self.cells if cell]
-
-    @property
-    def filled(self) -> int:
-        return sum(map(bool, self.cells))
-
-    @property
-    def extent(self) -> int:
-        return next((number for number in range(len(self.cells), 0, -1) if self.cells[number - 1]), 0)
+    def __init__(self, line: int, cells: Sequence[str | None], after_blank: bool) -> None:
+        self.line, self.cells, self.after_blank = line, cells, after_blank
+        self.texts = [cell for cell in cells if cell]
+        self.filled = len(self.texts)
+        self.extent = next((number for number in range(len(cells), 0, -1) if cells[number - 1]), 0)
 
     def fits(self, header: "Row") -> bool:
         return header.extent <= len(self.cells) and self.extent <= len(header.cells)

@@ -43,9 +43,8 @@ def settle_header(rows: Sequence[Row], reading: Reading) -> Row | None:
         return None
     if line is None:
         index = find_header(rows)
-        _check(rows[:index], rows[index], rows[index + 1 : index + 1 + SAMPLE_ROWS])
-        if reading.options.first_data_line is None:
-            _check_for_settings(rows[index + 1 :])
+        if doubt := _doubt(rows[:index], rows[index], rows[index + 1 :], reading.options.first_data_line):
+            raise InputError(doubt)
         reading.chose(header_line=(line := rows[index].line))
     if not (header := next((row for row in rows if row.line == line), None)):
         raise InputError(f"there are no column names on line {line}. Check --header-line.")
@@ -55,89 +54,127 @@ def settle_header(rows: Sequence[Row], reading: Reading) -> Row | None:
     return header
 
 
-def _check(above: Sequence[Row], header: Row, below: Sequence[Row]) -> None:
-    """Ask where the likeliest header has a rival."""
-    line = header.line
-    if looks_like_data(header, below):
-        raise InputError(
-            f"line {line} is like the lines below it, so it may be data and not column names. "
-            f"Give --header-line 0 if there is no header, or --header-line {line}."
-        )
-    if records := _table_among(above, len(below)):
-        raise InputError(
-            f"it may hold two tables, since line {records[0].line} looks like data above the column names on line "
-            f"{line}. Give --header-line {line}, or the first one's with --last-data-line."
-        )
-    if header.filled == 1 and len(below) > 1 and min(below[0].filled, below[-1].filled) >= 3:
-        raise InputError(
-            f"line {line} could be a title, or a header that names only one column. "
-            f"Give --header-line {line} or --header-line {below[0].line}, or 0 if there is no header."
-        )
-
-
-def _check_for_settings(below: Sequence[Row]) -> None:
-    """Some publishers put labelled settings between the header and the records."""
-    labelled = list(takewhile(lambda row: is_word(row.texts[0]) and not is_number(row.texts[-1]), below))
-    records = below[len(labelled) : len(labelled) + 3]
-    if (
-        len(labelled) > 4
-        and len(records) == 3
-        and all(row.filled > 1 and all(map(is_value, row.texts)) for row in records)
-    ):
-        raise InputError(
-            f"lines {below[0].line} to {labelled[-1].line} have words where the lines below have only numbers. Give "
-            f"--first-data-line {records[0].line} if they are no records, or --first-data-line {below[0].line}."
-        )
-
-
-def looks_like_data(row: Row, below: Sequence[Row]) -> bool:
-    """Whether the row has only values, or has them just where the rows below do, and of the same sort."""
-    if words_over_values(row, below):
-        return False
-    if _is_log_line(row, below):
-        return True
-    values = {index: cell for index, cell in enumerate(row.cells) if cell and is_value(cell)}
-    if all(map(_YEAR.fullmatch, values.values())):
-        return _recurs(row, below) or any(map(_ADDRESS.fullmatch, row.texts))
-    if _numbers_columns(row, values, below):
-        return False
-    under = {index: next(filter(is_value, column_of(below, index)), None) for index in values}
-    sorts = [is_number(values[index]) == is_number(cell) for index, cell in under.items() if cell]
-    if sorts and not any(sorts):
-        return False  # dates above numbers
-    is_all_values = len(values) == row.filled and not any(map(_YEAR.fullmatch, values.values()))
-    return is_all_values or (bool(sorts) and all(sorts))
-
-
-def _is_log_line(row: Row, below: Sequence[Row]) -> bool:
-    """Whether it has a date or a time among other text, as the cells below do."""
-    dated = (at for at, cell in enumerate(row.cells) if cell and not is_value(cell) and _DATE_OR_TIME.search(cell))
-    columns = (column_of(below, at) for at in dated)
-    return any(sum(map(bool, map(_DATE_OR_TIME.search, column))) * 2 > len(below) for column in columns)
-
-
-def _numbers_columns(row: Row, values: dict[int, str], below: Sequence[Row]) -> bool:
-    """Whether it has whole numbers in even steps over fractions, or counts from 0 after a blank as pandas does."""
-    if 0 in values or len(values) < 3 or not all(map(str.isdecimal, values.values())):
-        return False
-    numbers = list(map(int, values.values()))
-    is_even = len({later - earlier for earlier, later in pairwise(numbers)}) == 1 and numbers[1] > numbers[0]
-    is_over_fractions = not any(cell.isdecimal() for index in values for cell in column_of(below, index))
-    return is_even and (is_over_fractions or (not row.cells[0] and numbers[0] == 0))
-
-
 def words_over_values(header: Row, below: Sequence[Row]) -> int:
     """How many words in the row stand over a column of numbers or dates."""
     words = (index for index, name in enumerate(header.cells) if name and is_word(name))
     return sum(mostly_values(column_of(below, index)) for index in words)
 
 
-def _recurs(row: Row, below: Sequence[Row]) -> bool:
-    """Whether one of its cells is a usual value of its column, in a row that has none of the usual names."""
-    records = [each for each in below if each.cells != row.cells]
-    if row.filled < 2 or any(NameSigns(cell).is_known for cell in row.texts):
+def _ends_notes(rows: Sequence[Row], index: int) -> bool:
+    header, above, below = rows[index], rows[:index], rows[index + 1 : index + 1 + SAMPLE_ROWS]
+    if is_value(header.texts[0]) or "number" in _sorts(header).values():
         return False
-    return any(cell and column_of(records, at).count(cell) * 4 > len(records) for at, cell in enumerate(row.cells))
+    if not all(_is_note(row, header, below) for row in above):
+        return _ends_settings(above, header, below)
+    # With only words below, a lone cell above may as well be a header whose other names are missing.
+    is_unpadded = header.filled >= 3 and all(len(row.cells) == 1 for row in above)
+    has_names = header.filled > 1 and any(NameSigns(cell).is_known for cell in header.texts)
+    is_titled = is_unpadded or (has_names and all(row.filled == 1 for row in above))
+    is_commented = all(row.texts[0].startswith(_COMMENT) for row in above) and above[-1].filled < header.filled
+    stands_out = header.after_blank or is_titled or is_commented or "moment" in _sorts(header).values()
+    return _heads(header, below) and (stands_out or words_over_values(header, below) > 0)
+
+
+def _heads(header: Row, below: Sequence[Row]) -> bool:
+    return sum(row.fits(header) for row in below) * 2 >= len(below) and not _looks_like_data(header, below)
+
+
+def _is_note(row: Row, header: Row, below: Sequence[Row]) -> bool:
+    first = row.cells[0] or ""
+    if not first and row.filled == header.filled - 1:
+        return False  # a header whose index column has no name
+    if row.filled * 2 <= header.filled or not row.fits(header) or (header.after_blank and first.endswith(":")):
+        return True
+    if first.startswith(_COMMENT[:2]) and (
+        row.filled != header.filled or " " in first or any(map(is_value, row.texts))
+    ):
+        return not any(each.texts[0].startswith(first[0]) for each in below)
+    # A spreadsheet pads every row to one width. There a note has gaps, and so have the names of groups of columns.
+    has_values = any(is_value(cell) and not _YEAR.fullmatch(cell) for cell in row.texts)
+    has_gaps = row.filled < header.filled == header.extent and (header.after_blank or not has_values)
+    return has_gaps and words_over_values(header, below) >= (1 if header.after_blank else 2)
+
+
+def _ends_settings(above: Sequence[Row], header: Row, below: Sequence[Row]) -> bool:
+    """Settings such as `Interval,60` may be as wide as the table. They have a label where its records have a value."""
+    top = above[0]
+    if top.filled == header.filled > 3 and not header.after_blank and not any(map(is_value, top.texts)):
+        return False  # a full row of names
+    is_first_to_name_time = NameSigns(header.texts[0]).date and not any(NameSigns(row.texts[0]).date for row in above)
+    stands_out = header.after_blank or is_first_to_name_time or any(map(is_value, above[-1].texts))
+    if not stands_out or not all(map(is_word, header.texts)) or sum(map(is_unit, header.texts)) * 2 > header.filled:
+        return False
+    records = [row for row in below if any(map(is_value, row.texts))]
+    are_labelled = all(row.cells[0] and is_word(row.cells[0]) for row in above) and only_values(column_of(records, 0))
+    return are_labelled and len(records) > 1 and words_over_values(header, records) > 1 and _heads(header, below)
+
+
+def _sort(cell: str) -> str | None:
+    """What kind of data the cell is. None for words."""
+    if is_value(cell):
+        return "number" if is_number(cell) else "moment"
+    return "log line" if _DATE_OR_TIME.search(cell) else None
+
+
+def _sorts(row: Row) -> dict[int, str]:
+    """By column, for the cells that are less like a name than a word or a year is."""
+    return {
+        at: sort for at, cell in enumerate(row.cells) if cell and not _YEAR.fullmatch(cell) and (sort := _sort(cell))
+    }
+
+
+def _looks_like_data(row: Row, below: Sequence[Row]) -> bool:
+    """Whether the row has data of the sorts that stand below it, an address, or a word that is usual below."""
+    if words_over_values(row, below) or _numbers_columns(row, below):
+        return False
+    if sorts := _sorts(row):
+        under = {at: set(map(_sort, column_of(below, at))) - {None} for at in sorts}
+        alike = [sort in under[at] for at, sort in sorts.items() if under[at]]
+        has_only_values = all(map(is_value, row.texts))
+        return (any(alike) if has_only_values else all(alike)) if alike else has_only_values
+    records = [each for each in below if each.cells != row.cells]
+    recurs = any(cell and column_of(records, at).count(cell) * 4 > len(records) for at, cell in enumerate(row.cells))
+    has_names = row.filled < 2 or any(NameSigns(cell).is_known for cell in row.texts)
+    return (recurs and not has_names) or any(map(_ADDRESS.fullmatch, row.texts))
+
+
+def _numbers_columns(row: Row, below: Sequence[Row]) -> bool:
+    """Whether it has whole numbers in even steps over fractions, or counts from 0 after a blank as pandas does."""
+    numbers = {at: int(cell) for at, cell in enumerate(row.cells) if cell and is_value(cell) and cell.isdecimal()}
+    steps = {later - earlier for earlier, later in pairwise(numbers.values())}
+    if 0 in numbers or len(numbers) < max(3, sum(map(is_value, row.texts))) or len(steps) > 1 or min(steps) < 1:
+        return False
+    is_over_fractions = not any(cell.isdecimal() for at in numbers for cell in column_of(below, at))
+    return is_over_fractions or (not row.cells[0] and min(numbers.values()) == 0)
+
+
+def _doubt(above: Sequence[Row], header: Row, rest: Sequence[Row], first_data_line: int | None) -> str | None:
+    """The question to ask, where the likeliest header has a rival."""
+    line, below = header.line, rest[:SAMPLE_ROWS]
+    if _looks_like_data(header, below):
+        return (
+            f"line {line} is like the lines below it, so it may be data and not column names. "
+            f"Give --header-line 0 if there is no header, or --header-line {line}."
+        )
+    if records := _table_among(above, len(below)):
+        return (
+            f"it may hold two tables, since line {records[0].line} looks like data above the column names on line "
+            f"{line}. Give --header-line {line}, or the first one's with --last-data-line."
+        )
+    if header.filled == 1 and len(below) > 1 and min(below[0].filled, below[-1].filled) >= 3:
+        return (
+            f"line {line} could be a title, or a header that names only one column. "
+            f"Give --header-line {line} or --header-line {below[0].line}, or 0 if there is no header."
+        )
+    # Some publishers put labelled settings between the header and the records.
+    settings = list(takewhile(lambda row: is_word(row.texts[0]) and not is_number(row.texts[-1]), rest))
+    records = [row for row in rest[len(settings) :][:3] if row.filled > 1 and all(map(is_value, row.texts))]
+    if first_data_line is None and len(settings) > 4 and len(records) == 3:
+        return (
+            f"lines {rest[0].line} to {settings[-1].line} have words where the lines below have only numbers. Give "
+            f"--first-data-line {records[0].line} if they are no records, or --first-data-line {rest[0].line}."
+        )
+    return None
 
 
 def _table_among(above: Sequence[Row], records_below: int) -> list[Row]:
@@ -146,66 +183,3 @@ def _table_among(above: Sequence[Row], records_below: int) -> list[Row]:
     valued = (row for row in above if row.filled > 2 and any(map(is_value, row.texts)))
     alike = max((list(run) for _, run in groupby(valued, lambda row: row.extent)), key=len, default=[])
     return starting if len(starting) > 1 else alike if len(alike) >= max(3, records_below / 4) else []
-
-
-def _ends_notes(rows: Sequence[Row], index: int) -> bool:
-    header = rows[index]
-    if is_value(header.texts[0]) or not (_may_be_note(rows[0], header) or rows[0].extent <= 3 or header.after_blank):
-        return False
-    above, below = rows[:index], rows[index + 1 : index + 1 + SAMPLE_ROWS]
-    dated = [cell for cell in header.texts if is_value(cell) and not _YEAR.fullmatch(cell)]
-    if any(map(is_number, dated)) or sum(row.fits(header) for row in below) < len(below) / 2:
-        return False
-    if not all(_is_note(row, header, below) or _names_groups(row, header, below) for row in above):
-        return _ends_settings(above, header, below)
-    if looks_like_data(header, below):
-        return False
-    comments = all((row.cells[0] or "").startswith(_COMMENT) for row in above) and above[-1].filled < header.filled
-    # With only words below, a lone cell above may as well be a header whose other names are missing.
-    has_names = any(NameSigns(cell).is_known for cell in header.texts)
-    is_unpadded = header.filled >= 3 and all(len(row.cells) == 1 for row in above)
-    is_titled = all(row.filled == 1 for row in above) and header.filled > 1 and (has_names or is_unpadded)
-    return header.after_blank or comments or is_titled or bool(dated) or words_over_values(header, below) > 0
-
-
-def _may_be_note(row: Row, header: Row) -> bool:
-    return (
-        row.filled < header.filled
-        or not row.fits(header)
-        or row.texts[0].startswith(_COMMENT)
-        or any(map(is_value, row.texts))
-    )
-
-
-def _is_note(row: Row, header: Row, below: Sequence[Row]) -> bool:
-    if not row.cells[0] and row.filled == header.filled - 1:
-        return False  # a header whose index column has no name
-    first = row.cells[0] or ""
-    if row.filled * 2 <= header.filled or not row.fits(header) or (header.after_blank and first.endswith(":")):
-        return True
-    if first.startswith(_COMMENT[:2]) and (
-        row.filled != header.filled or " " in first or any(map(is_value, row.texts))
-    ):
-        return not any(each.texts[0].startswith(first[0]) for each in below)
-    # A spreadsheet pads every row to one width, so there a note only ends sooner.
-    return header.after_blank and row.extent < header.extent == header.filled and words_over_values(header, below) > 0
-
-
-def _names_groups(row: Row, header: Row, below: Sequence[Row]) -> bool:
-    """Whether the row has words and gaps, as merged cells leave, above a full row of names."""
-    has_gaps = row.filled < header.filled - (not row.cells[0]) and header.filled == header.extent >= row.extent
-    has_words = not any(is_value(cell) and not _YEAR.fullmatch(cell) for cell in row.texts)
-    return has_gaps and has_words and words_over_values(header, below) >= 2
-
-
-def _ends_settings(above: Sequence[Row], header: Row, below: Sequence[Row]) -> bool:
-    """Settings such as `Interval,60` may be as wide as the table. They have a label where its records have a value."""
-    if not all(map(is_word, header.texts)) or not all(row.cells[0] and is_word(row.cells[0]) for row in above):
-        return False
-    records = [row for row in below if any(map(is_value, row.texts))]
-    if len(records) < 2 or not only_values(column_of(records, 0)) or words_over_values(header, records) < 2:
-        return False
-    if sum(map(is_unit, header.texts)) * 2 > header.filled:
-        return False
-    is_first_to_name_time = NameSigns(header.texts[0]).date and not any(NameSigns(row.texts[0]).date for row in above)
-    return header.after_blank or is_first_to_name_time or any(map(is_value, above[-1].texts))

@@ -26,6 +26,7 @@ _TOTAL = re.compile(rf"(?:grand |overall )?(?:{_TOTALS}|total général) ?:?", r
 _LIKE_TOTAL = re.compile(rf"(?:grand )?(?:{_TOTALS}|all|overall)\b.*|.*\b(?:{_TOTALS}):?", re.IGNORECASE)
 _SUBTOTAL = r"(?i)^(?:sub-? ?total|zwischensumme|sous-total|subtotaal|total \S)|\S (?:sub)?total$"
 _AVERAGE = re.compile(r"(?:average|avg|mean|mittelwert|durchschnitt|moyenne|gemiddelde)\.? ?:?", re.IGNORECASE)
+_PLAIN_LABELS = _TOTAL, _AVERAGE
 # What survey tools, data catalogues and text tables put under the header.
 _HEADER_MARK = re.compile(r'(?:Open-Ended )?Response|\{"ImportId":.*|#[a-z]\w*(?: ?\+\w+)*|[-=+:]{3,}|[0-9]+[sdn]')
 _ROW_COUNT = re.compile(r"\(?[0-9,]+ (?:rows?|records?)(?: selected| affected| in set.*)?\.?\)?", re.IGNORECASE)
@@ -36,6 +37,9 @@ _NOTE_OPENING = re.compile(
     re.IGNORECASE,
 )
 _PHRASE = re.compile(r"[^\W\d]{2}\W* \W*[^\W\d]{2}")
+
+_DASHES = ["-", "--", "---"]
+_UNITS, _MARKED, _WORDS = "units", "marked", "words"  # what shows a row under the header to be no record
 
 Reasons = dict[int, str]
 
@@ -68,70 +72,66 @@ def _rows(grid: pl.DataFrame) -> list[_Row]:
 
 def above_records(grid: pl.DataFrame) -> Reasons:
     """Rows with no number or date at the top, up to the last that cannot be a record."""
-    wordy = list(takewhile(lambda row: not row.has_values, _rows(grid.head(min(HEADER_ROWS, grid.height - 1)))))
-    found = {
-        row.position: _header_reason(row, grid[at], grid[at + 1 :], grid[len(wordy) :]) for at, row in enumerate(wordy)
-    }
-    found |= _down_to_index_name(grid)
+    rows = _rows(grid.head(HEADER_ROWS + 1))[:-1]
+    wordy = list(takewhile(lambda row: not row.has_values, rows))
+    found = {row.position: _header_reason(row, grid[at:], grid[len(wordy) :]) for at, row in enumerate(wordy)}
+    found |= {row.position: _MARKED for row in _down_to_index_name(rows, grid)}
     last = max((position for position, reason in found.items() if reason), default=0)
     # A marked row vouches for those above it. Several that only have words may be settings above the true header.
-    if list(found.values()).count("second_header") > 1 and grid.width <= 4:
+    if list(found.values()).count(_WORDS) > 1 and grid.width <= 4:
         raise InputError(
             f"the lines down to {last} all read as column names. Give --header-line for the true ones, "
             f"and --first-data-line {last + 1}."
         )
-    named = {"marked": "second_header", None: "second_header"}
-    return {position: named.get(reason) or str(reason) for position, reason in found.items() if position <= last}
+    return {at: "units_row" if reason == _UNITS else "second_header" for at, reason in found.items() if at <= last}
 
 
-def _down_to_index_name(grid: pl.DataFrame) -> Reasons:
+def _down_to_index_name(rows: list[_Row], grid: pl.DataFrame) -> list[_Row]:
     """pandas ends a header of several rows with one that has only the name of the first column."""
-    rows, fields = _rows(grid.head(HEADER_ROWS + 1)), grid.columns[1:]
-    at = next((at for at, row in enumerate(rows[:-1]) if at and row.words == list(row.cells) == fields[:1]), 0)
-    are_names = is_unnamed(fields[0]) or not any(row.has_values for row in rows[:at]) if at else False
-    if len(fields) < 3 or not are_names or not all(only_values(grid[field][at + 1 :]) for field in fields[1:]):
-        return {}
-    return {row.position: "marked" for row in rows[: at + 1]} if len(rows[0].cells) >= len(fields) - 1 else {}
+    index, *fields = grid.columns[1:] or [""]
+    at = next((at for at, row in enumerate(rows) if at and row.words == list(row.cells) == [index]), 0)
+    are_names = at and (is_unnamed(index) or not any(row.has_values for row in rows[:at]))
+    is_above_values = are_names and all(only_values(grid[field][at + 1 :]) for field in fields)
+    return rows[: at + 1] if is_above_values and len(rows[0].cells) >= len(fields) > 1 else []
 
 
-def _header_reason(row: _Row, written: pl.DataFrame, below: pl.DataFrame, records: pl.DataFrame) -> str | None:
-    cells, fields, below = row.cells, below.columns[1:], below.drop(POSITION)
+def _header_reason(row: _Row, onward: pl.DataFrame, records: pl.DataFrame) -> str | None:
+    """`onward` starts with the row, and `records` below all such rows."""
+    cells, fields, below = row.cells, records.columns[1:], onward[1:]
     if not cells:  # a dash stands for "no unit", but for "no value" too if records have them
-        dashed = [below[field] for field in fields if written[field][0] in ("-", "--", "---")]
-        is_units = any(map(mostly_values, dashed)) and not any(each.is_in(["-", "--", "---"]).any() for each in dashed)
-        return "units_row" if is_units else None
-    marks = [
-        field for field, cell in cells.items() if _HEADER_MARK.fullmatch(cell) and not (below[field] == cell).any()
-    ]
-    lacks_id = fields[0] not in cells and only_values(records[fields[0]]) and not records[fields[0]].has_nulls()
+        dashed = [below[field] for field in fields if onward[field][0] in _DASHES]
+        return (
+            _UNITS
+            if any(map(mostly_values, dashed)) and not any(each.is_in(_DASHES).any() for each in dashed)
+            else None
+        )
+    marks = [field for field, cell in cells.items() if _HEADER_MARK.fullmatch(cell) and cell not in below[field]]
+    units = [field for field, cell in cells.items() if is_unit(cell)]
+    of_values = [field for field in fields if only_values(records[field])]
+    names = [cells[field] for field in of_values if field in cells and is_word(cells[field])]
+    ids, own_id, are_distinct = records[fields[0]], cells.get(fields[0]), len(set(cells.values())) == len(cells)
+    lacks_id = own_id is None and fields[0] in of_values and not ids.has_nulls()
     is_tagged = len(marks) == len(cells) >= min(2, len(fields)) and not any(
-        below[field].str.starts_with("#").any() for field in marks
+        below[m].str.starts_with("#").any() for m in marks
     )
     if is_tagged or (lacks_id and (marks or any(map(is_unnamed, cells)))):
-        return "marked"
-    units = [field for field, cell in cells.items() if is_unit(cell)]
+        return _MARKED
     if len(units) * 2 > len(cells) - (len(cells) > 2) and any(mostly_values(records[field]) for field in units):
-        return "units_row"
-    of_values = [field for field in fields if only_values(records[field])]
-    named = [field for field in of_values if field in cells and is_word(cells[field])]
-    has_coded_ids = records[fields[0]].str.contains("[0-9]").all() and not re.search("[0-9]", cells.get(fields[0], "0"))
-    is_described = len(cells) > 2 and named and all(len(cells[field]) > 12 for field in named)
-    if (
-        records.height >= 3
-        and has_coded_ids
-        and is_described
-        and named == of_values
-        and len(set(cells.values())) == len(cells)
-    ):
-        return "second_header"
-    if records.height < 3 - lacks_id or len(named) < 2:
+        return _UNITS
+    if lacks_id and len(names) > 1 and records.height > 1:
+        return _MARKED
+    if records.height < 3:
         return None
     # Two words may be a record's excuses for two numbers, but hardly in the first column, which tends to identify it.
-    if lacks_id:
-        return "marked"
-    if fields[0] in named and not re.search("[0-9]", cells[fields[0]]):
-        return "second_header" if len({cells[field] for field in named}) * 2 > len(of_values) else None
-    if len(named) == len(of_values) >= 3 and len(set(cells.values())) == len(fields):
+    if own_id and not re.search("[0-9]", own_id):
+        is_described = (
+            are_distinct and len(cells) > 2 and len(names) == len(of_values) and min(map(len, names), default=0) > 12
+        )
+        if is_described and ids.str.contains("[0-9]").all():
+            return _WORDS
+        if fields[0] in of_values and is_word(own_id):
+            return _WORDS if len(names) > 1 and len(set(names)) * 2 > len(of_values) else None
+    if len(names) == len(of_values) >= 3 and are_distinct and len(cells) == len(fields):
         raise InputError(
             f"line {row.position} has words where the lines below have numbers, so it may be a second header. "
             f"Give --first-data-line {row.position + 1} if it is, or --first-data-line {row.position}."
@@ -141,34 +141,26 @@ def _header_reason(row: _Row, written: pl.DataFrame, below: pl.DataFrame, record
 
 def between_records(grid: pl.DataFrame) -> Reasons:
     """Comments and balances among ids or dates, and subtotals. Ask about a second table."""
-    sample = grid.head(SAMPLE_ROWS).drop(POSITION)
-    if not sample.width or grid.height < 3:
+    if grid.width < 2 or grid.height < 3:
         return {}
     _check_one_table(grid)
-    first = grid[:, 1]
-    asides = first.str.contains(_ASIDE).fill_null(False)
-    is_of_values = asides.any() and only_values(first.filter(~asides).head(SAMPLE_ROWS))
+    asides = grid[:, 1].str.contains(_ASIDE).fill_null(False)
+    is_of_values = asides.any() and only_values(grid[:, 1].filter(~asides).head(SAMPLE_ROWS))
     notes = dict.fromkeys(grid[POSITION].filter(asides), "footnote") if is_of_values else {}
-    return notes | _subtotals(grid, sample)
+    subtotals = next(filter(None, (_subtotals(grid, label) for label in grid.columns[1:4])), [])
+    return notes | dict.fromkeys(subtotals, "totals_row")
 
 
-def _subtotals(grid: pl.DataFrame, sample: pl.DataFrame) -> Reasons:
-    """All of them, if every row so labelled has the sum of the rows since the last."""
-    found: Reasons = {}
-    for label in sample.columns[:3]:
-        texts = (
-            grid[label] if any(cell and not is_value(cell) for cell in sample[label]) else pl.Series(dtype=pl.String)
-        )
-        start, places = 0, texts.str.contains(_SUBTOTAL).arg_true().to_list()
-        for at in (at for at in places if not texts[at].lower().startswith("grand")):
-            (row,), group = _rows(grid[at]), grid[start:at]
-            if row.words != [label] or not any(_sums(row, group, least_parts=1)):
-                found = {}
-                break
-            found[row.position], start = "totals_row", at + 1
-        if len(found) > 1:
-            return found
-    return {}
+def _subtotals(grid: pl.DataFrame, label: str) -> list[int]:
+    """Their positions, if there are several and every row so labelled has the sum of the rows since the last."""
+    if all(map(is_value, filter(None, grid[label].head(SAMPLE_ROWS)))):
+        return []
+    places = [at for at in grid[label].str.contains(_SUBTOTAL).arg_true() if grid[label][at][:5].lower() != "grand"]
+    for before, at in pairwise([-1, *places]):
+        (row,) = _rows(grid[at])
+        if row.words != [label] or not any(_sums(row, grid[before + 1 : at], least_parts=1)):
+            return []
+    return [grid[POSITION][at] for at in places if len(places) > 1]
 
 
 def _check_one_table(grid: pl.DataFrame) -> None:
@@ -179,8 +171,7 @@ def _check_one_table(grid: pl.DataFrame) -> None:
             above = grid[:at].tail(FOOTER_ROWS)
             of_values = [field for field in grid.columns[1:] if only_values(above[field])]
             over = [field for field in names.cells if field in of_values]
-            has_values = any(is_value(record.cells[field]) for field in over if field in record.cells)
-            if has_values and len(over) >= min(2, len(of_values)):
+            if len(over) >= min(2, len(of_values)) and any(is_value(record.cells.get(field, "")) for field in over):
                 raise InputError(
                     f"it may hold two tables, since line {names.position} reads as column names after a gap. Give "
                     f"--last-data-line {above[POSITION][-1]} for the first, or --header-line {names.position}."
@@ -189,104 +180,86 @@ def _check_one_table(grid: pl.DataFrame) -> None:
 
 def may_be_footer(grid: pl.DataFrame) -> bool:
     """Whether the last row could be among those that `below_records` finds."""
-    if not (rows := _rows(grid.tail(1))):
-        return False
-    labels = [rows[0].cells[field] for field in rows[0].words]
-    is_labelled = any(_LIKE_TOTAL.fullmatch(label) or _AVERAGE.fullmatch(label) for label in labels)
-    return is_labelled or _is_sparse(rows[0], grid.width - 1) or grid.columns[1] not in rows[0].cells
+    return any(
+        _label(row) or _is_sparse(row, grid.width - 1) or grid.columns[1] not in row.cells
+        for row in _rows(grid.tail(1))
+    )
 
 
 def below_records(ending: pl.DataFrame, opening: pl.DataFrame, *, is_whole: bool) -> Reasons:
     """The last rows that are totals or footnotes. `opening` has the table's first rows, which may be all."""
-    rows, width = _rows(ending), ending.width - 1
-    sparse: list[_Row] = []
-    while len(rows) > 1 and _is_sparse(rows[-1], width):
+    rows, sparse = _rows(ending), list[_Row]()
+    opening = pl.concat([opening, ending.clear()], how="diagonal")  # in a sheet, a late row may open a column
+    while len(rows) > 1 and _is_sparse(rows[-1], ending.width - 1):
         sparse.insert(0, rows.pop())
     # Totals may follow each other, and one may be a bare label, which is among the sparse rows.
     for first in (*rows[max(1, len(rows) - 3) :], *sparse[:1]):
         above = opening.filter(pl.col(POSITION) < first.position)
-        others = [row for row in rows if row.position > first.position]
+        totals = [row for row in rows if row.position > first.position]
         if _is_totals(first, above, is_whole) and all(
-            _is_totals(row, above, is_whole) or _is_labelled(row) for row in others
+            _is_totals(row, above, is_whole) or _label(row) in _PLAIN_LABELS for row in totals
         ):
             notes = {row.position: "footnote" for row in sparse if row.position > first.position}
-            return {row.position: "totals_row" for row in (first, *others)} | notes
-    if not sparse:
-        return {}
-    records = opening.filter(pl.col(POSITION) < sparse[0].position).head(SAMPLE_ROWS)
-    return dict.fromkeys(_footnotes(sparse, records, rows[-1].position), "footnote")
+            return notes | {row.position: "totals_row" for row in (first, *totals)}
+    return dict.fromkeys(_footnotes(sparse, opening, rows[-1].position), "footnote") if sparse else {}
 
 
 def _is_sparse(row: _Row, width: int) -> bool:
     first = next(iter(row.cells.values()), "")
     is_labelled_value = first.endswith(":") and len(row.cells) <= 2 and not _TOTAL.fullmatch(first)
-    if is_labelled_value or row.counts_rows:
-        return True
-    return 0 < len(row.cells) * 2 <= width and not row.has_values
+    return is_labelled_value or row.counts_rows or (0 < len(row.cells) * 2 <= width and not row.has_values)
 
 
-def _footnotes(sparse: list[_Row], records: pl.DataFrame, last_record: int) -> list[int]:
+def _footnotes(sparse: list[_Row], opening: pl.DataFrame, last_record: int) -> list[int]:
     """Those from the first that no record could be, such as a lone phrase in a column of numbers."""
     positions = [row.position for row in sparse]
+    records = opening.filter(pl.col(POSITION) < positions[0]).head(SAMPLE_ROWS)
+    are_apart = [position > last_record + number for number, position in enumerate(positions, start=1)]
+    is_scattered = not records[:, 1].has_nulls() and any(records.columns[1] not in row.cells for row in sparse)
 
-    label = records.columns[1] if records.height and not records[:, 1].has_nulls() else None
-    is_scattered = label is not None and any(label not in row.cells for row in sparse)
-
-    def is_note(row: _Row) -> bool:
+    def is_note(row: _Row, is_apart: bool) -> bool:
         first, is_lone = next(iter(row.cells.values())), len(row.cells) == 1
-        is_apart = row.position - last_record > positions.index(row.position) + 1
-        if (
-            row.counts_rows
-            or (_NOTE_OPENING.match(first) and (is_lone or is_apart or first.endswith(":")))
-            or (is_apart and (first.endswith(":") or (is_lone and first.count(" ") >= 2)))
-        ):
-            return True
-        phrases = [field for field, cell in row.cells.items() if field in records.columns and _PHRASE.search(cell)]
-        return (is_lone or is_scattered) and any(mostly_values(records[field]) for field in phrases)
+        # It takes two of these signs, or a lone sentence after a gap.
+        signs = [bool(_NOTE_OPENING.match(first)), is_apart, first.endswith(":")]
+        is_marked = sum(signs) > 1 or (is_lone and (signs[0] or (is_apart and first.count(" ") >= 2)))
+        is_misplaced = any(_PHRASE.search(cell) and mostly_values(records[field]) for field, cell in row.cells.items())
+        return row.counts_rows or is_marked or (is_misplaced and (is_lone or is_scattered))
 
-    first = next((index for index, row in enumerate(sparse) if is_note(row)), None)
-    if first is None:
+    if (first := next((at for at, row in enumerate(sparse) if is_note(row, are_apart[at])), None)) is None:
         return []
     if any(_is_sparse(row, records.width - 1) for row in _rows(records)):
-        return positions[first:] if positions[first] - last_record > first + 1 else []
+        return positions[first:] if are_apart[first] else []
     # Rows of a few words that touch it are part of it, where enough records show that none is like them.
-    is_block = is_scattered or positions[0] > last_record + 1
-    while first and records.height >= 10 and is_block and positions[first - 1] == positions[first] - 1:
+    is_block = records.height >= 10 and (is_scattered or are_apart[0])
+    while first and is_block and positions[first - 1] == positions[first] - 1:
         first -= 1
     return positions[first:]
 
 
-def _is_labelled(row: _Row) -> bool:
-    return len(row.words) == 1 and any(each.fullmatch(row.cells[row.words[0]]) for each in (_TOTAL, _AVERAGE))
+def _label(row: _Row) -> re.Pattern[str] | None:
+    """The pattern of its label, if its one word is such as Total, Mean or All regions."""
+    labels = (_TOTAL, _AVERAGE, _LIKE_TOTAL) if len(row.words) == 1 else ()
+    return next((each for each in labels if each.fullmatch(row.cells[row.words[0]])), None)
 
 
 def _is_totals(row: _Row, above: pl.DataFrame, is_whole: bool) -> bool:
     """Whether a row has a label such as Total or none, otherwise only numbers, and more that no record would have."""
-    words, sample = row.words, above.head(SAMPLE_ROWS)
-    if len(words) > 1 or above.is_empty() or not row.cells:
+    kind, field = _label(row), [*row.words, *above.columns[1:]][0]
+    label, column, has_enough = row.cells.get(field, ""), above[field].head(SAMPLE_ROWS), above.height >= 3
+    if above.is_empty() or not (kind or (has_enough and not label and not column.has_nulls())):
         return False
-    field = words[0] if words else above.columns[1]
-    label = row.cells.get(field, "")
-    if not words and (label or sample[field].has_nulls() or above.height < 3):
+    if kind in _PLAIN_LABELS and (mostly_values(column) or not (column.count() or label in above[field])):
+        return True  # no record has words there
+    if label in above[field]:  # a category like any other
         return False
-    if words and not (_LIKE_TOTAL.fullmatch(label) or _AVERAGE.fullmatch(label)):
-        return False
-    if _is_labelled(row) and (field not in above.columns or mostly_values(sample[field])):
-        return True
-    if field not in above.columns or (above[field] == label).any():  # a category like any other
-        return False
-    if _is_labelled(row) and sample[field].null_count() == sample.height and len(row.cells) > 1:
-        return True
-    if _AVERAGE.fullmatch(label):
-        return is_whole and above.height > 2 and any(_sums(row, above, divisor=above.height))
+    if kind is _AVERAGE:
+        return is_whole and has_enough and any(_sums(row, above, divisor=above.height))
     if label.lower() == "all" and is_whole and all(_sums(row, above, divisor=above.height) or [False]):
         return True
-    if above.height < 3 and not _TOTAL.search(label):
-        return False
-    sums = _sums(row, above, at_least=not is_whole and bool(words))
-    if any(sums) and (sum(sums) * 2 > len(sums) or (bool(words) and above.height >= 3)):
+    sums = _sums(row, above, at_least=bool(kind) and not is_whole) if has_enough or _TOTAL.search(label) else []
+    if sum(sums) * 2 > len(sums) or (kind and has_enough and any(sums)):
         return True
-    if _TOTAL.fullmatch(label) and above.height >= 3 and any(_sums(row, above, at_least=True)):
+    if kind is _TOTAL and has_enough and any(_sums(row, above, at_least=True)):
         raise InputError(
             f"line {row.position} is labelled {label!r}, and has more than the sum of the lines above. Give "
             f"--last-data-line {row.position - 1} if it is no record, or --last-data-line {row.position}."
@@ -310,9 +283,7 @@ def _sums(
         return bool(abs(total - stated) <= max(rounding, abs(stated) * 1e-9) or (at_least and stated > total > 0))
 
     columns = [
-        pl.concat([pl.Series([cell]), above[field].rename("")])
-        for field, cell in row.cells.items()
-        if is_value(cell) and field in above.columns
+        pl.concat([pl.Series(field, [cell]), above[field]]) for field, cell in row.cells.items() if is_value(cell)
     ]
     return [any(adds_up(texts, mark) for mark in _marks(texts)) for texts in columns]
 
