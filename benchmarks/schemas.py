@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import psycopg
@@ -13,6 +14,11 @@ from workload import COLUMNS, milkings
 from writers import WRITERS
 
 from intakt import Intakt
+
+DEPENDENTS = """
+create table notes as select id from milkings; alter table notes add foreign key (id) references milkings;
+create materialized view kept as select id, calved from milkings"""
+PUBLISHED = "drop table notes; drop materialized view kept; create publication everything for all tables"
 
 
 def beside_a_reader(url: str, table: str, change: Callable[[], object]) -> tuple[float, float]:
@@ -39,13 +45,19 @@ def measure(intakt: Intakt, file: Path) -> None:
         baseline = time.perf_counter() - started
     intakt.load(file, "milkings", key="id")
     print(f"COPY: {baseline:.1f} s\n\n| | whole | a reader's longest wait |\n|---|---|---|")
-    for case, table, change in (
-        ("a date becomes a timestamp", "milkings", lambda: intakt.retype_column("milkings", "calved", "timestamp")),
-        ("another key", "milkings", lambda: intakt.change_key("milkings", "farm,id")),
-        ("adopting a table", "plain", lambda: intakt.adopt("plain")),
+    retype, rekey = partial(intakt.retype_column, "milkings", "calved"), partial(intakt.change_key, "milkings")
+    for case, table, before, change in (
+        ("a date becomes a timestamp", "milkings", "", partial(retype, "timestamp")),
+        ("a key that many records share", "milkings", "", partial(rekey, "farm,calved")),
+        ("a key under which they come back", "milkings", "", partial(rekey, "id")),
+        ("a new type, under a foreign key and a materialized view", "milkings", DEPENDENTS, partial(retype, "date")),
+        ("a new type, in a published table", "milkings", PUBLISHED, partial(retype, "timestamp")),
+        ("adopting a published table that has no key", "plain", "", partial(intakt.adopt, "plain", key="id")),
     ):
+        with psycopg.connect(url, autocommit=True) as db:
+            db.execute(before.encode())
         whole, waited = beside_a_reader(url, table, change)
-        print(f"| {case} | {whole / baseline:.1f} | {waited / baseline:.2f} |")
+        print(f"| {case} | {whole / baseline:.1f} | {waited / baseline:.2f} |", flush=True)
 
 
 def main() -> None:

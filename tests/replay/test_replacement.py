@@ -5,7 +5,8 @@ from uuid import uuid4
 
 import psycopg
 import pytest
-from support.place import wait_until
+from support.place import Place, wait_until
+from support.postgres import external_server
 
 from intakt import SchemaError
 
@@ -111,6 +112,26 @@ def test_what_cannot_be_carried_over_is_named_and_nothing_changes(loaded, made, 
     with pytest.raises(SchemaError, match=named):
         loaded.api.retype_column("t", "tag", "text")
     assert (relation(loaded), loaded.types()["tag"], len(loaded.api.log("t"))) == (first, "numeric", 1)
+
+
+def test_another_owners_view_is_named_and_a_widening_goes_on_once_it_can_be_made_anew(own_environment, tmp_path):
+    with external_server() as server:
+        loader, analyst = server.new_owner(), server.new_owner()
+        place, wider = Place(tmp_path, server.url(loader, loader)), "id,day\n2,2025-01-02 10:30\n"
+        place.load("id,day\n1,2025-01-01\n", key="id")
+        server.administer(
+            f"create schema marts authorization {analyst}; grant select, references on t to {analyst}",
+            f"set role {analyst}; create materialized view marts.kept as select id from t",
+            "create view marts.ids as select id from t; create table marts.notes (id bigint references t)",
+            database=loader,
+        )
+        assert f"of marts.notes must be made anew when t changes, but it belongs to {analyst}" in (
+            place.load(wider, name="b.csv").error
+        )
+        server.administer(f"grant {analyst} to {loader}")
+        assert (place.load(wider, name="b.csv").new, place.types()["day"]) == (1, "timestamp")
+        owners = "select distinct relowner::regrole::text from pg_class where relnamespace = 'marts'::regnamespace"
+        assert (place.execute(owners), place.execute("table marts.kept")) == ([(analyst,)], [(1,)])
 
 
 def test_a_materialized_view_has_the_new_records_and_its_text_is_left_alone(place):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from psycopg import sql
 
 from intakt.db.statements import Connection, Statements
+from intakt.errors import SchemaError
 from intakt.ledger.users_sql import as_login, execute, refusing
 
 SQL = Statements(__file__)
@@ -21,6 +22,7 @@ class ForeignKey(NamedTuple):
     make_ahead: str
     drop: str
     finish: list[str]
+    other_owner: str | None
 
 
 class Definition(NamedTuple):
@@ -37,6 +39,8 @@ class Definition(NamedTuple):
     grants: list[str]
     is_slow: bool
     """Whether it is a materialized view that has rows, or a view that one reads."""
+    other_owner: str | None
+    """Its owner, unless the role that logged in can act as that."""
 
 
 class Dependents:
@@ -59,6 +63,17 @@ class Dependents:
         """Those that are locked when the dependents are dropped."""
         views = [each.name for each in self.definitions if each.kind != "routine"]
         return views + [table for each in self.foreign_keys for table in each.tables]
+
+    def refuse_others(self) -> None:
+        """Raise for one that this login could not make anew."""
+        found: list[ForeignKey | Definition] = [*self.foreign_keys, *self.definitions]
+        for each in found:
+            if each.other_owner:
+                raise SchemaError(
+                    f"{each.label} must be made anew when {self._dataset} changes, but it belongs to "
+                    f"{each.other_owner}. Nothing was changed. Drop it for the while, or make the role "
+                    f"{self._db.info.user} a member of that one, and try again."
+                )
 
     def make_ahead(self, staged_names: Mapping[str, str], prefix: str) -> dict[str, str]:
         """Return the schema in which each view now has its stand-in, by its id. Those names begin with `prefix`."""

@@ -29,7 +29,9 @@ with recursive uses as materialized (
 ), routines as (
     select p.*, p.oid::regprocedure::text as name, depth from deepest join pg_proc p on (p.tableoid, p.oid) = (class, id)
 )
-select id, label, kind, name, schema, bare_name, make, grants, is_slow from (
+select id, label, kind, name, schema, bare_name, make, grants, is_slow,
+       case when not pg_has_role(session_user, owner, 'usage') then owner::regrole::text end
+from (
     select v.oid::text, format('the %%s %%s', kind, regexp_replace(name, '^public[.]', '')), kind, name,
     relnamespace::regnamespace::text, quote_ident(relname), array[
         format(
@@ -59,7 +61,7 @@ select id, label, kind, name, schema, bare_name, make, grants, is_slow from (
         from (select null as attname, relacl as acl union all select attname, attacl from pg_attribute where attrelid = v.oid) lists,
             aclexplode(acl)
         where grantee <> relowner
-    ), v.oid in (table slow), depth
+    ), v.oid in (table slow), relowner, depth
     from views v
     union all
     select 'function ' || p.oid, format('the function %%s', regexp_replace(name, '^public[.]', '')), 'routine', name,
@@ -73,9 +75,9 @@ select id, label, kind, name, schema, bare_name, make, grants, is_slow from (
             case when is_grantable then 'with grant option' end
         )
         from aclexplode(coalesce(proacl, acldefault('f', proowner))) where grantee <> proowner
-    ), false, depth
+    ), false, proowner, depth
     from routines p
-) each (id, label, kind, name, schema, bare_name, make, grants, is_slow, depth) order by depth, name;
+) each (id, label, kind, name, schema, bare_name, make, grants, is_slow, owner, depth) order by depth, name;
 
 -- name: view_grantees
 -- Default privileges may have given the new view to somebody who did not have the old one.
@@ -106,7 +108,8 @@ select format('the foreign key %%I of %%s', conname, regexp_replace(conrelid::re
        format('alter table %%s add constraint %%I %%s', conrelid::regclass, passing, pg_get_constraintdef(oid)),
        format('alter table %%s drop constraint %%I', conrelid::regclass, conname),
        array(select format('alter table %%s rename constraint %%I to %%I', conrelid::regclass, passing, conname) where passing <> conname)
-           || format('comment on constraint %%I on %%s is %%L', conname, conrelid::regclass, obj_description(oid, 'pg_constraint'))
+           || format('comment on constraint %%I on %%s is %%L', conname, conrelid::regclass, obj_description(oid, 'pg_constraint')),
+       (select relowner::regrole::text from pg_class where oid = conrelid and not pg_has_role(session_user, relowner, 'usage'))
 from pg_constraint, lateral (
     select case when conrelid = any(%(relations)s::text[]::oid[]) then conname::text else '_intakt_next_' || oid end
 ) name (passing)

@@ -27,7 +27,9 @@ class Exchange:
     def stage(self, table: Table) -> Replacement:
         """Make the dataset's staged tables, empty. Call it with the dataset locked."""
         guard.check(self._db, table)
+        SQL.run(self._db, "no_compiling")
         replacement = Replacement(self._db, table)
+        Dependents(self._db, table.name, replacement.relations, []).refuse_others()
         with refusing(f"{table.name} cannot change"):
             replacement.create()
         self._replacements.append(replacement)
@@ -37,7 +39,6 @@ class Exchange:
         db, replacements = self._db, self._replacements
         if not replacements:
             return
-        SQL.run(db, "no_compiling")
         name = replacements[0].real.name
         staged_names = {real: staged for each in replacements for real, staged in each.staged_names.items()}
         for each in replacements:

@@ -80,8 +80,9 @@ class Replacement:
     def read_handover(self) -> list[tuple[str, str]]:
         """With the present tables locked, and before they are dropped: the statements for `move`."""
         self._carry("grants", self.staged_names)  # again, since no lock keeps a grant from changing
+        handover = self._statements("handover")
         self._carry("free_sequences", {})
-        return self._statements("handover")
+        return handover
 
     def move(self, handover: list[tuple[str, str]], table: Table) -> None:
         """Once the present tables are dropped. `table` is the dataset as it now is."""
