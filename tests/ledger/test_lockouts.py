@@ -1,12 +1,15 @@
 """Whatever Intakt changes, it touches no row while readers are locked out, so their wait is the same at any size."""
 
 import json
+from contextlib import contextmanager
 
 import pytest
 from support.lockouts import lockouts, no_rows_under_lock
 from support.place import Place
 
 from intakt import Intakt
+from intakt.ledger import producer
+from intakt.ledger.write import columns_added
 
 pytestmark = pytest.mark.long
 
@@ -96,6 +99,22 @@ def test_a_first_type_for_a_column_of_a_dataset_that_has_only_history(place):
     with no_rows_under_lock(place.url):
         assert place.load("id,kg\n2,1.5\n", name="c.csv").new == 1
     assert place.types()["kg"] == "numeric"
+
+
+def test_a_load_whose_new_column_another_load_takes_away_before_its_write(loaded, monkeypatch):
+    rivals = ["id,tag,spare,day,other\n6,1,g,2025-01-07,y\n"]
+
+    @contextmanager
+    def overtaken(db, shapes):
+        with columns_added(db, shapes):
+            if rivals:
+                assert loaded.load(rivals.pop(), name="d.csv", feed="rival").new == 1
+            yield
+
+    monkeypatch.setattr(producer, "columns_added", overtaken)
+    with no_rows_under_lock(loaded.url):
+        assert loaded.load("id,tag,spare,day,more\n5,1,f,2025-01-06,x\n", name="c.csv", force=True).new == 1
+    assert list(loaded.types())[-2:] == ["other", "more"]
 
 
 def test_a_new_month_and_the_end_of_a_dataset(place):

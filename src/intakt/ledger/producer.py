@@ -5,7 +5,8 @@ A load, a step, a pipeline and a batch's closing are all producers. So is the me
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from typing import Generic, Protocol, TypeVar
 
 from psycopg.pq import TransactionStatus
@@ -21,6 +22,7 @@ from intakt.ledger.sender import Sender
 from intakt.ledger.write import ColumnsNeededError, Shape, Write, columns_added, writing
 
 SQL = Statements(__file__)
+COLUMN_TRIES = 10  # another writer may take away the columns that were added ahead of a write, to add its own
 Result = TypeVar("Result")
 
 
@@ -80,12 +82,12 @@ def commit(
     numbered: bool = True,
 ) -> Result:
     """A rebuild gives the write as it was `recorded`. A preview is not `numbered`, and its caller rolls it back."""
-    with suppress(ColumnsNeededError), filled(db, tenant, producer, recorded, numbered=numbered) as seal:
-        return seal()
-    with (
-        columns_added(db, producer.shapes()),
-        filled(db, tenant, producer, recorded, numbered=numbered, may_defer=False) as seal,
-    ):
+    write = partial(filled, db, tenant, producer, recorded, numbered=numbered)
+    for tries in range(COLUMN_TRIES):
+        adding = columns_added(db, producer.shapes()) if tries else nullcontext()
+        with adding, suppress(ColumnsNeededError), write() as seal:
+            return seal()
+    with write(may_defer=False) as seal:
         return seal()
 
 
