@@ -15,6 +15,7 @@ from psycopg import errors, sql
 from intakt.archive.archive import AREAS, Archive
 from intakt.archive.erasures import ErasureRecord, keep_record
 from intakt.archive.store import Store
+from intakt.db.locks import lock_out_readers
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, SchemaError
 from intakt.ledger import catalog, guard, pairing, tenant_lock
@@ -138,7 +139,7 @@ class Erasure:
         for table in own:
             SQL.run(db, "drop_read_at", at=table.at)
         if dropped := [part for table in own for part in self._parts(table)]:
-            SQL.run(db, "drop_tables", tables=sql.SQL(", ").join(dropped))
+            lock_out_readers(db, dropped, then=lambda: SQL.run(db, "drop_tables", tables=sql.SQL(", ").join(dropped)))
         # In one statement, since users may have put foreign keys between datasets.
         deletions = [
             SQL.compose("deletion", step=sql.Identifier(f"step {number}"), table=part, name=sql.Literal(tenant.name))

@@ -5,6 +5,7 @@ from contextlib import suppress
 import psycopg
 from psycopg import sql
 
+from intakt.db.locks import lock_out_readers
 from intakt.db.statements import Connection, Statements
 from intakt.ledger import guard
 
@@ -33,8 +34,10 @@ def _clear(db: Connection, schema: str, name: str) -> list[str]:
     for column, type_ in SQL.run(db, "sampled_columns", schema=schema, name=name).fetchall():
         same = {"column": sql.Identifier(column), "type": sql.SQL(type_)}
         try:
-            with db.transaction(), guard.lifted_from(db, sql.Identifier(schema, name)):
-                SQL.run(db, "restate_type", table=sql.Identifier(schema, name), **same)
+            with db.transaction():
+                lock_out_readers(db, [table := sql.Identifier(schema, name)])
+                with guard.lifted_from(db, table):
+                    SQL.run(db, "restate_type", table=table, **same)
         except (psycopg.NotSupportedError, psycopg.ProgrammingError):
             left.append(column)
     return left
