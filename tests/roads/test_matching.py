@@ -45,8 +45,10 @@ def test_nine_in_ten_noisy_motorway_paths_are_found(sydney):
 
 
 @pytest.mark.long
-def test_noisy_paths_that_start_and_end_anywhere(sydney):
-    assert found_in(sydney[2023], SHORT, noise=5, ends_anywhere=True, count=1000) >= 900
+@pytest.mark.parametrize(("year", "least"), [(2020, 880), (2023, 900)])
+def test_noisy_paths_that_start_and_end_anywhere(sydney, year, least):
+    # A set of 1,000 varies by 10 from seed to seed, and the older map's mean is 900.
+    assert found_in(sydney[year], SHORT, noise=5, ends_anywhere=True, count=1000) >= least
 
 
 def test_the_measure_forgives_only_short_ways():
@@ -144,6 +146,20 @@ def test_a_motorway_is_not_taken_to_end_where_the_roads_near_the_line_do():
     places = shapely.get_coordinates(shapely.from_wkt(line(0, 100, 250)))
     roads = roads_for([places], [ways_frame(ways)])
     assert roads.select("way_id", "is_last").rows() == [(1, False), (2, False), (4, True)]
+
+
+def test_a_ramp_ends_where_it_merges_into_the_middle_of_a_way():
+    ways = [way(1, 0, 200, 400), way(2, 400, 600), way(3, (0, 40), 200)]
+    places = shapely.get_coordinates(shapely.from_wkt(line(0, 250, 500)))
+    assert roads_for([places], [ways_frame(ways)]).filter("is_last")["way_id"].to_list() == [2, 3]
+
+
+def test_the_pace_tells_the_two_arms_of_a_hairpin_apart():
+    ways = [way(1, 0, 10), way(2, 10, 320), way(3, 320, (320, 6), (0, 6))]
+    # Its last two points lie on the way back, but nearer to the way out.
+    points = [(east, 2) for east in (40, 90, 140, 190, 240, 290, 306, 276)]
+    found = legs(ways, *points)
+    assert {leg.way_id: leg.covered for leg in found} == pytest.approx({2: 280, 3: 50}, abs=10)
 
 
 def test_a_dense_noisy_line_does_not_turn_back():

@@ -22,13 +22,19 @@ class Candidate(NamedTuple):
     """Each point's metres from the start of the first edge."""
     first: State
     last: State
+    turns: float
+    """The part of its cost that does not depend on the points."""
 
 
-def candidates(layers: Layers, router: Router) -> list[Candidate]:
-    """The cheapest paths, each by its best states. There are none if the search loses the line."""
-    paths = _cheapest(Candidate(s.cost + router.start_cost(s), (s.edge,), (s.along,), s, s) for s in layers[0])
-    for layer in layers[1:]:
-        if not (paths := _extended(paths, layer, router)):
+def candidates(layers: Layers, travelled: list[float], router: Router) -> list[Candidate]:
+    """The cheapest paths, each by its best states. There are none if the search loses the line.
+
+    `travelled` is the line's length from each layer's point to the next, by way of any that were thinned.
+    """
+    starts = ((state, router.start_cost(state)) for state in layers[0])
+    paths = _cheapest(Candidate(s.cost + cost, (s.edge,), (s.along,), s, s, cost) for s, cost in starts)
+    for layer, metres in zip(layers[1:], travelled, strict=True):
+        if not (paths := _extended(paths, layer, metres, router)):
             break
     return [path for path in paths if path.along[-1] - path.along[0] > LEAST_NOISE]
 
@@ -37,7 +43,7 @@ def _cheapest(paths: Iterable[Candidate]) -> list[Candidate]:
     return sorted(paths, key=itemgetter(0))[:_KEPT]
 
 
-def _extended(paths: list[Candidate], layer: list[State], router: Router) -> list[Candidate]:
+def _extended(paths: list[Candidate], layer: list[State], travelled: float, router: Router) -> list[Candidate]:
     """Paths that have come to the same place share the route from there."""
     by_place: dict[tuple[int, float], list[Candidate]] = defaultdict(list)
     for path in paths:
@@ -55,19 +61,20 @@ def _extended(paths: list[Candidate], layer: list[State], router: Router) -> lis
                 passage = _STAYING
             else:
                 # A longer route would cost more than the bound allows.
-                longest = min(limit, straight + _SLACK + DETOUR * (bound - arrived[0].cost - state.cost))
+                longest = min(limit, travelled + _SLACK + DETOUR * (bound - arrived[0].cost - state.cost))
                 between = longest - (router.edges[edge].metres - along) - state.along
                 if between < 0 or not (found := router.passage(edge, state.edge, between)):
                     continue
                 passage = found
             if (metres := passage.metres - along + state.along) > limit:
                 continue
-            step = state.cost + passage.cost + max(abs(metres - straight) - _SLACK, 0) / DETOUR
+            step = state.cost + passage.cost + max(max(straight - metres, metres - travelled) - _SLACK, 0) / DETOUR
             bound = min(bound, arrived[0].cost + step + _BEAM)
             for path in arrived:
                 if (cost := path.cost + step) > bound:
                     break
                 edges = path.edges + passage.edges
                 if (rival := extended.get(edges)) is None or cost < rival.cost:
-                    extended[edges] = Candidate(cost, edges, (*path.along, path.along[-1] + metres), path.first, state)
+                    passed = (*path.along, path.along[-1] + metres)
+                    extended[edges] = Candidate(cost, edges, passed, path.first, state, path.turns + passage.cost)
     return _cheapest(path for path in extended.values() if path.cost <= bound)

@@ -68,8 +68,9 @@ def match(line: Floats, network: Network, *, ends_anywhere: bool = True) -> list
         if not layer:
             raise UnmatchedError(f"no road is within {RADIUS:.0f} m of its point {number + 1}")
     router = Router(network)
-    if ends_anywhere and noise == NOISE and (paths := candidates(passing, router)):
-        return _legs(likeliest(paths, numbers, before_last, network), router)
+    travelled = np.add.reduceat(lengths(np.diff(points, axis=0)), numbers[:-1]).tolist()
+    if ends_anywhere and noise == NOISE and (paths := candidates(passing, travelled, router)):
+        return _legs(likeliest(paths, points, numbers, before_last, network), router)
     layers = with_way_ends(passing, points[numbers], noise, network)
     for beam in (_BEAM, inf):
         states = _viterbi(layers, router, beam)

@@ -1,6 +1,7 @@
 """Roads as a directed graph. An edge is the stretch of one way between two junctions, in one direction."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from heapq import heappop, heappush
 from itertools import chain
 from math import log
@@ -53,8 +54,10 @@ class Network:
         self.ends = np.stack([places[firsts], places[lasts]], axis=1).reshape(-1, 3)
         """Where each edge starts, and so where its opposite ends."""
 
-        segments = np.stack([np.searchsorted(tails, firsts), np.searchsorted(tails, lasts - 1)], axis=1).ravel()
-        self._headings = self._spans[segments] / np.maximum(self._metres[segments], 1e-12)[:, None]
+        self._segments = np.stack([np.searchsorted(tails, firsts), np.searchsorted(tails, lasts - 1)])
+        self._directions = self._spans / np.maximum(self._metres, 1e-12)[:, None]
+        self._running = self._metres.cumsum() - self._metres
+        self._headings = self._directions[self._segments.T.ravel()]
         self._headings[1::2] *= -1
 
         way_ids, is_motorway = (roads[name].to_numpy()[way[firsts]] for name in ("way_id", "is_motorway"))
@@ -66,7 +69,7 @@ class Network:
             self.edges.append(Edge(way_id, True, start, end, metres, first, last, motorway))
             self.edges.append(Edge(way_id, False, end, start, metres, last, first, motorway))
         self.last_ways = frozenset(roads.filter("is_last")["way_id"])
-        """Those with which a motorway or ramp ends."""
+        """Those with which a motorway or ramp ends, or merges into the middle of another way."""
         self._leaving: dict[int, list[tuple[int, float, int]]] = {}
         self.fork_costs: dict[int, float] = {}
         """Of taking each edge at its start, where all the roads of its class are as likely."""
@@ -102,6 +105,25 @@ class Network:
         if along > self.edges[edge].metres - 1e-6:
             return max(float((self.ends[edge ^ 1] - point) @ self._headings[edge ^ 1]), 0.0)
         return 0.0
+
+    def places(self, paths: Sequence[Sequence[int]], along: Floats) -> tuple[Floats, Floats]:
+        """The points at so many metres along each path of edges, and its heading there. Past its ends it runs straight.
+
+        `along` has a row for each path.
+        """
+        edges, counts = np.fromiter(chain.from_iterable(paths), np.int64), np.array([len(path) for path in paths])
+        totals, lasts = self._totals[edges >> 1], counts.cumsum()[:, None] - 1
+        starts, firsts = totals.cumsum() - totals, lasts - counts[:, None] + 1
+        along = along + starts[firsts]
+        at = np.minimum(np.maximum(starts.searchsorted(along, "right") - 1, firsts), lasts)
+        stretch, against = np.divmod(edges[at], 2)
+        metres = np.where(against, totals[at] - along + starts[at], along - starts[at])
+        first, last = self._segments[:, stretch]
+        segment = self._running.searchsorted(self._running[first] + metres, "right") - 1
+        segment = np.minimum(np.maximum(segment, first), last)
+        directions = self._directions[segment]
+        points = self._tails[segment] + (metres - self._before[segment])[..., None] * directions
+        return points, directions * (1 - 2 * against)[..., None]
 
     def routes(self, origin: int, limit: float) -> Routes:
         """The shortest routes from a node, as far as the limit."""

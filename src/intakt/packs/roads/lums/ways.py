@@ -20,8 +20,8 @@ def ways_near(pieces: Iterable[pl.DataFrame], circles: Floats) -> pl.DataFrame:
     """The roads that may enter any of the circles, which are rows of longitude, latitude and radius in metres.
 
     Each piece has `way_id`, `wkt`, and as JSON `tags` and `nodes`. Only what is kept stays in memory: `way_id`,
-    `nodes`, `wkt`, `is_motorway`, whether it may be driven `forward` and `backward`, and `is_last` if the motorway
-    ends with it.
+    `nodes`, `wkt`, `is_motorway`, whether it may be driven `forward` and `backward`, and `is_last` if no other way
+    of a motorway starts at its end.
     """
     longitude, latitude, radius = circles.T
     north = radius / _DEGREE
@@ -38,7 +38,7 @@ def _is_last(motorways: pl.DataFrame) -> pl.Expr:
     """It is judged by all the map's motorways, since the one that leads on may be far from every line."""
     nodes = pl.col("nodes")
     driven = pl.concat([motorways.filter("forward")["nodes"], motorways.filter("backward")["nodes"].list.reverse()])
-    leading_on = driven.list.reverse().list.slice(1).explode(empty_as_null=False)
+    leading_on = driven.list.first()
     end = pl.when("forward").then(nodes.list.last()).otherwise(nodes.list.first())
     return pl.col("is_motorway") & ~end.is_in(leading_on.implode())
 
