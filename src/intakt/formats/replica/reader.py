@@ -5,6 +5,8 @@ from itertools import islice
 
 from intakt.errors import InputError
 from intakt.formats.base import Content, Format
+from intakt.formats.excerpt import Cell, Excerpt
+from intakt.formats.replica.file import read_head
 from intakt.schema.batch import Batch
 from intakt.schema.reading import Reading
 
@@ -18,5 +20,21 @@ class Replica(Format):
 
     def original(self, content: Content, reading: Reading, position: int) -> str | None:
         with content.open() as stream:
-            found = next(islice(stream, position - 1, None), None) if position > 1 else None
+            removed = [at for section in read_head(stream).sections for at in section.removed]
+            before = position - 2 - sum(at < position for at in removed)
+            found = next(islice(stream, before, None), None) if position > 1 and position not in removed else None
         return None if found is None else found.decode().removesuffix("\n")
+
+    def excerpt(self, content: Content, reading: Reading, position: int) -> Excerpt:
+        """Each value under its column's name, spelled as COPY does."""
+        place, text = self.describe(position), self.original(content, reading, position)
+        with content.open() as stream:
+            sections = read_head(stream).sections
+        last_line = 1
+        for section in sections:
+            last_line += section.rows
+            if text is not None and position <= last_line:
+                values = text.split("\t")[1:] if section.has_marks else text.split("\t")
+                cells = [Cell((each.name,), value) for each, value in zip(section.table.columns, values, strict=False)]
+                return Excerpt(place, text, cells=cells)
+        return Excerpt(place, text)
