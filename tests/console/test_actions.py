@@ -13,6 +13,7 @@ from support.browser import back_through_the_cache, keep_cached_pages, open_page
 from support.place import Place
 from support.provider import running_provider
 from support.server import answer, serving
+from support.syncing import Farm as Client
 
 from intakt import LoadError
 
@@ -88,6 +89,76 @@ def test_a_retry_takes_its_fields_and_is_previewed_again_when_they_change(farm):
     assert farm.rows("name") == [("Größe",)]
 
 
+def test_a_retry_shows_the_options_of_the_one_before_and_can_be_cancelled(farm):
+    page, job = farm.page, farm.load("a.csv", "id,name\n1,Größe\n".encode("cp1252"), queue=True).job
+    farm.api.work(drain=True)
+    farm.api.retry_job(job, options={"encoding": "ascii"})
+    farm.api.work(drain=True)
+    page.goto(f"/jobs/{job}/retry?options=encoding=cp1252")
+    expect(page.get_by_text("It was retried")).to_contain_text("encoding=ascii")
+    page.get_by_role("link", name="Cancel").click()
+    expect(page.locator("h1 .badge")).to_have_text("dead")
+
+
+def test_a_dead_jobs_delivery_shows_as_failed_and_its_feed_leads_the_farms_card(farm):
+    page = farm.page
+    for number in range(6):
+        farm.load("a.csv", f"id\n{number}\n".encode(), feed=f"sound{number}")
+    for name, content in (("bad.csv", b"id\n\xff\n"), ("next.csv", b"id\n9\n")):
+        farm.load(name, content, queue=True)
+    farm.api.work(drain=True)
+    for state, name in (("pending", "next.csv"), ("failed", "bad.csv")):
+        page.goto(f"/deliveries?tenant={farm.name}&state={state}")
+        expect(page.locator("tbody th")).to_have_text([name])
+    page.get_by_role("link", name="bad.csv").click()
+    expect(page.locator("h1 .badge")).to_have_text("failed")
+    page.get_by_role("link", name=re.compile(r"^Run \d+")).click()
+    expect(page.get_by_role("region", name="Deliveries").locator(".badge")).to_have_text(["failed"])
+    page.goto(f"/farms?search={farm.name}")
+    expect(page.locator(".card").first.locator(".badge")).to_have_text(["blocked", *["ok"] * 5])
+
+
+def test_a_correction_names_its_options_and_files_and_is_previewed_again_when_they_change(farm, served):
+    def correct(**options):
+        answer(person.post("/v1/feeds", json=client.registration | {"options": first | options}), 201)
+
+    def yields():
+        farm.api.work(drain=True)
+        return farm.place.rows(f"select round(number)::int from dairy.observations where _tenant = '{farm.name}'")
+
+    page, person = farm.page, served.signed_in("member")
+    first = {"timezone": "UTC", "milk_unit": "kg", "date_order": "ymd"}
+    client = Client(served, person, farm.name, "delpro_report", options=first)
+    client.sync({"m.csv": b"Animal Number,Begin Time,Yield\n1,2025-05-20 05:00,22\n"})
+    assert yields() == [(22,)]
+    stamp = "update intakt_ledger.deliveries set received_at = now() - interval '3 days'"
+    farm.place.execute(f"{stamp} where feed_id = {client.feed}")
+    client.sync({})
+    page.goto(f"/feeds/{client.feed}")
+    expect(page.locator(".notice.good")).to_contain_text("Data last arrived 3 days ago. The last sync was")
+
+    correct(timezone="Europe/Rome")
+    page.reload()
+    expect(page.get_by_role("link", name="Re-parse…")).to_have_count(0)  # it would read with the old options
+    page.get_by_role("link", name="See what would change…").click()
+    expect(page.locator(".facts")).to_contain_text("timezone Europe/Rome")
+    expect(page.get_by_role("link", name="m.csv")).to_be_visible()
+    correct(milk_unit="lb")
+    farm.press("Re-parse")
+    expect(page.get_by_role("status")).to_contain_text("Nothing was done")
+    expect(page.locator(".facts")).to_contain_text("milk_unit lb")
+    assert yields() == [(22,)]
+    page.get_by_role("button", name="Re-parse").dblclick()
+    expect(page.locator("h1 .badge")).to_have_text("queued")
+    assert yields() == [(10,)]
+
+    correct()
+    farm.api.withdraw("m.csv", tenant=farm.name)
+    page.goto(f"/feeds/{client.feed}/correction")
+    farm.press("Keep it as it is")  # there is nothing left to re-parse
+    expect(page.locator("h1 .badge")).to_have_text("ok")
+
+
 def test_a_reparse_rewrites_the_files_that_it_names_with_todays_declarations(farm):
     page = farm.page
     for day in (1, 2, 3):
@@ -107,7 +178,7 @@ def test_a_reparse_rewrites_the_files_that_it_names_with_todays_declarations(far
     farm.press("Re-parse")
     expect(page.get_by_role("status")).to_contain_text("Nothing was done")
     expect(page.get_by_role("link", name=".csv")).to_have_text(["2.csv", "3.csv"])
-    farm.press("Re-parse")
+    page.get_by_role("button", name="Re-parse").dblclick()
     expect(page.get_by_role("row", name="asked for")).to_contain_text(farm.login)
     assert farm.rows("seen::text, note") == [("2025-02-04", None), ("2025-03-04", None), ("2025-04-01", "x")]
 
@@ -128,7 +199,7 @@ def test_a_stale_page_forces_nothing_and_a_withdrawal_previews_past_a_held_job(f
     page.goto(f"/mend/withdraw?tenant={farm.name}&run={farm.api.runs(tenant=farm.name)[0].run}")
     expect(page.get_by_role("region", name="Differences").locator(".badge")).to_have_text(["removed"])
     expect(page.get_by_text("No record would change")).to_have_count(0)
-    farm.press("Withdraw")
+    page.get_by_role("button", name="Withdraw").dblclick()
     expect(page.locator("h1")).to_contain_text("Job")
     assert farm.rows() == [(100,)]
 

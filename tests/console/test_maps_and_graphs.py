@@ -243,6 +243,28 @@ def test_a_forced_run_shows_as_written_with_its_skips(site, visit):
 
 
 @pytest.mark.long
+def test_a_pipelines_feed_fails_with_a_run_that_fetched_nothing(site, visit):
+    signs = site.place.folder / "signs.csv"
+    aside = signs.rename(signs.with_suffix(".aside"))
+    try:
+        with pytest.raises(PipelineError):
+            site.place.api.run_pipeline("SIGNS")
+    finally:
+        aside.rename(signs)
+    needs = visit("operator", "/overview").get_by_role("region", name="Needs a person")
+    expect(needs.get_by_role("link", name="SIGNS")).to_have_text(["The last run of SIGNS: failed"])
+    page = visit("owner", "/farm?tenant=hill")
+    page.get_by_role("link", name="pipeline:SIGNS").click()
+    expect(state(page)).to_have_text("failing")
+    feed = page.url
+    page.get_by_role("link", name="SIGNS", exact=True).click()
+    page.get_by_role("button", name="Run now").click()
+    expect(state(page)).to_have_text("unchanged")
+    page.goto(feed)
+    expect(state(page)).to_have_text("ok")
+
+
+@pytest.mark.long
 def test_a_missing_script_breaks_only_its_own_pipeline(site, visit):
     (site.place.folder / "GONE.sql").unlink()
     try:

@@ -111,7 +111,7 @@ def test_a_preview_changes_nothing_until_it_is_confirmed(demo, page):
     follow(page, "Force…")
     expect(page.get_by_role("region", name="Differences").locator(".badge")).to_have_text(["removed"] * 9)
     assert depots() == 12
-    press(page, "Force")
+    page.get_by_role("button", name="Force").dblclick()
     expect(state(page)).to_have_text("done")
     assert depots() == 3
 

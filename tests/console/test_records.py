@@ -290,3 +290,16 @@ def test_a_search_is_built_mended_sorted_and_downloaded_in_a_browser(browser, se
         page.get_by_role("button", name="Compare").click()
         expect(page.locator("[aria-invalid]")).to_have_value("last week")
         assert fits_a_phone(page)
+
+
+@pytest.mark.parametrize("login", ["staff", "member"])
+def test_a_history_is_paged_to_its_end_and_a_removal_leads_to_its_file_in_a_browser(browser, served, login):
+    with tab_of(browser, served, login) as page:
+        page.goto("/datasets/notes/record?key=hill&key=1")
+        page.get_by_role("link", name="Next page").click()
+        expect(page.locator("tbody .badge")).to_have_text(["changed", "changed", "new"])
+        page.goto(f"/datasets/deleting/changes?end={served.writes['deleting'][-1]}")
+        page.get_by_role("row", name="removed").first.get_by_role("link").click()
+        expect(page.locator("h1 .badge")).to_have_text("removed")
+        page.get_by_role("status").get_by_role("link").click()
+        expect(page.locator("h1")).to_contain_text("deleting-4.jsonl")

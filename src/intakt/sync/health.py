@@ -21,6 +21,7 @@ PATIENCE_SECONDS = 900
 """How long a job may wait while no worker takes any of its feed's, unless the feed has a limit of its own."""
 INTENDED_SKIPS = ["proprietary_index"]
 FEWEST_MESSAGES = 20
+PIPELINES_PREFIX = "pipeline:"
 SOURCE_FAILS = "its source cannot be read. `intakt status` on the server says why."
 State = Literal[
     "paused",
@@ -69,6 +70,12 @@ class _FirstJob(Struct):
     blockers: list[int]
 
 
+class _PipelineRun(Struct):
+    id: int
+    state: str
+    """`running` only once it is past its expected time."""
+
+
 class _Facts(Struct):
     name: str
     paused: bool
@@ -82,6 +89,7 @@ class _Facts(Struct):
     refusal: str | None
     given_up: int | None
     outcome: Outcome | None
+    pipeline_run: _PipelineRun | None
     is_page: bool
     first: _FirstJob | None
     published: list[Published]
@@ -90,7 +98,8 @@ class _Facts(Struct):
 def of_feeds(db: Connection, ids: Sequence[int], configured: Mapping[int, Configured] = {}) -> dict[int, Health]:
     """By each feed's id, in one statement."""
     found = {}
-    for id_, stated in SQL.run(db, "facts", feeds=list(ids), grace=GRACE, intended=INTENDED_SKIPS):
+    constants = {"grace": GRACE, "intended": INTENDED_SKIPS, "pipeline_prefix": PIPELINES_PREFIX}
+    for id_, stated in SQL.run(db, "facts", feeds=list(ids), **constants):
         facts = msgspec.json.decode(stated, type=_Facts)
         source = _source(facts.published, configured.get(id_))
         if source and source.report.lag is not None and facts.first:  # what it has handed in is not yet in the tables
@@ -138,6 +147,10 @@ def _findings(facts: _Facts, source: SourceState | None) -> Iterator[Health]:
         yield of_data("blocked", _in_the_way(first), "stalled", cause)
     if error := facts.sync_error or (None if is_own(facts.name) else facts.refusal):
         yield of_data("failing", error)
+    if (run := facts.pipeline_run) and run.state in ("failed", "interrupted"):
+        yield of_data("failing", f"run {run.id} of its pipeline wrote nothing. See that run.")
+    if run and run.state == "running":
+        yield of_data("stalled", f"run {run.id} of its pipeline has not ended in its expected time. See that run.")
     if first and (why := _why_still(first, source.report.stalled_after if source else PATIENCE_SECONDS)):
         yield of_data("stalled", why)
     if not first and (unstored := _unstored(facts.outcome, is_page=facts.is_page)):

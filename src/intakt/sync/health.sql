@@ -22,6 +22,17 @@ select f.id, json_build_object(
     'outcome', case when skips.job is not null then (
         select intakt_ledger.outcome_of(j) from intakt_ledger.jobs j where id = skips.job
     ) end,
+    -- A pipeline's run that fails before it has fetched its sources leaves no delivery.
+    'pipeline_run', case when starts_with(f.name, %(pipeline_prefix)s) then (
+        select json_build_object('id', r.id, 'state', r.state)
+        from (
+            select id, state, job_id from intakt_ledger.pipeline_runs
+            where tenant_id = f.tenant_id and pipeline = substr(f.name, length(%(pipeline_prefix)s) + 1)
+              and state <> 'cancelled' and (state <> 'running' or started_at + expected < now())
+            order by id desc limit 1
+        ) r
+        where not exists (select from intakt_ledger.jobs where id = r.job_id and state = 'done')
+    ) end,
     'is_page', written.place is not null,
     'first', to_json(first),
     'published', array(

@@ -18,9 +18,9 @@ from intakt.sources.vendors.base import FormField
 from intakt.sync import feeds, forms, mappings
 from intakt.sync.context import SyncContext
 from intakt.sync.feeds import FeedInfo
+from intakt.sync.health import PIPELINES_PREFIX
 
 SQL = Statements(__file__)
-PIPELINES_PREFIX = "pipeline:"
 SORTING = ["location", "source"]  # answers that say whose the records are, and not what their values mean
 NIGHT_BEGINS, NIGHT_MINUTES = 30, 300
 STRIDE = 187  # near the golden section of the night, and prime to it: any run of feeds is spread evenly

@@ -15,6 +15,7 @@ from intakt.compression import plain_name
 from intakt.db.statements import Statements
 from intakt.formats.excerpt import Cell as Cell
 from intakt.formats.excerpt import Excerpt as Excerpt
+from intakt.intake.replicas import INTO
 
 SQL = Statements(__file__)
 State = Literal["pending", "written", "duplicate", "held", "failed", "withdrawn"]
@@ -35,6 +36,8 @@ class Delivery:
     duplicate_of: int | None
     jobs: list[int]
     skips: int
+    is_replica: bool
+    """A replica's delivery can be neither withdrawn nor re-parsed by itself."""
 
     @property
     def download_name(self) -> str:
@@ -55,22 +58,19 @@ def deliveries(
     *,
     tenant: str | None = None,
     feed: str | None = None,
+    run: int | None = None,
     state: State | None = None,
     after: str | None = None,
     limit: int = PAGE,
 ) -> Page[Delivery]:
     """Newest first."""
-    wanted = {"tenants": ids(tenants_in_view(person, None, tenant)), "feed": feed, "state": state}
-    with host.session() as db:
-        rows = SQL.run(db, "deliveries", id=None, before=place_at(after, int), limit=limit + 1, **wanted)
-        return page_of([Delivery(*row) for row in rows], limit, lambda each: each.delivery)
+    tenants = ids(tenants_in_view(person, None, tenant))
+    found = _find(host, tenants, limit + 1, feed=feed, run=run, state=state, before=place_at(after, int))
+    return page_of(found, limit, lambda each: each.delivery)
 
 
 def delivery(host: Host, person: Person, id_: int, needed: Capability | None = None) -> Delivery:
-    with host.session() as db:
-        unfiltered = dict.fromkeys(("feed", "state", "before"))
-        rows = SQL.run(db, "deliveries", id=id_, tenants=ids(person.tenants()), limit=1, **unfiltered)
-        found = [Delivery(*row) for row in rows]
+    found = _find(host, ids(person.tenants()), 1, id=id_)
     person.require(needed, found[0].tenant if found else None, f"delivery {id_}")
     return found[0]
 
@@ -91,3 +91,10 @@ def content(host: Host, person: Person, id_: int) -> tuple[Delivery, Iterator[by
             yield from chunks_of(stream)
 
     return found, chunks()
+
+
+def _find(host: Host, tenants: list[int], limit: int, **wanted: object) -> list[Delivery]:
+    filters = dict.fromkeys(("id", "run", "feed", "state", "before")) | wanted
+    with host.session() as db:
+        rows = SQL.run(db, "deliveries", tenants=tenants, limit=limit, replicas_cursor=INTO, **filters)
+        return [Delivery(*row) for row in rows]

@@ -83,7 +83,10 @@ def change_schedule(visit: Visit, syncs: Syncs, feed_id: Id, typed: Annotated[Ty
 def preview_correction(visit: Visit, syncs: Syncs, feed_id: Id) -> Response:
     reports = mending.settle_correction(*visit.asker, feed_id, reparses=True, dry_run=True)
     found = feeds.get_feed(syncs, visit.person, feed_id)
-    return visit.page("correction", feed=found, reports=reports, seen=seal(found.options, effects(reports)))
+    names = mending.file_names(visit.server, reports)
+    return visit.page(
+        "correction", feed=found, reports=reports, names=names, seen=seal(found.options, effects(reports))
+    )
 
 
 @router.post("/feeds/{feed_id}/correction")
@@ -105,11 +108,13 @@ def suspend_or_resume(visit: Visit, syncs: Syncs, feed_id: Id, action: Literal["
 
 def _facts(visit: Visit, found: FeedInfo) -> dict[str, Any]:
     wanted: dict[str, Any] = {"tenant": found.tenant, "feed": found.name, "limit": RUNS}
+    is_pipeline = found.name.startswith(health.PIPELINES_PREFIX)
     return {
         "feed": found,
         "typed": found.schedule and _as_typed(found.schedule),
         "activity": activity(visit.server, [found])[found.feed],
         "replica": replica(*visit.asker, found),
+        "pipeline": found.name.removeprefix(health.PIPELINES_PREFIX) if is_pipeline else None,
         "runs": work.runs(*visit.asker, **wanted).items,
         "stopped": [job for state in STOPPED for job in work.jobs(*visit.asker, state=state, **wanted).items],
     }
@@ -138,4 +143,8 @@ def _schedule(typed: TypedSchedule, before: Schedule | None) -> Schedule:
 
 
 def _integrations(found: list[FeedInfo]) -> list[FeedInfo]:
-    return [each for each in found if each.name != STEPS_FEED and not is_own(each.name)]
+    """Those in trouble first, since a farm's card shows only a few. Intakt's own feeds are listed only then."""
+    shown = [
+        each for each in found if each.state in health.TROUBLED or not (each.name == STEPS_FEED or is_own(each.name))
+    ]
+    return sorted(shown, key=lambda each: (each.state not in health.TROUBLED, each.state == "ok"))

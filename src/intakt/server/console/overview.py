@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 router = APIRouter(include_in_schema=False)
 SHOWN = 8
 STOPPED: dict[work.State, str] = {"dead": "dead job", "held": "held delivery"}
+EXPLAINS = dict.fromkeys(STOPPED.values(), ("blocked", "failing")) | {"pipeline": ("failing", "stalled")}
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def overview(visit: Visit, syncs: Syncs, search: Text = None, state: Text = None
     page = page_of(chosen[: PAGE + 1], PAGE, _place)
     status = visit.server.intakt.status()
     of_feeds = [*_stopped_jobs(visit), *_troubled(every, status), *_gaps(visit, syncs)]
-    needs = [*_once(of_feeds), *_batches(status), *_pipelines(visit, {need.link for need in of_feeds})]
+    needs = [*_once([*of_feeds, *_batches(status), *_pipelines(visit, {need.link for need in of_feeds})])]
     return visit.page(
         "overview",
         needs=needs,
@@ -114,9 +115,9 @@ def _gaps(visit: Visit, syncs: Syncs) -> Iterator[Need]:
 
 
 def _once(needs: list[Need]) -> Iterator[Need]:
-    """A feed's state is left out where a job that is listed explains it."""
-    explained = {need.feed for need in needs if need.kind in STOPPED.values()} - {None}
-    return (need for need in needs if need.kind not in ("blocked", "failing") or need.feed not in explained)
+    """A feed's state is left out where a job or a pipeline's run that is listed explains it."""
+    explained = {(need.feed, state) for need in needs if need.feed for state in EXPLAINS.get(need.kind, ())}
+    return (need for need in needs if (need.feed, need.kind) not in explained)
 
 
 def _troubled(every: list[feeds.FeedInfo], status: "Status") -> Iterator[Need]:
@@ -151,4 +152,5 @@ def _pipelines(visit: Visit, listed: set[str]) -> Iterator[Need]:
     for run in (each.last_run for each in found):
         if run and run.state in ("stalled", "failed", "held", "interrupted") and f"/jobs/{run.job}" not in listed:
             title = f"The last run of {run.pipeline}: {run.state}"
-            yield Need("pipeline", title, run.trouble, f"/pipelines/{run.pipeline}", run.started_at)
+            feed = run.tenant, health.PIPELINES_PREFIX + run.pipeline
+            yield Need("pipeline", title, run.trouble, f"/pipelines/{run.pipeline}", run.started_at, feed)

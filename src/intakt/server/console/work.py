@@ -18,6 +18,7 @@ from intakt.server.shapes import Id
 router = APIRouter(include_in_schema=False)
 State = Annotated[work.State | None, NONE_IF_BLANK]
 Typed = Annotated[str, Form()]
+FILES_OF_A_RUN = 200
 _WAITING = ("queued", "held", "failed", "dead")
 _STATES = {"force": _WAITING, "retry": (*_WAITING, "cancelled"), "give-up": (*_WAITING, "running")}
 """Those in which a job takes each remedy."""
@@ -32,7 +33,8 @@ def runs(visit: Visit, tenant: Text = None, feed: Text = None, state: State = No
 @router.get("/runs/{run_id}")
 def run(visit: Visit, run_id: Id) -> Response:
     found = work.run(*visit.asker, run_id)
-    return visit.page("run", run=found, jobs=work.jobs_of(*visit.asker, found))
+    files = deliveries.deliveries(*visit.asker, tenant=found.tenant, run=run_id, limit=FILES_OF_A_RUN).items
+    return visit.page("run", run=found, jobs=work.jobs_of(*visit.asker, found), deliveries=files[::-1])
 
 
 @router.get("/jobs")
