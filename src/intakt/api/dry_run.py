@@ -4,13 +4,16 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from psycopg import sql
 
 from intakt.archive.store import DiskStore, Overlay, Store
 from intakt.db.statements import Connection, Statements, names
 from intakt.ledger.catalog import Table
-from intakt.ledger.revisions import Difference, difference
+
+if TYPE_CHECKING:
+    from intakt.ledger.revisions import Difference
 
 
 @contextmanager
@@ -23,8 +26,10 @@ SQL = Statements(__file__)
 SHOWN = 1000
 
 
-def latest_differences(db: Connection, table: Table) -> list[Difference]:
+def latest_differences(db: Connection, table: Table) -> list["Difference"]:
     """Those of this session's latest write."""
+    from intakt.ledger.revisions import difference  # here, since every load imports this module
+
     rows = SQL.run(
         db,
         "latest",

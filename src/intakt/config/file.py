@@ -1,17 +1,20 @@
 """Reads `intakt.yaml`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct, field
 
-from intakt.config.feeds import FeedSpec, feed_specs
-from intakt.config.settings import converted, stated
-from intakt.config.vendors import vendor_specs
 from intakt.errors import UsageError
 from intakt.schema.names import dataset_name
 from intakt.schema.spec import Column, DatasetSpec, checked
 from intakt.yaml_text import read_yaml
+
+# What reads a file is imported once there is one. It brings the sources' settings, which a plain load never needs.
+if TYPE_CHECKING:
+    from intakt.config.feeds import FeedSpec
+else:
+    FeedSpec = Any
 
 DEFAULT_PATH = Path("intakt.yaml")
 
@@ -29,6 +32,10 @@ def read_config(path: Path | None) -> Config:
     """The file at `path`, or else `intakt.yaml` in the working folder if there is one."""
     if path is None and not DEFAULT_PATH.exists():
         return Config()
+    from intakt.config.feeds import feed_specs
+    from intakt.config.settings import converted
+    from intakt.config.vendors import vendor_specs
+
     path = path or DEFAULT_PATH
     try:
         document = mapping_in(path)
@@ -59,6 +66,8 @@ def mapping_in(path: Path) -> dict[str, Any]:
 
 
 def dataset_spec(name: str, written: Any) -> DatasetSpec:
+    from intakt.config.settings import converted, stated
+
     where = f"dataset {name}: "
     if isinstance(written := stated(written), dict):
         if isinstance(key := written.get("key"), str):  # as on the command line
@@ -74,6 +83,8 @@ def dataset_spec(name: str, written: Any) -> DatasetSpec:
 
 
 def _column(written: Any, where: str) -> Column:
+    from intakt.config.settings import converted, stated
+
     if isinstance(written, str):  # `kg: numeric` is short for `kg: {type: numeric}`
         return Column(type=written)
     if isinstance(written := stated(written), dict) and str(written.get("required")).lower() in ("yes", "no"):

@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,13 @@ from psycopg.types.json import Json
 from intakt.archive.store import Store
 
 PREPARED_AFTER = 2  # runs in one session
+_COMMENT = re.compile(r"\n[ \t]*--(?! name: \w+\n).*")
 
 
 class Connection(psycopg.Connection[Any]):
     archive: Callable[[], Store]
     """Gives the archive that this session writes beside. A command that only reads never asks."""
+    home: Path
     role: str
     """The one that it acts as, which need not be the one that logged in."""
     is_paired = False
@@ -33,12 +36,14 @@ class Statements:
     """
 
     def __init__(self, module_file: str) -> None:
-        text = Path(module_file).with_suffix(".sql").read_text(encoding="utf-8")
-        _, *parts = re.split(r"^-- name: (\w+)\n", text, flags=re.MULTILINE)
-        self._texts = {
-            name: re.sub(r"^\s*--.*\n", "", body, flags=re.MULTILINE).strip().removesuffix(";")
-            for name, body in zip(parts[::2], parts[1::2], strict=True)
-        }
+        self._module_file = module_file
+
+    @cached_property
+    def _texts(self) -> dict[str, str]:
+        """Read on first use, since a command imports many more of these than it runs."""
+        text = Path(self._module_file).with_suffix(".sql").read_text(encoding="utf-8")
+        _, *parts = re.split(r"^-- name: (\w+)\n", _COMMENT.sub("", text), flags=re.MULTILINE)
+        return {name: body.strip().removesuffix(";") for name, body in zip(parts[::2], parts[1::2], strict=True)}
 
     def compose(self, statement: str, /, **pieces: sql.Composable) -> sql.Composed:
         return sql.SQL(self._texts[statement]).format(**pieces)

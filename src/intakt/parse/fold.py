@@ -17,13 +17,11 @@ from intakt.ledger.change import Change
 from intakt.ledger.keys import Keys
 from intakt.ledger.producer import Destination, Replayable, replay
 from intakt.ledger.scope import Replaced, Scope
-from intakt.parse.batch_gate import RecordedGate
 from intakt.parse.contribution import Contribution
 from intakt.parse.contributions import Contributions
 from intakt.parse.extract import deliveries_by_id, extracted
 from intakt.parse.parents import Parents
 from intakt.parse.record_writer import RecordWriter
-from intakt.parse.replica.rows import write_tables
 from intakt.parse.statements import StatedKeys
 
 SQL = Statements(__file__)
@@ -149,6 +147,8 @@ class _Recorded(Replayable):
     def fill(self, destination: Destination) -> None:
         fold, contribution = self._fold, self._contribution
         if contribution.instructions.is_replica:
+            from intakt.parse.replica.rows import write_tables  # as the gate below: a plain load needs neither
+
             (delivery,) = deliveries_by_id(fold.db, contribution.readings)
             write_tables(fold.db, fold.archive, destination, delivery, contribution.plans)
             return
@@ -188,11 +188,11 @@ class _Recorded(Replayable):
             change = changes[name] = destination.change(name, scope, extract.stream_for(name).rows)
             if played:
                 change.note_statements()
-            gate = (
-                RecordedGate(contribution.batches.get(name, Assignment()))
-                if change.table.dataset.spec.batched
-                else None
-            )
+            gate = None
+            if change.table.dataset.spec.batched:
+                from intakt.parse.batch_gate import RecordedGate
+
+                gate = RecordedGate(contribution.batches.get(name, Assignment()))
             writer.add_to(change, gate, self._cut_rows)
             writer.apply(change)
         if played:

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from functools import partial
+from typing import TYPE_CHECKING
 
 from intakt.archive.archive import Archive
-from intakt.batches.store import BatchStore
 from intakt.db.statements import Connection
 from intakt.errors import InputError
 from intakt.intake import deliveries, feeds
@@ -16,7 +16,6 @@ from intakt.ledger.producer import Destination, Producer
 from intakt.ledger.scope import Scope
 from intakt.ledger.write import Shape, Write, fixed_shape
 from intakt.parse import memory
-from intakt.parse.batch_gate import Gate, LiveGate, RecordedGate
 from intakt.parse.comparisons import check_age
 from intakt.parse.contribution import Contribution, ParseEntry
 from intakt.parse.contributions import Contributions
@@ -33,6 +32,9 @@ from intakt.queue.progress import Progress, silent
 from intakt.release import VERSION
 from intakt.schema.dataset import Dataset
 from intakt.schema.plan import Planner
+
+if TYPE_CHECKING:
+    from intakt.parse.batch_gate import Gate
 
 
 class Parse(Producer[Outcome]):
@@ -196,10 +198,13 @@ class Parse(Producer[Outcome]):
     def _start(self, write: Destination, target: Target, scope: Scope) -> Change:
         return write.change(target.dataset, scope, self._extract.stream_for(target.dataset).expected_rows)
 
-    def _gate(self, write: Destination, dataset: str) -> Gate | None:
+    def _gate(self, write: Destination, dataset: str) -> "Gate | None":
         table, job = write.tables[dataset], self._job
         if not table.dataset.spec.batched:
             return None
+        from intakt.batches.store import BatchStore  # here, since few datasets have batches
+        from intakt.parse.batch_gate import LiveGate, RecordedGate
+
         if dataset in self._assignments:
             return RecordedGate(self._assignments[dataset])
         return LiveGate(BatchStore(self._db, table, job.feed.tenant), job, self._extract.parsed, write.id)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import msgspec
 import polars as pl
@@ -14,7 +15,6 @@ from intakt.db.statements import Connection
 from intakt.errors import IntaktError, SchemaError
 from intakt.ledger.change import Change
 from intakt.ledger.probe import PLACE
-from intakt.parse.batch_gate import Gate
 from intakt.parse.extract import Extract
 from intakt.parse.parents import Parents
 from intakt.parse.skip_list import SkipLog
@@ -27,6 +27,9 @@ from intakt.schema.conform import Conformed, Conformer
 from intakt.schema.dataset import Dataset
 from intakt.schema.plan import Plan
 from intakt.schema.reading import Reading, skips_frame
+
+if TYPE_CHECKING:
+    from intakt.parse.batch_gate import Gate
 
 NO_RECORD = ("units_row", "totals_row", "repeated_header")  # skipped, but never records that a snapshot could lose
 SAMPLED_DELETIONS = 100
@@ -64,7 +67,7 @@ class RecordWriter:
         bad, good = self._fit[dataset]
         return bad[POSITION], good[POSITION]
 
-    def add_to(self, change: Change, gate: Gate | None, cut_rows: Mapping[int, int] | None = None) -> int:
+    def add_to(self, change: Change, gate: "Gate | None", cut_rows: Mapping[int, int] | None = None) -> int:
         """Return how many rows were skipped with no key to their name.
 
         `cut_rows` has, by delivery, the position from which rows are left out.

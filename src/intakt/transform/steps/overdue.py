@@ -8,8 +8,6 @@ from intakt.db.statements import Connection, Statements
 from intakt.errors import UsageError
 from intakt.ledger import derived, pairing
 from intakt.ledger.catalog import Tenant
-from intakt.transform.steps.graph import steps_near
-from intakt.transform.steps.state import State, datasets_of
 
 SQL = Statements(__file__)
 
@@ -25,9 +23,10 @@ def queue_overdue(db: Connection) -> None:
 
 def refuse_load(db: Connection, dataset: str, *, exists: bool) -> None:
     """A step's dataset takes no load, even before the step has first run."""
-    if exists:
-        step = derived.step_of(db, dataset)
-    else:
+    step = derived.step_of(db, dataset) if exists else None
+    if not exists and derived.possible_steps([dataset]):
+        from intakt.transform.steps.graph import steps_near  # here, since every load imports this module
+
         step = next((each.name for each in steps_near([dataset])[0] if dataset in each.writes), None)
     if step:
         raise derived.written_by_step(dataset, step)
@@ -35,6 +34,9 @@ def refuse_load(db: Connection, dataset: str, *, exists: bool) -> None:
 
 def is_behind(db: Connection, tenant: Tenant) -> bool:
     """Steps that cannot be used count too, so that their job can tell of it."""
+    from intakt.transform.steps.graph import steps_near
+    from intakt.transform.steps.state import State, datasets_of
+
     datasets = datasets_of(db, tenant)
     try:
         steps, faults = steps_near(datasets) if datasets else ([], [])
