@@ -1,9 +1,11 @@
 """`intakt load`."""
 
 import argparse
+import ctypes
 import gc
 import sys
 
+from intakt import environment
 from intakt.api.load_api import LoadApi
 from intakt.api.report import LoadError, LoadReport
 from intakt.cli.command import Commands, add_command
@@ -13,6 +15,7 @@ from intakt.errors import IntaktError, UsageError
 from intakt.schema.names import storable
 
 SKIP_LINES = 10
+M_ARENA_MAX = -8
 COUNTS = ("new", "changed", "unchanged", "superseded", "skipped", "removed", "skipped_values")
 
 
@@ -74,6 +77,10 @@ def load(intakt: LoadApi, arguments: argparse.Namespace) -> int:
 def _spare_the_allocators() -> None:
     """A large load would keep giving memory back and asking for it again, and looking for garbage."""
     bytes(31 << 20)  # once it has freed a block this large, glibc keeps smaller ones for reuse
+    # With one arena each, what a thread frees serves the next one. polars reads its setting when it is imported.
+    environment.set_default("_RJEM_MALLOC_CONF", "narenas:1,dirty_decay_ms:5000")
+    if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
+        set_option(M_ARENA_MAX, 1)
     gc.set_threshold(50_000)
 
 

@@ -1,7 +1,7 @@
 """Records as COPY text, and the hash that tells whether one has changed."""
 
-import io
 from collections.abc import Mapping
+from typing import Any
 
 import polars as pl
 import polars_hash
@@ -50,11 +50,22 @@ def record_hash(types: Mapping[str, str], *, as_written: bool = False) -> pl.Exp
     return hashed
 
 
-def copy_text(rows: pl.DataFrame) -> memoryview:
+class _Pieces(list[bytes]):
+    """Takes what polars writes. A BytesIO would copy it all, and again as it grows."""
+
+    def write(self, piece: bytes) -> int:
+        self.append(piece)
+        return len(piece)
+
+    def flush(self) -> None:
+        pass
+
+
+def copy_text(rows: pl.DataFrame) -> list[bytes]:
     """Escaped rows, ready for COPY."""
     binary = [name for name, dtype in rows.schema.items() if dtype == pl.Binary]
-    text = io.BytesIO()
+    pieces: Any = _Pieces()
     rows.with_columns((pl.lit("\\\\x") + pl.col(name).bin.encode("hex")).alias(name) for name in binary).write_csv(
-        text, include_header=False, separator="\t", quote_style="never", null_value="\\N", batch_size=16_384
+        pieces, include_header=False, separator="\t", quote_style="never", null_value="\\N", batch_size=16_384
     )
-    return text.getbuffer()
+    return list(pieces)

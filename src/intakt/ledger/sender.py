@@ -28,13 +28,14 @@ class Sender(Background):
             statement = sql.SQL("copy {} ({}) from stdin").format(table, names(rows.columns))
             self.start(partial(self._copy, statement, copy_text(rows)))
 
-    def _copy(self, statement: sql.Composed, text: memoryview) -> None:
-        if len(text) > PIECE_BYTES and self._db.info.host.startswith("/"):
+    def _copy(self, statement: sql.Composed, texts: list[bytes]) -> None:
+        if sum(map(len, texts)) > PIECE_BYTES and self._db.info.host.startswith("/"):
             self._widen_socket()
         with self._db.cursor().copy(statement) as copy:
-            for start in range(0, len(text), PIECE_BYTES):
-                self._flush()
-                copy.write(text[start : start + PIECE_BYTES])
+            for text in map(memoryview, texts):
+                for start in range(0, len(text), PIECE_BYTES):
+                    self._flush()
+                    copy.write(text[start : start + PIECE_BYTES])
 
     def _widen_socket(self) -> None:
         """A Unix socket's buffer does not grow as TCP's does, and the server runs dry while we await a core."""

@@ -145,6 +145,8 @@ def _to_text(texts: pl.Series, kind: str) -> Cast:
     if kind == "bytea":
         decoded = _each(texts, lambda text: bytes.fromhex(text[2:]).decode(), "not_text")
         return refuse(decoded, decoded.values.str.contains("\0", literal=True), "nul_character")
+    if "\0" not in texts.str.join("")[0]:  # one search of the column is several times as quick as one of each value
+        return Cast(texts)
     return refuse(Cast(texts), texts.str.contains("\0", literal=True), "nul_character")
 
 

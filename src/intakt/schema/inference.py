@@ -70,7 +70,7 @@ _DATE_RIVALS = (
 )
 _NUMBER_RIVALS = (
     Rival("respelled", "a code", when={"named_code"}),
-    Rival("dotted", "a code", when={"named_code", "file_has_commas"}),
+    Rival("dotted", "a code", when={"named_code", "file_has_commas"}, unless={"point"}),
     Rival("point", _VERSION, when={"named_version"}, unless={"version_column"}),
     Rival("last_zero", _VERSION, when={"one_decimal", "identifies"}),
     Rival("last_zero", _VERSION, when={"past_nine"}),

@@ -75,6 +75,7 @@ def spelled_like(name: str, candidates: Collection[str]) -> list[str]:
     return [candidate for candidate in candidates if normalised(candidate) == wanted]
 
 
+@lru_cache(maxsize=4096)
 def snake_case(field: str) -> str:
     text = unicodedata.normalize("NFC", field)
     spaced = []

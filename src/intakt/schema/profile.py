@@ -146,12 +146,9 @@ class Profile:
             self._note("text", rows.filter(too_long))
             self._classify(rows.filter(~too_long))
             return
-        # A column mostly has one shape, so that of its first value is tried first.
-        first = rows["text"][0]
-        shapes = sorted(_EXACT_SHAPES, key=lambda shape: not re.search(_EXACT_SHAPES[shape], first))
-        rows, words = _split(rows, _WORTH_A_LOOK) if first[:1].isalpha() else (rows, rows.clear())
-        for shape in shapes:
-            found, rows = _split(rows, _EXACT_SHAPES[shape])
+        rows, words = _split(rows, _WORTH_A_LOOK) if rows["text"][0][:1].isalpha() else (rows, rows.clear())
+        for shape, pattern in _EXACT_SHAPES.items():
+            found, rows = _split(rows, pattern)
             if shape == "plain":
                 self._note_plain_numbers(found)
             else:

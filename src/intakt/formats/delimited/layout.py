@@ -16,7 +16,7 @@ from intakt.errors import InputError
 from intakt.formats.delimited.alignment import column_spans
 from intakt.formats.delimited.splitters import DelimiterSplitter, Splitter, splitter_for, without_comment_mark
 from intakt.formats.tables.cells import Row, column_of, is_number, is_value, is_word, mostly_values
-from intakt.formats.tables.header import OPENING_ROWS, SAMPLE_ROWS, find_header, settle_header, words_over_values
+from intakt.formats.tables.header import OPENING_ROWS, SAMPLE_ROWS, find_header, has_words_over_values, settle_header
 from intakt.formats.text import LINE_END, count_lines
 from intakt.schema.name_signs import NameSigns
 from intakt.schema.names import field_names
@@ -175,7 +175,7 @@ def _with_details(text: str, options: Options) -> Options:
 def _quotes(text: str, options: Options) -> Quotes:
     """Backslashes escape if that leaves fewer lines with a flaw in their quotes or their number of fields."""
     delimiter = options.delimiter or ""
-    if '\\"' not in text and f"\\{delimiter}" not in text:
+    if "\\" not in text:
         return "double"
     lines = [line for line in LINE_END.split(text) if line.strip()]
     telling = list(islice((line for line in lines if '\\"' in line or f"\\{delimiter}" in line), SAMPLE_ROWS))
@@ -196,7 +196,7 @@ def _has_fields(text: str, table: _Candidate) -> bool:
         return False
     if table.options.delimiter != SPACES:
         is_table = len(records) > 1 and records[0].fits(header) and all(map(is_word, header.texts))
-        return is_table and (header.filled > 2 or words_over_values(header, records) > 0)
+        return is_table and (header.filled > 2 or has_words_over_values(header, records))
     if table.options.column_spans or text.lstrip().startswith(" ".join(f'"{name}"' for name in header.texts)):
         return True
     if all(is_value(" ".join(row.texts)) for row in records):  # 1 200, or a date with its time
@@ -222,7 +222,7 @@ def _refuse_hidden_fields(text: str, table: _Candidate) -> None:
         below = [row for row in rows if len(row.cells) > 1]
         if len(below) < max(2, len(rows) / 2 + 0.5) or len({len(row.cells) for row in below}) > 1:
             continue
-        if below[0] is rows[0] and words_over_values(rows[0], below[1:]):
+        if below[0] is rows[0] and has_words_over_values(rows[0], below[1:]):
             raise InputError(
                 f"each of its lines is one field in quotes, with {delimiter!r} between the values inside. Export it "
                 "again without those quotes, or give --delimiter none if it has one column."

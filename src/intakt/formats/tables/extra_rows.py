@@ -54,7 +54,7 @@ def _marking(batches: Iterator[Batch], extra: dict[int, str], reading: Reading) 
     if has_header and options.first_data_line is None:
         extra |= non_records.above_records(opening.head(SAMPLE_ROWS))
     if has_header and options.last_data_line is None:
-        extra |= non_records.between_records(opening.filter(~pl.col(POSITION).is_in(list(extra))))
+        extra |= non_records.between_records(_without(opening, extra))
     ending: list[Batch] = []
     for batch in chain(held, batches):
         if not len(batch):
@@ -64,10 +64,13 @@ def _marking(batches: Iterator[Batch], extra: dict[int, str], reading: Reading) 
         while sum(map(len, ending[1:])) > FOOTER_ROWS:
             yield ending.pop(0)
     if options.last_data_line is None:
-        is_record = ~pl.col(POSITION).is_in(list(extra))
-        last = _grid(ending, FOOTER_ROWS + 1).filter(is_record)
-        extra |= non_records.below_records(last, opening.filter(is_record), is_whole=is_whole)
+        last = _without(_grid(ending, FOOTER_ROWS + 1), extra)
+        extra |= non_records.below_records(last, _without(opening, extra), is_whole=is_whole)
     yield from ending
+
+
+def _without(grid: pl.DataFrame, extra: dict[int, str]) -> pl.DataFrame:
+    return grid.filter(~pl.col(POSITION).is_in(list(extra))) if extra else grid
 
 
 def _opening(batches: Iterator[Batch]) -> tuple[list[Batch], bool]:

@@ -5,7 +5,7 @@ A later row is the header if it reads as names, the rows below fit it, and no ro
 
 import re
 from collections.abc import Sequence
-from itertools import groupby, pairwise, takewhile
+from itertools import groupby, islice, pairwise, takewhile
 
 from intakt.errors import InputError
 from intakt.formats.tables.cells import (
@@ -54,10 +54,12 @@ def settle_header(rows: Sequence[Row], reading: Reading) -> Row | None:
     return header
 
 
-def words_over_values(header: Row, below: Sequence[Row]) -> int:
-    """How many words in the row stand over a column of numbers or dates."""
-    words = (index for index, name in enumerate(header.cells) if name and is_word(name))
-    return sum(mostly_values(column_of(below, index)) for index in words)
+def has_words_over_values(header: Row, below: Sequence[Row], least: int = 1) -> bool:
+    """Whether so many words in the row stand over a column of numbers or dates."""
+    found = (
+        at for at, name in enumerate(header.cells) if name and is_word(name) and mostly_values(column_of(below, at))
+    )
+    return len(list(islice(found, least))) == least
 
 
 def _ends_notes(rows: Sequence[Row], index: int) -> bool:
@@ -72,7 +74,7 @@ def _ends_notes(rows: Sequence[Row], index: int) -> bool:
     is_titled = is_unpadded or (has_names and all(row.filled == 1 for row in above))
     is_commented = all(row.texts[0].startswith(_COMMENT) for row in above) and above[-1].filled < header.filled
     stands_out = header.after_blank or is_titled or is_commented or "moment" in _sorts(header).values()
-    return _heads(header, below) and (stands_out or words_over_values(header, below) > 0)
+    return _heads(header, below) and (stands_out or has_words_over_values(header, below))
 
 
 def _heads(header: Row, below: Sequence[Row]) -> bool:
@@ -92,7 +94,7 @@ def _is_note(row: Row, header: Row, below: Sequence[Row]) -> bool:
     # A spreadsheet pads every row to one width. There a note has gaps, and so have the names of groups of columns.
     has_values = any(is_value(cell) and not _YEAR.fullmatch(cell) for cell in row.texts)
     has_gaps = row.filled < header.filled == header.extent and (header.after_blank or not has_values)
-    return has_gaps and words_over_values(header, below) >= (1 if header.after_blank else 2)
+    return has_gaps and has_words_over_values(header, below, 1 if header.after_blank else 2)
 
 
 def _ends_settings(above: Sequence[Row], header: Row, below: Sequence[Row]) -> bool:
@@ -106,7 +108,7 @@ def _ends_settings(above: Sequence[Row], header: Row, below: Sequence[Row]) -> b
         return False
     records = [row for row in below if any(map(is_value, row.texts))]
     are_labelled = all(row.cells[0] and is_word(row.cells[0]) for row in above) and only_values(column_of(records, 0))
-    return are_labelled and len(records) > 1 and words_over_values(header, records) > 1 and _heads(header, below)
+    return are_labelled and len(records) > 1 and has_words_over_values(header, records, 2) and _heads(header, below)
 
 
 def _sort(cell: str) -> str | None:
@@ -125,7 +127,7 @@ def _sorts(row: Row) -> dict[int, str]:
 
 def _looks_like_data(row: Row, below: Sequence[Row]) -> bool:
     """Whether the row has data of the sorts that stand below it, an address, or a word that is usual below."""
-    if words_over_values(row, below) or _numbers_columns(row, below):
+    if has_words_over_values(row, below) or _numbers_columns(row, below):
         return False
     if sorts := _sorts(row):
         under = {at: set(map(_sort, column_of(below, at))) - {None} for at in sorts}
