@@ -32,7 +32,7 @@ class Replica(Format):
             sections = read_head(stream).sections
         last_line = 1
         for section in sections:
-            last_line += section.rows
+            last_line += section.rows + len(section.removed)
             if text is not None and position <= last_line:
                 values = text.split("\t")[1:] if section.has_marks else text.split("\t")
                 cells = [Cell((each.name,), value) for each, value in zip(section.table.columns, values, strict=False)]
