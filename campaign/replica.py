@@ -43,7 +43,9 @@ class ReplicaRig(Site):
             """Held to stop the source."""
             self._pgbench("-i", "-q").check_returncode()
             self._env["SHOP_URL"] = self.source_url
-            feed = {"source": {"type": "replica", "url": {"env": "SHOP_URL"}}, "into": "shop"}
+            self._left_out = [] if seed % 2 else ["filler"]  # the source then filters its log, which is read by SQL
+            settings = {"exclude_columns": [f"*.{name}" for name in self._left_out]}
+            feed = {"source": {"type": "replica", "url": {"env": "SHOP_URL"}, **settings}, "into": "shop"}
             (self.folder / "intakt.yaml").write_text(json.dumps({"feeds": {"shop": feed}}))
             assert self.start("jobs").wait() == 0  # the first command makes the ledger's tables
             with psycopg.connect(self.url) as db:
@@ -93,7 +95,8 @@ class ReplicaRig(Site):
         verdict = Verdict()
         db.execute("set timezone = 'UTC'; set datestyle = 'ISO, YMD'")
         for (table,) in self.ask_source(TABLES):
-            rows = f"select row({', '.join(name for (name,) in self.ask_source(COLUMNS, table))})::text from "
+            columns = [name for (name,) in self.ask_source(COLUMNS, table) if name not in self._left_out]
+            rows = f"select row({', '.join(columns)})::text from "
             due, came = Counter(self.ask_source(rows + table)), Counter(db.execute(f"{rows} shop.{table}"))
             verdict.values += due.total()
             verdict.lost += (due - came).total()

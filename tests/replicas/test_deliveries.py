@@ -13,10 +13,10 @@ from intakt.formats.replica.file import DELETE, INSERT, MOVE, UPDATE, Column, Ta
 from intakt.intake import feeds, replicas
 from intakt.intake.incoming import Offer
 from intakt.intake.instructions import REPLICA, Instructions
-from intakt.intake.submit import submitting
 from intakt.ledger import catalog, journal
 from intakt.ledger.conversion import Conversion
 from intakt.parse.replica import rows
+from intakt.privacy.submission import submitting
 from intakt.runtime import attend
 
 

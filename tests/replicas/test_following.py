@@ -9,29 +9,19 @@ from pathlib import Path
 
 import pytest
 from support.place import Place, wait_until
-from support.replicas import Origin, changes, last_write, logical_server, newest_programs
+from support.replicas import Origin, await_equal, changes, deliveries, last_write, logical_server, newest_programs
 from support.running import Run, run_thread
+from support.wire import recording
 
+from intakt.sources.replica.postgres import audit
 from intakt.sources.replica.postgres.slot import Slot
 
 long = pytest.mark.long
 LARGE = "(select string_agg(md5(n::text), '') from generate_series(1, 400) n)"
 
 
-def await_equal(origin, *tables):
-    def agree():
-        names = {name for (name,) in origin.place.execute("select name from intakt_ledger.datasets")}
-        return all(f"shop.{table}" in names and not origin.differences(table) for table in tables)
-
-    wait_until(agree, "the replica to catch up")
-
-
 def peak_megabytes(process):
     return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) // 1024
-
-
-def deliveries(place):
-    return place.execute("select count(*) from intakt_ledger.deliveries")[0][0]
 
 
 def test_one_line_of_yaml_keeps_a_database_in_step(place, origin, new_database):
@@ -100,7 +90,7 @@ def test_no_write_fails_on_a_table_without_a_key_and_all_its_changes_arrive(plac
         "create table whole (id int, v text); alter table whole replica identity full",
         "create table nothing (id int primary key, v text); alter table nothing replica identity nothing",
         "create table deferred (id int primary key deferrable, v text)",
-        "create table by_index (id int not null, v text); create unique index i on by_index (id)",
+        "create table by_index (id int not null, v text, constraint i unique (id))",
         "alter table by_index replica identity using index i",
         *(f"insert into {table} values (1, 'a'), (2, 'b'), (3, 'c')" for table in tables),
         "insert into bare values (1, 'a'); insert into whole values (1, 'a'), (1, 'a')",
@@ -148,17 +138,41 @@ def test_a_running_feed_follows_tables_that_come_lose_their_keys_and_go(place, o
 
 
 @long
-def test_no_write_shows_the_other_tables_ahead_of_a_keyless_one_that_takes_updates(place, origin):
-    origin.execute("create table t (id int primary key); create table total (n int); insert into total values (0)")
-    origin.execute("update total set n = 0")
-    wait_until(lambda: origin.execute("select 1 from pg_stat_user_tables where n_tup_upd > 0"), "the statistics")
+@pytest.mark.parametrize("settings", [{}, {"exclude_columns": ["t.pin"]}])
+def test_no_write_shows_the_other_tables_ahead_of_a_keyless_one_that_takes_updates(place, origin, settings):
+    origin.administer(f"alter role {origin.name} set track_counts = off")
+    origin.execute("create table t (id int primary key, pin text); create table total (n int)")
+    origin.execute("insert into total values (0)")
+    origin.configure(**settings)
     with run_thread(place), origin.connect(autocommit=True) as db:
-        await_equal(origin, "t", "total")
+        await_equal(origin, "total")
         while last_write(place) < 4:
             db.execute("insert into t select n from total; update total set n = n + 1; select pg_sleep(0.02)")
         assert "waits for a copy of total" in place.api.status().feeds[0].notice
     for write in range(1, 5):
         assert place.rows("select count(*) from shop.t", at=write) == place.rows("select n from shop.total", at=write)
+
+
+@long
+def test_a_keyless_table_is_not_fetched_again_until_any_of_its_rows_changes(place, origin, monkeypatch):
+    monkeypatch.setattr(audit, "MOST_YOUNG_ROWS", 2)
+    origin.execute("create table t (id int, v text); insert into t select generate_series(1, 50), 'old'")
+    with recording(origin.server.port) as wire:
+        origin.configure(port=wire.port)
+        origin.follow()
+        for statement, is_fetched in {
+            "insert into t values (51, 'new')": False,
+            "insert into t select generate_series(52, 60), 'new'": False,
+            "vacuum full t": False,
+            "insert into t values (61, 'new'); update t set v = 'young' where id = 61": True,
+            "update t set v = 'settled' where id = 52": True,
+            "delete from t where id = 2; insert into t values (62, 'new')": True,
+        }.items():
+            wire.connections.clear()
+            origin.execute(statement)
+            origin.follow()
+            origin.assert_equal("t")
+            assert (b"\told\n" in wire.received) == is_fetched, statement
 
 
 @long
@@ -542,3 +556,58 @@ def test_a_key_takes_another_spelling_of_its_value(place, origin, method):
     origin.follow()
     origin.assert_equal("t")
     assert not place.api.verify(deep=True).problems
+
+
+NAMED = {
+    "regclass": ("kin", "create table kin ()", "alter table kin rename to other"),
+    "regclass[]": ("{s.kin}", "create schema s; create sequence s.kin", "alter schema s rename to other"),
+    "regtype": ("mood", "create type mood as enum ()", "drop type mood"),
+    "regprocedure": ("f()", "create function f() returns int return 1", "alter function f rename to g"),
+    "regconfig": ("c", "create text search configuration c (copy = simple)", "drop text search configuration c"),
+    "regnamespace": ("n", "create schema n", "alter schema n rename to m"),
+    "regcollation": ("k", 'create collation k from "C"', "alter collation k rename to l"),
+    "pointer": ("(v)", "create view v as select; create type pointer as (r regclass)", "alter view v rename to w"),
+}
+
+
+@long
+def test_a_value_that_names_an_object_takes_its_new_name(place, origin):
+    role = f"{origin.name}_friend"
+    origin.administer(f"create role {role}")
+    named = NAMED | {"regrole": (role, "select", f"alter role {role} rename to {role}_too")}
+    named |= {"aclitem[]": (f"{{{role}=r/admin}}", "select", "select")}
+    for number, (type_, (value, making, _)) in enumerate(named.items()):
+        origin.execute(
+            making,
+            f"create table t{number} (id int primary key, v {type_}); insert into t{number} values (1, '{value}')",
+        )
+    origin.follow()
+    for *_, renaming in named.values():
+        origin.administer(renaming)
+        origin.follow()
+        assert place.api.compare("shop").agrees, renaming
+    assert place.rows("select a.v, b.v from shop.t0 a, shop.t1 b") == [("public.other", ["other.kin"])]
+
+    origin.execute("insert into t0 values (2, 'other')")
+    origin.follow()
+    assert place.execute("select read from intakt_ledger.changes order by number desc limit 1") == [(1,)]
+    origin.execute("create table brief (); insert into t0 values (3, 'brief')", "drop table brief")
+    origin.follow()
+    assert place.rows("select v from shop.t0 where id = 3")[0][0].isdigit() and not place.api.verify(deep=True).problems
+
+
+@long
+@pytest.mark.parametrize("settings", [{}, {"exclude_columns": ["t.pin"]}, {"method": "poll"}])
+def test_a_byte_that_is_no_utf_8_is_named_and_holds_nothing_up_once_it_is_corrected(place, source_server, settings):
+    with closing(Origin(source_server, place, options="template template0 encoding sql_ascii")) as origin:
+        origin.url += "?client_encoding=utf8"
+        origin.configure(**settings)
+        origin.execute("create table t (id int primary key, v text, pin text); insert into t values (1, 'Zoë')")
+        origin.follow()
+        origin.execute(r"insert into t values (2, E'Zo\xeb')")
+        assert "t.v has bytes that are no UTF-8, as where id is '2'" in origin.failure()
+        origin.execute("update t set v = 'Zoé' where id = 2")
+        if "exclude_columns" in settings:
+            origin.execute(r"update t set pin = E'\xff'")
+        origin.follow()
+        assert place.rows("select id, v from shop.t") == [(1, "Zoë"), (2, "Zoé")]

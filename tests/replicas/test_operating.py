@@ -115,22 +115,6 @@ def test_check_names_each_setting_of_the_server_that_is_in_the_way(place):
 
 
 @long
-def test_under_a_superuser_no_update_fails_even_right_after_a_key_is_dropped(place, source_server):
-    with closing(Origin(source_server, place, attributes="superuser")) as origin:
-        origin.execute(
-            "create table t (id int primary key, v text); insert into t values (1, 'a')",
-            "create table u (id int not null, v text); create unique index i on u (id); insert into u values (1, 'a')",
-            "alter table u replica identity using index i",
-        )
-        origin.follow()
-        origin.execute("alter table t drop constraint t_pkey; update t set v = 'b'", "drop index i", "delete from u")
-        origin.follow()
-        origin.assert_equal("t", "u")
-        assert len(place.api.release("shop")) == 4 and place.api.release("shop") == []
-        assert not origin.execute("select 1 from pg_event_trigger union all select 1 from pg_publication")
-
-
-@long
 def test_a_job_that_is_given_up_and_a_new_schema_each_bring_a_new_copy(place, origin):
     origin.execute("create table t (id int primary key, v int); insert into t values (1, 1), (2, 2)")
     origin.follow()

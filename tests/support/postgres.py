@@ -70,12 +70,13 @@ class Server:
             for statement in statements:
                 db.execute(statement)
 
-    def new_owner(self, attributes=""):
+    def new_owner(self, attributes="", database_options=""):
         """Make a plain role that owns a database of the same name, and return that name."""
         self._made += 1
         name = f"owner_{self._made}"
         self.administer(
-            f"create role {name} login {attributes} password '{PASSWORD}'", f"create database {name} owner {name}"
+            f"create role {name} login {attributes} password '{PASSWORD}'",
+            f"create database {name} owner {name} {database_options}",
         )
         return name
 

@@ -10,7 +10,7 @@ class ReplicaRig(PostgresRig):
     into = "public"
 
     def __init__(self, server):
-        super().__init__(server, server.new_owner("replication"), "t")
+        super().__init__(server, server.new_owner("superuser"), "t")
         self.source = {"type": "replica", "url": {"env": "ORIGIN_URL"}}
         self.execute("create table t (id bigint, text text)")
 

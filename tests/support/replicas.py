@@ -6,6 +6,8 @@ from pathlib import Path
 import psycopg
 
 from intakt.db.launcher import packaged_programs
+from intakt.sources.replica.postgres.slot import GUARD
+from support.place import wait_until
 from support.postgres import PASSWORD, external_server
 from support.running import configure
 
@@ -24,16 +26,18 @@ def logical_server(**more):
 
 
 class Origin:
-    """A database whose owner is a plain role that may replicate, and the feed `shop` that follows it."""
+    """A guarded database whose owner is a plain role that may replicate, and the feed `shop` that follows it."""
 
-    def __init__(self, server, place, attributes="replication"):
-        self.server, self.place, self.name = server, place, server.new_owner(attributes)
+    def __init__(self, server, place, attributes="replication", *, is_guarded=True, options=""):
+        self.server, self.place, self.name = server, place, server.new_owner(attributes, options)
+        if is_guarded:
+            self.administer(GUARD.read_text())
         self.url = server.url(self.name, self.name)
         self.configure()
 
-    def configure(self, into="shop", **settings):
+    def configure(self, into="shop", port=None, **settings):
         password = self.place.file("password", PASSWORD)
-        url = f"postgresql://{self.name}@127.0.0.1:{self.server.port}/{self.name}"
+        url = f"postgresql://{self.name}@127.0.0.1:{port or self.server.port}/{self.name}"
         source = {"type": "replica", "url": url, "password": {"file": str(password)}, **settings}
         configure(self.place, {"shop": {"source": source, "into": into}})
 
@@ -96,6 +100,18 @@ class Origin:
 
 def _attributes(table):
     return f"pg_attribute where attrelid = '{table}'::regclass and attnum > 0 and not attisdropped"
+
+
+def await_equal(origin, *tables):
+    def agree():
+        names = {name for (name,) in origin.place.execute("select name from intakt_ledger.datasets")}
+        return all(f"shop.{table}" in names and not origin.differences(table) for table in tables)
+
+    wait_until(agree, "the replica to catch up")
+
+
+def deliveries(place):
+    return place.execute("select count(*) from intakt_ledger.deliveries")[0][0]
 
 
 def last_write(place):

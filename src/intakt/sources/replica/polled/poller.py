@@ -9,12 +9,12 @@ import msgspec
 import polars as pl
 
 from intakt.errors import UsageError
+from intakt.formats.replica import copy_text
 from intakt.formats.replica.file import DELETE, INSERT, POSITION, UPDATE, Rows, Writer
 from intakt.intake.replicas import INTO, dataset_of
 from intakt.ledger import encode
 from intakt.ledger.catalog import Table
 from intakt.sources.base import FeedContext, Move, Parcel
-from intakt.sources.comparison import copy_text
 from intakt.sources.comparison.datasets import Datasets
 from intakt.sources.comparison.differences import HASH
 from intakt.sources.comparison.polling import PollingReader
@@ -27,7 +27,16 @@ from intakt.sources.replica.postgres.cursors import CHECKSUM, LAST_COMMIT, SLOT
 from intakt.sources.replica.settings import ReplicaSettings
 
 
-def refuse_unreadable(captured: Capture, known: Mapping[str, Known]) -> None:
+def remarks(source: ReplicaSettings, feed: FeedContext) -> list[str]:
+    """Raise what a poll would, and read no table."""
+    cursors = feed.cursors()
+    with closing(Capture(source, known_in(cursors), lambda _: False, lambda: None)) as captured:
+        tables.capture(cursors.get(INTO, ""), captured)
+    _refuse_unreadable(captured, {})
+    return captured.remarks
+
+
+def _refuse_unreadable(captured: Capture, known: Mapping[str, Known]) -> None:
     """A new table that cannot be read must not stop the others. One that has a dataset would go stale."""
     unread = sorted(name for name in captured.problems.keys() - captured.tables.keys() if name in known or not known)
     if unread:
@@ -50,7 +59,7 @@ class Poller(PollingReader):
         known, self._writer, self._seen = known_in(cursors), Writer(), {} if request else self._seen
         with closing(Capture(self._source, known, lambda _: True, self.tick)) as captured:
             tables.capture(cursors[INTO], captured)
-            refuse_unreadable(captured, known)
+            _refuse_unreadable(captured, known)
             self.tick()
             self._fill(self._writer, captured, cursors[INTO], is_trusted=POSITION in cursors and SLOT not in cursors)
         forgotten = [name for name in cursors if name.startswith((SLOT, ORIGIN, LAST_COMMIT, POLLED, TABLE, CHECKSUM))]

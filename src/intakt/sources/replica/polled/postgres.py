@@ -5,15 +5,14 @@ from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 
-import psycopg
-from psycopg import IsolationLevel, sql
+from psycopg import IsolationLevel
 
 from intakt.db.statements import Connection
 from intakt.errors import UnavailableError
 from intakt.sources.replica.known import Known, given_names
 from intakt.sources.replica.polled.capture import Capture
 from intakt.sources.replica.postgres import catalog, session, snapshot
-from intakt.sources.replica.postgres.catalog import Catalog
+from intakt.sources.replica.postgres.catalog import Catalog, SourceTable
 from intakt.sources.replica.settings import ReplicaSettings
 
 PATIENCE_SECONDS = 10
@@ -33,18 +32,10 @@ def capture(source: ReplicaSettings, into: str, result: Capture, slot: str | Non
 
 
 def _try(db: Connection, read: Callable[[], Catalog], result: Capture) -> bool:
-    """A table that is emptied or rewritten looks empty to an older snapshot, so the locks come before the snapshot.
-
-    It never waits for one while it holds another, so it causes no deadlock at the source.
-    """
-    locked = _leaves(read(), result)
+    """The snapshot starts with the first lock, so that hardly any table can be altered before it is locked."""
+    locked = _wanted(found := read(), result)
     with db.transaction():
-        try:
-            for _, schema, name in sorted(locked):
-                snapshot.SQL.run(db, "lock", table=sql.Identifier(schema, name))
-        except (psycopg.errors.LockNotAvailable, psycopg.errors.UndefinedTable, psycopg.errors.InvalidSchemaName):
-            raise psycopg.Rollback from None
-        if not _leaves(found := read(), result) <= locked:
+        if locked and not (snapshot.lock(db, locked) and _leaves(_wanted(found := read(), result)) <= _leaves(locked)):
             return False
         result.remarks += found.remarks
         result.problems |= {name: [obstacle] for name, obstacle in found.obstacles.items()}
@@ -53,10 +44,12 @@ def _try(db: Connection, read: Callable[[], Catalog], result: Capture) -> bool:
             if result.wants(name):
                 known = Known(table.schema, table.name, table.table, table.listed)
                 result.add(known, map(b"".join, snapshot.rows_of(db, table)))
-        return True
-    return False
+    return True
 
 
-def _leaves(found: Catalog, result: Capture) -> set[tuple[int, str, str]]:
-    wanted = [table for name, table in found.tables.items() if result.is_wanted(name)]
-    return {(leaf.oid, leaf.schema, leaf.name) for table in wanted for leaf in table.leaves}
+def _wanted(found: Catalog, result: Capture) -> list[SourceTable]:
+    return [table for name, table in found.tables.items() if result.is_wanted(name)]
+
+
+def _leaves(tables: list[SourceTable]) -> set[tuple[int, str, str]]:
+    return {(leaf.oid, leaf.schema, leaf.name) for table in tables for leaf in table.leaves}

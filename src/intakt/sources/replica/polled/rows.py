@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
+from intakt.formats.replica import copy_text
 from intakt.formats.replica.file import Table
-from intakt.sources.comparison import copy_text
 
 BATCH_ROWS = 1000
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")

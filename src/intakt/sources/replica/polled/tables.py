@@ -6,9 +6,9 @@ from importlib import import_module
 import polars as pl
 
 from intakt.errors import UsageError, missing_extra
+from intakt.formats.replica import copy_text
 from intakt.ledger.catalog import Table
 from intakt.schema.batch import POSITION
-from intakt.sources.comparison import copy_text
 from intakt.sources.comparison.datasets import Datasets
 from intakt.sources.comparison.differences import Differences, compare
 from intakt.sources.replica.polled import postgres

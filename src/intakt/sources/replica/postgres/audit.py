@@ -1,119 +1,211 @@
-"""Finds updates and deletions in tables of which the log has only the inserts.
+"""Finds updates and deletions in tables of which the log has only the inserts, before any write could miss them.
 
 Each such table has a checksum of the rows that were delivered. An audit needs no slot, and so waits for no open
-transaction: it reads the table in a plain snapshot, and compares once the log has brought all that the snapshot saw.
-A false alarm costs only a copy.
+transaction: it scans the table in a plain snapshot, and the delivery ends with the last transaction that this one sees.
+
+Only the young rows are fetched. An update gives a row a new `xmin`, so the old ones are as they were for as long as
+there are as many of them. A false alarm costs only a copy.
 """
 
 import time
-from collections.abc import Generator, Iterable, Mapping
+from collections import deque
+from collections.abc import Collection, Generator, Mapping
 from dataclasses import dataclass
 from operator import mul
 from typing import NamedTuple
 from zlib import crc32
 
 import psycopg
+from psycopg import sql
 
 from intakt.db.statements import Connection, Statements
 from intakt.sources.replica.postgres import session
-from intakt.sources.replica.postgres.catalog import INSERTS, SourceTable
-from intakt.sources.replica.postgres.snapshot import rows_of
+from intakt.sources.replica.postgres.catalog import SourceTable
+from intakt.sources.replica.postgres.snapshot import EVERY_ROW, lock, rows_of
 
 SQL = Statements(__file__)
-RESTLESS_SECONDS = 30
+# So that the source is not read without a pause, the next scan waits for so many times the length of the last.
+BUSY_REST, IDLE_REST = 2, 20
+SLOW_SECONDS = 1
+MOST_YOUNG_ROWS = 5000
+NOTICE = (
+    "every write waits for a {} of {}, of which the log has only the inserts. "
+    "Give it a primary key, or REPLICA IDENTITY FULL."
+)
 _XIDS = 2**32
 
 
-def checksum(lines: Iterable[bytes]) -> int:
-    """Their order does not matter. Squaring keeps two rows that exchange a value from cancelling out."""
-    codes = list(map(crc32, lines))
-    return int(sum(map(mul, codes, codes)))
-
-
 @dataclass
-class _Audit:
+class Tally:
+    rows: int = 0
+    checksum: int = 0
+    """The order of the rows does not matter. Squaring keeps two that exchange a value from cancelling out."""
+
+    def add(self, lines: Collection[bytes]) -> None:
+        codes = list(map(crc32, lines))
+        self.rows += len(codes)
+        self.checksum += sum(map(mul, codes, codes))
+
+
+class Settled(NamedTuple):
+    """A table's old rows: those that were written before `horizon`, below which every transaction had ended."""
+
+    horizon: int
+    rows: int
+    checksum: int
+
+
+class _Snapshot(NamedTuple):
+    xmin: int
     xmax: int
     running: set[int]
-    found: dict[str, int]
-    expected: dict[str, int]
-    until: int
 
     def sees(self, xid: int) -> bool:
         return (xid - self.xmax) % _XIDS >= _XIDS // 2 and xid not in self.running
 
 
+@dataclass
+class Audit:
+    snapshot: _Snapshot
+    found: dict[str, int]
+    expected: dict[str, int]
+    since: int
+    until: int
+    """Where the log ended before the snapshot, and after it."""
+    has_ended: bool = False
+    is_overtaken: bool = False
+    """The changes so far include a transaction that the snapshot does not see."""
+
+    def is_over(self, position: int) -> bool:
+        return self.has_ended or position >= self.until
+
+
 class Checksums:
+    """Of the rows that the log has brought so far."""
+
     def __init__(self, sums: dict[str, int]) -> None:
         self.sums = sums
-        self.audit: _Audit | None = None
+        self.audit: Audit | None = None
+        self.latest = deque[int](maxlen=1000)
+        """The last transactions. The log has a commit a moment before other sessions see it."""
         self._affected = [sums]
 
-    def begin(self, xid: int) -> None:
-        if self.audit or len(self._affected) > 1:
-            self._affected = [self.sums, self.audit.expected] if self.audit and self.audit.sees(xid) else [self.sums]
+    def begin(self, xid: int) -> bool:
+        """True if the audit ends ahead of this transaction.
+
+        Commits may become visible in another order than the log's, so checksums that differ here may yet agree.
+        """
+        self.latest.append(xid)
+        self._affected = [self.sums]
+        if not (audit := self.audit):
+            return False
+        if audit.snapshot.sees(xid):
+            self._affected.append(audit.expected)
+        elif audit.found == audit.expected and not audit.is_overtaken:
+            audit.has_ended = True
+        else:
+            audit.is_overtaken = True
+        return audit.has_ended
 
     def add(self, name: str, line: bytes) -> None:
         for sums in self._affected:
             sums[name] += crc32(line) ** 2
 
     def clear(self, name: str) -> None:
-        for sums in self._affected:
+        for sums in self._affected if name in self.sums else ():
             sums[name] = 0
 
-    def start_audit(self, db: Connection, tables: Mapping[str, SourceTable]) -> Generator[None]:
-        """Between two transactions of the log. It halts after each batch of rows."""
-        found = dict.fromkeys(tables, 0)
-        SQL.run(db, "begin")
-        _, xmax, running = SQL.value(db, "snapshot").split(":")
-        try:
-            for name, table in tables.items():
-                for rows in rows_of(db, table):
-                    found[name] += checksum(rows)
-                    yield
-        except (psycopg.ProgrammingError, psycopg.errors.LockNotAvailable):  # it is being altered
-            found = dict.fromkeys(tables, -1)
-        SQL.run(db, "end")
-        xids = {int(xid) % _XIDS for xid in running.split(",") if xid}
-        self.audit = _Audit(int(xmax), xids, found, dict(self.sums), session.end_of_log(db))
 
-    def verdict(self, position: int) -> list[str]:
-        """The tables that differ, once the log has come far enough."""
-        if not (audit := self.audit) or position < audit.until:
-            return []
-        self.audit = None
-        return [name for name, found in audit.found.items() if found != audit.expected[name]]
+class Auditor:
+    """Its generators halt after each batch of rows."""
+
+    def __init__(self, settled: dict[str, Settled]) -> None:
+        self.settled = settled
+        self.audited = 0
+        """The position up to which every update and deletion has been found."""
+        self._notices, self._seconds = dict[str, str](), dict[str, float]()
+        self._scanned_at = self._copied_at = 0.0
+
+    @property
+    def notices(self) -> list[str]:
+        return list(self._notices.values())
+
+    def is_due(self, position: int, *, has_changes: bool) -> bool:
+        now, seconds = time.monotonic(), sum(self._seconds.values())
+        rest = BUSY_REST * seconds if has_changes else max(IDLE_REST * seconds, SLOW_SECONDS)
+        is_rested = now >= max(self._scanned_at + rest, self._copied_at + SLOW_SECONDS * bool(self._notices))
+        return is_rested and (has_changes or position > self.audited)
+
+    def start(self, db: Connection, tables: Mapping[str, SourceTable], checksums: Checksums) -> Generator[None]:
+        """Between two transactions of the log. No audit starts if a table is locked, or a commit is not yet visible."""
+        found, since, self._seconds = dict.fromkeys(tables, -1), session.end_of_log(db), {}
+        with db.transaction(force_rollback=True):
+            SQL.run(db, "isolate")
+            snapshot = _snapshot(db)
+            try:
+                if not (all(map(snapshot.sees, checksums.latest)) and lock(db, tables.values())):
+                    return
+                for name, table in tables.items():
+                    started = time.monotonic()
+                    yield from self.scan(db, table, found)
+                    self._seconds[name] = time.monotonic() - started
+            except psycopg.ProgrammingError:  # it has been altered
+                pass
+        self._scanned_at = time.monotonic()
+        checksums.latest.clear()
+        checksums.audit = Audit(snapshot, found, dict(checksums.sums), since, session.end_of_log(db))
+
+    def finish(self, tables: Mapping[str, SourceTable], checksums: Checksums) -> list[str]:
+        """The tables that differ."""
+        audit, checksums.audit = checksums.audit, None
+        assert audit
+        differing = [name for name, found in audit.found.items() if found != audit.expected[name]]
+        waits = {name: "scan" for name, seconds in self._seconds.items() if seconds > SLOW_SECONDS}
+        waits |= dict.fromkeys(differing, "copy")
+        self._notices = {name: NOTICE.format(work, tables[name].label) for name, work in waits.items()}
+        self.audited = audit.since
+        return differing
+
+    def note_copy(self, position: int, keyless: Collection[str]) -> None:
+        self.audited = position
+        self._scanned_at = self._copied_at = time.monotonic()
+        self._notices = {name: notice for name, notice in self._notices.items() if name in keyless}
+
+    def scan(self, db: Connection, table: SourceTable, checksums: dict[str, int]) -> Generator[None]:
+        """Note the table's checksum in the session's snapshot."""
+        name, snapshot = table.table.name, _snapshot(db)
+        old, whole = self.settled[name], None
+        if snapshot.xmax - old.horizon < _XIDS // 4:
+            young = yield from _tally(db, table, _written_since(old.horizon))
+            leaves = (sql.Identifier(leaf.schema, leaf.name) for leaf in table.leaves)
+            if sum(SQL.value(db, "count", table=leaf) for leaf in leaves) == old.rows + young.rows:
+                whole = Tally(old.rows + young.rows, old.checksum + young.checksum)
+                if young.rows > MOST_YOUNG_ROWS and snapshot.xmin > old.horizon:
+                    yield from self.settle(db, table, whole)
+        if not whole:
+            whole = yield from _tally(db, table, EVERY_ROW)
+            yield from self.settle(db, table, whole)
+        checksums[name] = whole.checksum
+
+    def settle(self, db: Connection, table: SourceTable, whole: Tally) -> Generator[None]:
+        """Given all the table's rows in the session's snapshot."""
+        horizon = _snapshot(db).xmin
+        young = yield from _tally(db, table, _written_since(horizon))
+        self.settled[table.table.name] = Settled(horizon, whole.rows - young.rows, whole.checksum - young.checksum)
 
 
-class Mark(NamedTuple):
-    changes: int = 0
-    """The updates and deletions that the server had counted in the table."""
-    restless_until: int = 0
-    """In seconds of the calendar."""
+def _snapshot(db: Connection) -> _Snapshot:
+    xmin, xmax, running = SQL.value(db, "snapshot").split(":")
+    return _Snapshot(int(xmin), int(xmax), {int(xid) % _XIDS for xid in running.split(",") if xid})
 
 
-class Watch:
-    """Tells from the server's statistics which of these tables take updates. They come a second or more late.
+def _written_since(horizon: int) -> sql.Composed:
+    return SQL.compose("written_since", xid=sql.Literal(str(max(horizon % _XIDS, 3))))
 
-    For a while after any sign of one, a table is restless: each delivery ends at a snapshot in which it is compared.
-    """
 
-    def __init__(self, marks: dict[str, Mark]) -> None:
-        self.marks = marks
-        self.moved: set[str] = set()
-        """Those whose count has moved since they were last compared."""
-
-    def look(self, db: Connection, tables: Mapping[str, SourceTable]) -> None:
-        watched = {name: [leaf.oid for leaf in each.leaves] for name, each in tables.items() if each.sends == INSERTS}
-        counts = dict(SQL.run(db, "changes", oids=[oid for oids in watched.values() for oid in oids]).fetchall())
-        for name, oids in watched.items():
-            if (count := sum(counts[oid] for oid in oids)) != self.marks.get(name, Mark()).changes:
-                self.marks[name] = Mark(count)
-                self.moved.add(name)
-                self.note_changed(name)
-
-    def note_changed(self, name: str) -> None:
-        self.marks[name] = self.marks.get(name, Mark())._replace(restless_until=int(time.time()) + RESTLESS_SECONDS)
-
-    def restless(self, tables: Mapping[str, SourceTable]) -> list[str]:
-        recent = self.moved | {name for name, mark in self.marks.items() if mark.restless_until > time.time()}
-        return [name for name, table in tables.items() if table.sends == INSERTS and name in recent]
+def _tally(db: Connection, table: SourceTable, condition: sql.Composable) -> Generator[None, None, Tally]:
+    tally = Tally()
+    for rows in rows_of(db, table, condition):
+        tally.add(rows)
+        yield
+    return tally

@@ -1,12 +1,13 @@
--- name: begin
-begin isolation level repeatable read read only;
+-- name: isolate
+-- A scan gets no more than one core.
+set transaction isolation level repeatable read, read only; set local max_parallel_workers_per_gather = 0;
 
 -- name: snapshot
 select pg_current_snapshot()::text;
 
--- name: end
-rollback;
+-- name: count
+select count(*) from only {table};
 
--- name: changes
-select oid::bigint, pg_stat_get_tuples_updated(oid) + pg_stat_get_tuples_deleted(oid)
-from unnest(%(oids)s::bigint[]::oid[]) oid;
+-- name: written_since
+-- A frozen row keeps its xmin, which may since have come to lie in the future.
+age(xmin) between 0 and (select age({xid}::xid));

@@ -12,6 +12,7 @@ from intakt.db.statements import Connection, Statements
 from intakt.errors import UsageError
 from intakt.formats.replica.file import Column, Table
 from intakt.sources.replica.known import Names
+from intakt.sources.replica.postgres.session import has_raw_text
 from intakt.sources.replica.settings import ReplicaSettings, table_names
 
 SQL = Statements(__file__)
@@ -45,7 +46,13 @@ class SourceTable(Struct, kw_only=True, frozen=True):
     types: tuple[tuple[int, int], ...]
     """Each column's type and modifier, as the log names them."""
     spelling: str
-    """Changes with the labels and attributes of its types, by which its values print."""
+    """Changes with all by which its values print: the labels and attributes of its types, and the names of objects."""
+    naming: dict[int, str] = {}
+    """By place, the columns whose values name objects: a type such as `regclass`, or nothing if that is only a part."""
+    unsent: tuple[str, ...] = ()
+    """The generated columns that the log lacks."""
+    has_raw_text: bool = False
+    """An SQL_ASCII database takes any bytes for text."""
     sends: str
     leaves: tuple[Leaf, ...]
 
@@ -89,6 +96,7 @@ class _Column(Struct, array_like=True):
     declared: str
     built_in: str | None
     spelling: str
+    naming: str | None
 
 
 class _Leaf(Struct, array_like=True):
@@ -96,6 +104,7 @@ class _Leaf(Struct, array_like=True):
     is_logged: bool
     is_full: bool
     identity: list[str]
+    is_bare_index: bool
     is_owned: bool
     unreadable: list[str]
     hides_rows: bool
@@ -137,12 +146,12 @@ def read(
     names = table_names([(each.schema, each.name) for each in followed], "public", given)
     for relation in followed:
         name = names[relation.schema, relation.name]
-        table = _table(relation, name, source, db.info.server_version)
+        table = _table(relation, name, source, db)
         if obstacle := _obstacle(relation, table) or _money_obstacle(db, table):
             catalog.obstacles[name] = obstacle
         elif table.table.columns:
             catalog.tables[name] = table
-            catalog.remarks += _remarks(relation, table, db.info.server_version, is_polled=is_polled)
+            catalog.remarks += _remarks(relation, table)
     if others := [each.name for each in relations if (each.schema, each.name) not in names]:
         catalog.remarks.append(f"views, foreign tables and unlogged tables are not replicated: {', '.join(others)}.")
     return catalog
@@ -163,7 +172,7 @@ class Latest:
 
     def __call__(self) -> Catalog:
         stamp, now = SQL.value(self._db, "stamp"), time.monotonic()
-        if stamp != self._stamp or now - self._read_at > TRUSTED_SECONDS:  # the stamp leaves out the roles
+        if stamp != self._stamp or now - self._read_at > TRUSTED_SECONDS:  # the stamp leaves out some rights
             self._found, self._stamp, self._read_at = self.read_in(self._db), stamp, now
         return self._found
 
@@ -172,7 +181,8 @@ def _is_sent(column: _Column, version: int) -> bool:
     return not column.generated or (column.generated == "s" and version >= SENDS_GENERATED_COLUMNS)
 
 
-def _table(relation: _Relation, name: str, source: ReplicaSettings, version: int) -> SourceTable:
+def _table(relation: _Relation, name: str, source: ReplicaSettings, db: Connection) -> SourceTable:
+    version = db.info.server_version
     sent = {column.name: column for column in relation.columns if _is_sent(column, version)}
     # A deletion brings only the replica identity, so that is the key if it is another than the primary key.
     key = (relation.kind == "r" and relation.leaves[0].identity) or relation.primary_key
@@ -181,7 +191,9 @@ def _table(relation: _Relation, name: str, source: ReplicaSettings, version: int
     # From 18 on, an identity with a column that is not sent makes updates fail, as having none does.
     allows_full = version < SENDS_GENERATED_COLUMNS or len(sent) == len(relation.columns)
     is_identified = all(
-        allows_full if leaf.is_full else bool(key) and set(key) <= set(leaf.identity) <= sent.keys()
+        allows_full
+        if leaf.is_full
+        else bool(key) and not leaf.is_bare_index and set(key) <= set(leaf.identity) <= sent.keys()
         for leaf in relation.leaves
     )
     columns = (Column(each.name, each.built_in or "text", f"{relation.oid}.{each.number}") for each in chosen)
@@ -192,6 +204,9 @@ def _table(relation: _Relation, name: str, source: ReplicaSettings, version: int
         listed=tuple(each.name for each in relation.columns),
         types=tuple((each.type, each.modifier) for each in chosen),
         spelling="".join(each.spelling for each in chosen),
+        naming={place: each.naming for place, each in enumerate(chosen) if each.naming is not None},
+        unsent=tuple(each.name for each in relation.columns if each.name not in sent),
+        has_raw_text=has_raw_text(db),
         sends=ALL if is_identified else INSERTS,
         leaves=tuple(each.leaf for each in relation.leaves),
     )
@@ -226,19 +241,20 @@ def _money_obstacle(db: Connection, table: SourceTable) -> str | None:
     )
 
 
-def _remarks(relation: _Relation, table: SourceTable, version: int, *, is_polled: bool) -> Iterator[str]:
-    if table.sends == INSERTS:
+def _remarks(relation: _Relation, table: SourceTable) -> Iterator[str]:
+    if table.sends == INSERTS and any(leaf.is_bare_index for leaf in relation.leaves):
         yield (
-            f"{table.label} has no replica identity, so the log has only its inserts. Updates and deletions are found "
-            "seconds later, by reading it whole. A primary key or REPLICA IDENTITY FULL spares that."
+            f"the replica identity of {table.label} is an index that could be dropped concurrently, and updates would "
+            "then fail. So only its inserts are published, and each write waits for a scan of it. "
+            "ADD UNIQUE USING INDEX spares that."
         )
-    if generated := [each.name for each in relation.columns if not _is_sent(each, version)]:
-        yield f"the log lacks the generated columns of {table.label}, so they are left out: {', '.join(generated)}."
+    elif table.sends == INSERTS:
+        yield (
+            f"{table.label} has no replica identity, so the log has only its inserts. Each write waits for a scan of "
+            "it, and after an update or deletion for a copy. A primary key or REPLICA IDENTITY FULL spares that."
+        )
+    if table.unsent:
+        yield f"the log lacks the generated columns of {table.label}, so they are left out: {', '.join(table.unsent)}."
     chosen = {column.name for column in table.table.columns}
-    if not is_polled and len(chosen) + len(generated) < len(relation.columns):
-        yield (
-            f"the columns of {table.label} that are left out are never selected or stored, but its log has them. "
-            "They pass through Intakt's memory, unless the feed has `method: poll`."
-        )
     if texts := [f"{c.name} ({c.declared})" for c in relation.columns if c.name in chosen and not c.built_in]:
         yield f"these columns of {table.label} have types of the source's own, and arrive as text: {', '.join(texts)}."

@@ -14,12 +14,16 @@ select scale(1::money::numeric);
 
 -- name: stamp
 -- An entry that is changed gets a new xmin.
-select concat(count(*), ' ', sum(xmin::text::bigint)) from (
+select concat_ws(' ', count(*), sum(xmin::text::bigint), (select sum(hashtext(oid || rolname)) from pg_roles)) from (
     select xmin from pg_class where relpersistence <> 't'
     union all select a.xmin from pg_attribute a join pg_class c on c.oid = a.attrelid
-              where c.oid >= 16384 and c.relkind in ('r', 'p', 'c') and c.relpersistence <> 't' and a.attnum > 0
+              where c.oid >= 16384 and c.relkind not in ('i', 't') and c.relpersistence <> 't' and a.attnum > 0
     union all select xmin from pg_index union all select xmin from pg_inherits union all select xmin from pg_enum
     union all select xmin from pg_namespace union all select xmin from pg_publication_rel
+    union all select xmin from pg_proc where oid >= 16384 union all select xmin from pg_operator where oid >= 16384
+    union all select xmin from pg_collation where oid >= 16384 union all select xmin from pg_ts_config
+    union all select xmin from pg_ts_dict
+    union all select t.xmin from pg_type t join pg_namespace n on n.oid = typnamespace where t.oid >= 16384 and nspname !~ '^pg_temp'
 ) entries;
 
 -- name: describe
@@ -55,23 +59,51 @@ with recursive chosen as (
         union all select atttypid from pg_attribute where attrelid = t.typrelid and attnum > 0
         union all select rngsubtype from pg_range where t.oid in (rngtypid, rngmultitypid)
     ) parts (part) where part <> 0
+), schemas as (
+    select oid, xmin from pg_namespace where nspname !~ '^pg_(toast_)?temp'
+), namings (type, words) as materialized (
+    -- These types hold an object's number, and print the name that it has at present. TRUNCATE gives a relation a new
+    -- xmin, so its name stands in for that.
+    select type, array(select concat(oid, ' ', xmin) from schemas) || case
+        when type = 'regclass'::regtype then array(
+            select concat_ws(' ', c.oid, relnamespace, relname, t.xmin) from pg_class c left join pg_type t on t.oid = reltype
+            where c.oid >= 16384 and relpersistence <> 't' and relkind <> 't'
+        )
+        when type in ('regrole'::regtype, 'aclitem'::regtype) then array(select concat(oid, ' ', rolname) from pg_roles)
+        when type = 'regconfig'::regtype then array(select concat(oid, ' ', xmin) from pg_ts_config)
+        when type = 'regdictionary'::regtype then array(select concat(oid, ' ', xmin) from pg_ts_dict)
+        when type = 'regcollation'::regtype then array(select concat(oid, ' ', xmin) from pg_collation where oid >= 16384)
+        when type <> 'regnamespace'::regtype then array(
+            select concat(oid, ' ', xmin) from pg_type where oid >= 16384 and typnamespace in (select oid from schemas)
+            union all select concat(oid, ' ', xmin) from pg_proc where oid >= 16384 and pronamespace in (select oid from schemas)
+            union all select concat(oid, ' ', xmin) from pg_operator where oid >= 16384
+        )
+    end
+    from (select distinct type from within) w join pg_type t on t.oid = w.type
+    where typnamespace = 'pg_catalog'::regnamespace and typname ~ '^(reg|aclitem)'
 ), spelled as materialized (
     -- By xmin, since the log has a label as it was, also if it has been renamed back since.
-    select declared, to_hex(sum(hashtext(word))::bigint) as spelling from within w join pg_type t on t.oid = w.type, lateral (
+    select declared, to_hex(sum(hashtext(word))::bigint) as spelling, bool_or(w.type in (select type from namings)) as has_names
+    from within w join pg_type t on t.oid = w.type, lateral (
         select concat(oid, ' ', xmin) from pg_enum where enumtypid = t.oid
         union all select concat(attnum, ' ', xmin) from pg_attribute where attrelid = t.typrelid and attnum > 0
+        union all select unnest(words) from namings n where n.type = t.oid
     ) words (word) group by declared
 ), columns as (
     select attrelid, json_agg(json_build_array(
         attname, attnum, atttypid::bigint, atttypmod, attgenerated, format_type(atttypid, atttypmod),
         case when is_built_in then format_type(b.type, greatest(atttypmod, b.modifier)) || case when is_array then '[]' else '' end
              when is_array then 'text[]' end,
-        coalesce(spelling, '')
+        coalesce(spelling, ''),
+        case when b.type in (select type from namings) then b.type::regtype || case when is_array then '[]' else '' end
+             when has_names then '' end
     ) order by attnum) as columns
     from attributes join base b on b.declared = atttypid left join spelled s on s.declared = atttypid group by attrelid
 ), keys as materialized (
     -- A key whose check may be deferred can be there twice in the middle of a transaction.
-    select indrelid, indisprimary, indisreplident, array(
+    select indrelid, indisprimary, indisreplident, exists (
+        select from pg_constraint where conrelid = indrelid and conindid = indexrelid and contype in ('p', 'u')
+    ) as is_constraint, array(
         select attname from unnest(indkey[:indnkeyatts - 1]) with ordinality k (attnum, place)
         join pg_attribute a on a.attrelid = indrelid and a.attnum = k.attnum order by place
     ) as key
@@ -83,8 +115,8 @@ with recursive chosen as (
             from pg_publication_rel r join pg_publication p on p.oid = r.prpubid
             where prrelid = c.oid and pubname in (%(all)s, %(inserts)s)
         )),
-        c.relkind = 'r' and c.relpersistence = 'p', c.relreplident = 'f', coalesce(k.key, '{{}}'), pg_has_role(c.relowner, 'usage'),
-        a.unreadable,
+        c.relkind = 'r' and c.relpersistence = 'p', c.relreplident = 'f', coalesce(k.key, '{{}}'),
+        coalesce(not k.is_constraint, false), pg_has_role(c.relowner, 'usage'), a.unreadable,
         c.relrowsecurity and (c.relforcerowsecurity or not pg_has_role(c.relowner, 'usage'))
             and not (select rolsuper or rolbypassrls from pg_roles where rolname = current_user)
     ) order by c.oid) as leaves

@@ -6,9 +6,9 @@ import msgspec
 
 from intakt.formats.replica.file import POSITION
 from intakt.sources.base import Move
-from intakt.sources.replica.known import ORIGIN, TABLE, Names, given_names, known_in
+from intakt.sources.replica.known import ORIGIN, TABLE
 from intakt.sources.replica.postgres import session
-from intakt.sources.replica.postgres.audit import Mark
+from intakt.sources.replica.postgres.audit import Settled
 from intakt.sources.replica.postgres.catalog import SourceTable
 from intakt.sources.replica.postgres.pgoutput import Commit
 
@@ -30,14 +30,11 @@ class Cursors(dict[str, str]):
     def tables(self) -> dict[str, SourceTable]:
         return {name: msgspec.json.decode(text, type=SourceTable) for name, text in self._named(TABLE).items()}
 
-    def given_names(self) -> Names:
-        return given_names(known_in(self))
-
     def checksums(self) -> dict[str, int]:
         return {name: int(text.split()[0]) for name, text in self._named(CHECKSUM).items()}
 
-    def marks(self) -> dict[str, Mark]:
-        return {name: Mark(*map(int, text.split()[1:])) for name, text in self._named(CHECKSUM).items()}
+    def settled(self) -> dict[str, Settled]:
+        return {name: Settled(*map(int, text.split()[1:])) for name, text in self._named(CHECKSUM).items()}
 
     def moves(
         self,
@@ -46,11 +43,11 @@ class Cursors(dict[str, str]):
         last_commit: Commit,
         tables: Mapping[str, SourceTable | None],
         checksums: Mapping[str, int],
-        marks: Mapping[str, Mark],
+        settled: Mapping[str, Settled],
     ) -> dict[str, Move]:
         """`tables` are those that have changed or gone. The position is always among them, since it is the fence."""
         sums = dict.fromkeys(self._named(CHECKSUM)) | {
-            name: " ".join(map(str, (each, *marks.get(name, ())))) for name, each in checksums.items()
+            name: " ".join(map(str, (each, *settled[name]))) for name, each in checksums.items()
         }
         after: dict[str, str | None] = {ORIGIN: origin, LAST_COMMIT: " ".join(map(str, last_commit))}
         after |= {CHECKSUM + name: text for name, text in sums.items()}

@@ -17,24 +17,21 @@ from intakt.sources.base import SEGMENT_SECONDS, FeedContext, Move, Parcel
 from intakt.sources.comparison.requests import REQUEST, request_in
 from intakt.sources.replica.delivery import ReplicaParcel, delivery_file
 from intakt.sources.replica.known import ORIGIN, TABLE, known_in
-from intakt.sources.replica.postgres import catalog, session, slot
-from intakt.sources.replica.postgres.audit import Checksums, Watch, checksum
+from intakt.sources.replica.postgres import object_names, session
+from intakt.sources.replica.postgres.audit import Auditor, Checksums, Tally
 from intakt.sources.replica.postgres.catalog import INSERTS, Catalog, SourceTable
 from intakt.sources.replica.postgres.cursors import SLOT, Cursors
+from intakt.sources.replica.postgres.filtered_stream import FilteredStream
+from intakt.sources.replica.postgres.inspection import Inspection
 from intakt.sources.replica.postgres.pgoutput import Commit, Decoder
-from intakt.sources.replica.postgres.slot import Slot
-from intakt.sources.replica.postgres.snapshot import Snapshot, rows_of
+from intakt.sources.replica.postgres.snapshot import Snapshot, lock, rows_of
 from intakt.sources.replica.postgres.stream import Stream
 from intakt.sources.replica.settings import ReplicaSettings
 
 log = logging.getLogger("intakt.run")
 # With no change to deliver, the position is stored once it has moved by so many bytes in so many seconds.
 IDLE_ADVANCES = ((1 << 18, 2), (1, 60))
-PATIENT_SECONDS, AUDIT_SECONDS = 60, 6 * 3600
-RESTLESS_NOTICE = (
-    "every write waits for a copy of {}, which takes updates but has no replica identity. "
-    "Give it a primary key, or REPLICA IDENTITY FULL."
-)
+PATIENT_SECONDS = 60
 Parcels = Generator[Parcel]
 
 
@@ -42,11 +39,10 @@ class Follower:
     def __init__(self, source: ReplicaSettings, feed: FeedContext, cursors: Cursors) -> None:
         """Its reader keeps `cursors` as they are committed."""
         self._source, self._feed, self.cursors = source, feed, cursors
-        self.stream: Stream | None = None
+        self.stream: Stream | FilteredStream | None = None
         self.delivered = Writer()
-        self._watch, self._checksums = Watch(cursors.marks()), Checksums({})
-        self._stored_at, self._audit_at, self._snapshot_at = time.monotonic(), 0.0, 0.0
-        self._problems, self._notices = list[str](), list[str]()
+        self._auditor, self._checksums = Auditor(cursors.settled()), Checksums({})
+        self._stored_at, self._problems = time.monotonic(), list[str]()
         self._vetted = Catalog()
         self._goal: int | None = None
         """The position that `--once` or a comparison waits for."""
@@ -54,13 +50,12 @@ class Follower:
     def parcels(self) -> Parcels:
         """It halts with an empty parcel wherever it would otherwise be busy for long."""
         with closing(session.connect(self._source)) as db:
-            self._slot = Slot(db, self.cursors.get(SLOT) or slot.new_name(self._feed.name))
-            self._catalog = catalog.Latest(
-                db, self._source, self._slot.name, self.cursors.get(INTO, ""), self.cursors.given_names
-            )
+            inspection = Inspection(db, self._source, self._feed.name, self.cursors)
+            self._slot, self._catalog = inspection.slot, inspection.catalog
+            if self._slot.is_in_use():
+                self._slot.guard()
+            inspection.refuse_obstacles(of_new_tables=ORIGIN not in self.cursors)
             self._said = set(self._catalog().remarks if ORIGIN in self.cursors else ())
-            if lacks := obstacles(self._slot, self._catalog(), is_first=ORIGIN not in self.cursors):
-                raise UsageError(" ".join(lacks))
             if SLOT not in self.cursors:  # first, so that nothing is ever made in the source under a forgotten name
                 yield Parcel(cursors={SLOT: Move(None, self._slot.name)})
             self.cursors.pop(REQUEST, None)
@@ -97,22 +92,17 @@ class Follower:
             while True:
                 if not self._heed_engine(decoder, known):
                     return
-                yield from self._audit(known)
                 yield from self._collect(stream, decoder)
+                is_audited = yield from self._audit(stream, decoder)
                 tables = self._followed(self._catalog())
-                decoder.mark_stale([*self._checksums.verdict(decoder.position), *_stale(tables, known)])
-                if self._slot.origin() != self._origin:
+                decoder.mark_stale([*_stale(tables, known), *object_names.outdated(self._slot.db, decoder)])
+                if self._slot.origin() != self._origin or not self._slot.is_guarded():
                     return
-                self._watch.look(self._slot.db, tables)
-                restless = self._watch.restless(tables)
-                self._notices = [RESTLESS_NOTICE.format(tables[name].label) for name in restless]
-                needs_snapshot = restless and (decoder.writer or self._watch.moved)
-                is_due = self._goal is not None or decoder.is_awaited or time.monotonic() >= self._snapshot_at
-                if decoder.stale or known.keys() - tables.keys() or (needs_snapshot and is_due):
+                if decoder.stale or known.keys() - tables.keys():
                     break
                 changed = {name: table for name, table in tables.items() if table != known[name]}
-                if needs_snapshot:
-                    yield ReplicaParcel(problems=self._problems, notices=self._notices)
+                if decoder.writer and not is_audited:
+                    yield ReplicaParcel(problems=self._problems, notices=self._auditor.notices)
                 elif decoder.writer or changed or self._is_position_due(decoder):
                     writer, decoder.writer, decoder.is_awaited = decoder.writer, Writer(), False
                     known |= changed
@@ -121,7 +111,7 @@ class Follower:
                     )
                 else:
                     drained = self._is_at_goal(decoder.position)
-                    yield ReplicaParcel(lag=0, problems=self._problems, notices=self._notices, drained=drained)
+                    yield ReplicaParcel(lag=0, problems=self._problems, notices=self._auditor.notices, drained=drained)
         yield from self._copy(decoder)
 
     def _heed_engine(self, decoder: Decoder, known: Iterable[str]) -> bool:
@@ -129,25 +119,33 @@ class Follower:
         found = self._feed.cursors([POSITION, REQUEST])
         if POSITION not in found:
             del self.cursors[POSITION]
-        if REQUEST not in self.cursors and not self._checksums.audit and (request := request_in(found)):
-            self.cursors[REQUEST], self._audit_at = found[REQUEST], 0
+        if REQUEST not in self.cursors and (request := request_in(found)):
+            self.cursors[REQUEST] = found[REQUEST]
             self._goal = session.end_of_log(self._slot.db)
             wanted = {dataset.rpartition(".")[2] for dataset in request.mend}
             decoder.mark_stale(name for name in known if name_in(self.cursors[INTO], name) in wanted)
         return POSITION in found
 
-    def _audit(self, known: Mapping[str, SourceTable]) -> Parcels:
-        """At the start and every few hours, since the server's statistics may be late, reset or switched off."""
-        if time.monotonic() >= self._audit_at and not self._checksums.audit:
-            self._audit_at = time.monotonic() + AUDIT_SECONDS
-            if keyless := {name: table for name, table in known.items() if table.sends == INSERTS}:
-                yield from _halting(self._checksums.start_audit(self._slot.db, keyless), "reading its keyless tables")
+    def _audit(self, stream: Stream | FilteredStream, decoder: Decoder) -> Generator[Parcel, None, bool]:
+        """Whether the tables of which the log has only the inserts are known to be right after the changes so far."""
+        if not (keyless := {name: table for name, table in decoder.tables.items() if table.sends == INSERTS}):
+            return True
+        is_urgent = self._goal is not None or (decoder.is_awaited and bool(decoder.writer))
+        if decoder.stale or not (is_urgent or self._auditor.is_due(decoder.position, has_changes=bool(decoder.writer))):
+            return False
+        yield from _halting(self._auditor.start(self._slot.db, keyless, self._checksums), "reading its keyless tables")
+        if not (audit := self._checksums.audit):
+            return False
+        while not audit.is_over(decoder.position):
+            decoder.take(stream.messages(SEGMENT_SECONDS), enough=audit.until)
+            if not audit.is_over(decoder.position):
+                yield ReplicaParcel(doing="reading the changes up to its scan of the keyless tables")
+        decoder.mark_stale(self._auditor.finish(keyless, self._checksums))
+        return not audit.is_overtaken
 
-    def _collect(self, stream: Stream, decoder: Decoder) -> Parcels:
+    def _collect(self, stream: Stream | FilteredStream, decoder: Decoder) -> Parcels:
         """What comes within a moment, up to the end of a transaction."""
-        audit = self._checksums.audit
-        enough = None if self._goal is None else max(self._goal, audit.until if audit else 0)
-        decoder.take(stream.messages(SEGMENT_SECONDS), enough=enough)
+        decoder.take(stream.messages(SEGMENT_SECONDS), enough=self._goal)
         while decoder.is_in_transaction:
             decoder.take(stream.messages(SEGMENT_SECONDS), enough=0)
             if decoder.is_in_transaction:
@@ -161,7 +159,8 @@ class Follower:
         return any(moved >= size and (decoder.is_awaited or waited >= seconds) for size, seconds in IDLE_ADVANCES)
 
     def _is_at_goal(self, position: int) -> bool:
-        return self._goal is not None and position >= self._goal and not self._checksums.audit
+        audited = self._auditor.audited if self._checksums.sums else position
+        return self._goal is not None and min(position, audited) >= self._goal
 
     def _copy(self, decoder: Decoder | None) -> Parcels:
         """With no decoder, every table is copied and the slot is made anew."""
@@ -169,11 +168,9 @@ class Follower:
         if not decoder:
             self._slot.drop()
         while True:
-            self._slot.publish(found := self._catalog(), self._catalog)
-            self._watch.look(self._slot.db, found.tables)
+            self._slot.publish(self._catalog(), self._catalog)
             if decoder:  # ahead of the snapshot, so that its locks are held only briefly before the copy
                 yield from self._catch_up(decoder, session.end_of_log(self._slot.db))
-                decoder.mark_stale(self._checksums.verdict(decoder.position))
             with ExitStack() as resources:
                 snapshot = Snapshot(self._source, self._slot.name, resources)
                 yield from self._take(snapshot)
@@ -182,18 +179,16 @@ class Follower:
                     decoder.mark_stale(_stale(tables, known))
                     if self._lock(snapshot, tables, decoder.stale):
                         yield from self._catch_up(decoder, snapshot.position)
+                    decoder.mark_stale(object_names.outdated(self._slot.db, decoder))
                 stale = sorted(tables.keys() & decoder.stale if decoder else tables)
-                doubted = [name for name in self._watch.restless(tables) if name not in stale]
+                keyless = [name for name, table in tables.items() if table.sends == INSERTS]
                 is_level = not decoder or decoder.position == snapshot.position
-                if is_level and self._lock(snapshot, tables, [*stale, *doubted]):
-                    sums, found_sums = dict(self._checksums.sums), dict[str, int]()
-                    for name in doubted:
-                        yield from _halting(_read(snapshot, tables[name], None, found_sums), f"comparing {name}")
-                        if found_sums[name] != sums[name]:
-                            self._watch.note_changed(name)
-                            stale.append(name)
-                    for name in stale:
-                        yield from _halting(_read(snapshot, tables[name], writer, sums), f"copying {name}")
+                if is_level and self._lock(snapshot, tables, [*stale, *keyless]):
+                    sums, found = dict(self._checksums.sums), dict[str, int]()
+                    for name in (name for name in keyless if name not in stale):
+                        yield from _halting(self._auditor.scan(snapshot.db, tables[name], found), f"scanning {name}")
+                    for name in [*stale, *(name for name in found if found[name] != sums[name])]:
+                        yield from _halting(self._read(snapshot, tables[name], writer, sums), f"copying {name}")
                     if not decoder:
                         self._slot.keep(snapshot.slot)
                     break
@@ -203,13 +198,24 @@ class Follower:
                 writer.gone(name)
             else:  # it is no longer chosen, and its dataset stays as it is
                 writer.leave_out(name)
-        self._checksums = Checksums({name: sums[name] for name, table in tables.items() if table.sends == INSERTS})
-        self._watch.moved.clear()
-        seconds = time.monotonic() - taken_at
-        self._snapshot_at = time.monotonic() + max(1, 2 * seconds)  # so that the source is not read without a pause
-        self._audit_at = self._audit_at if decoder else time.monotonic() + AUDIT_SECONDS
+        self._checksums = Checksums({name: sums[name] for name in keyless})
+        self._auditor.note_copy(snapshot.position, keyless)
         last_commit = decoder.last_commit if decoder else (snapshot.position, 0)
-        yield self._parcel(writer, snapshot.position, last_commit, dict.fromkeys(known) | tables, seconds)
+        yield self._parcel(
+            writer, snapshot.position, last_commit, dict.fromkeys(known) | tables, time.monotonic() - taken_at
+        )
+
+    def _read(self, snapshot: Snapshot, table: SourceTable, writer: Writer, sums: dict[str, int]) -> Generator[None]:
+        """Copy the table into the writer, and note its checksum if it needs one."""
+        section, tally = writer.copy(table.table), Tally()
+        for rows in rows_of(snapshot.db, table):
+            section.add_lines(b"".join(rows))
+            if table.sends == INSERTS:
+                tally.add(rows)
+            yield
+        if table.sends == INSERTS:
+            sums[table.table.name] = tally.checksum
+            yield from self._auditor.settle(snapshot.db, table, tally)
 
     def _take(self, snapshot: Snapshot) -> Parcels:
         started, doing = time.monotonic(), "waiting for its source's open transactions to end"
@@ -222,7 +228,7 @@ class Follower:
     def _lock(self, snapshot: Snapshot, tables: Mapping[str, SourceTable], names: Iterable[str]) -> bool:
         """False if any of them is no longer as the snapshot saw it."""
         wanted = {name: tables[name] for name in names if name in tables}
-        return snapshot.lock(wanted.values()) and wanted.items() <= self._catalog().tables.items()
+        return lock(snapshot.db, wanted.values()) and wanted.items() <= self._catalog().tables.items()
 
     def _catch_up(self, decoder: Decoder, position: int, confirmed: int | None = None) -> Parcels:
         if decoder.position < position:
@@ -235,8 +241,14 @@ class Follower:
             decoder.position = position
 
     @contextmanager
-    def _streaming(self, decoder: Decoder, confirmed: int | None = None) -> Iterator[Stream]:
-        self.stream = stream = Stream(self._source, self._slot, decoder.position, confirmed or self.cursors.position)
+    def _streaming(self, decoder: Decoder, confirmed: int | None = None) -> Iterator[Stream | FilteredStream]:
+        source, confirmed = self._source, confirmed or self.cursors.position
+        self.stream = stream = (
+            FilteredStream(source, self._slot, decoder.position, confirmed, decoder.tables)
+            if source.columns or source.exclude_columns
+            else Stream(source, self._slot, decoder.position, confirmed)
+        )
+        decoder.is_in_transaction = False
         try:
             yield stream
         finally:
@@ -261,7 +273,7 @@ class Follower:
     def _parcel(
         self, writer: Writer, position: int, last: Commit, tables: Mapping[str, SourceTable | None], lag: float
     ) -> Parcel:
-        moves = self.cursors.moves(self._origin, position, last, tables, self._checksums.sums, self._watch.marks)
+        moves = self.cursors.moves(self._origin, position, last, tables, self._checksums.sums, self._auditor.settled)
         if (is_at_goal := self._is_at_goal(position)) and REQUEST in self.cursors:
             moves[REQUEST] = Move(self.cursors[REQUEST], None)
         if is_at_goal and not self._feed.once:
@@ -270,16 +282,13 @@ class Follower:
         self._stored_at = time.monotonic()
         files = [delivery_file(writer, self._feed.name)] if writer else []
         return ReplicaParcel(
-            files=files, cursors=moves, drained=is_at_goal, lag=lag, problems=self._problems, notices=self._notices
+            files=files,
+            cursors=moves,
+            drained=is_at_goal,
+            lag=lag,
+            problems=self._problems,
+            notices=self._auditor.notices,
         )
-
-
-def obstacles(slot: Slot, found: Catalog, *, is_first: bool) -> list[str]:
-    """Why logical replication cannot start."""
-    lacks = [*slot.obstacles(), *(found.obstacles.values() if is_first else ())]
-    if is_first and not (found.tables or found.obstacles):
-        lacks.append("its source has no table that the feed chooses. Check the database in `url`, and `tables`.")
-    return lacks
 
 
 def _stale(tables: Mapping[str, SourceTable], known: Mapping[str, SourceTable]) -> list[str]:
@@ -297,14 +306,3 @@ def _halting(work: Generator[None], doing: str) -> Parcels:
             if time.monotonic() - told > SEGMENT_SECONDS:
                 yield ReplicaParcel(doing=doing)
                 told = time.monotonic()
-
-
-def _read(snapshot: Snapshot, table: SourceTable, writer: Writer | None, sums: dict[str, int]) -> Generator[None]:
-    """Copy the table into the writer, if there is one, and note its checksum."""
-    section, total = None if writer is None else writer.copy(table.table), 0
-    for rows in rows_of(snapshot.db, table):
-        if section:
-            section.add_lines(b"".join(rows))
-        total += checksum(rows) if table.sends == INSERTS else 0
-        yield
-    sums[table.table.name] = total

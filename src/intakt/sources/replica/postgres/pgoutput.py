@@ -17,6 +17,7 @@ from intakt.sources.replica.postgres.audit import Checksums
 from intakt.sources.replica.postgres.catalog import INSERTS, SourceTable
 
 _DATA, _BEGIN, _COMMIT, _RELATION, _INSERT, _UPDATE, _DELETE, _TRUNCATE = b"wBCRIUDT"
+_WITHHELD = ord("?")  # in place of a change, from `filtered_stream.sql`
 _TEXT, _NULL_VALUE, _NEW, _WHOLE_OLD, _FULL = b"tnNOf"
 _KIND = 25  # where a message starts, after the header of the replication protocol
 _NULL, _UNCHANGED = b"\0", b"\0\0"  # no text has a NUL
@@ -34,6 +35,7 @@ class _Relation:
     """Picks the table's columns from those that are sent, unless they are just the same."""
     key: list[int]
     has_checksum: bool
+    is_inspected: bool
 
 
 Commit = tuple[int, int]
@@ -52,7 +54,9 @@ class Decoder:
         """How many seconds after its commit the last transaction was sent. 0 once there is no other."""
         self.stale: set[str] = set()
         """The tables that the log cannot bring up to date. Their changes are left out."""
-        self._tables = tables
+        self.named: dict[tuple[str, int], set[bytes]] = {}
+        """By table and column, the names of objects that have come as values. Whoever checks them takes them out."""
+        self.tables = tables
         self._names = {leaf.oid: name for name, table in tables.items() for leaf in table.leaves}
         self._relations: dict[int, _Relation] = {}
 
@@ -64,6 +68,7 @@ class Decoder:
         """Stop between two transactions once the position is `enough`.
 
         With `until`, take no transaction that commits there or later. The stream is then of no more use.
+        It also stops where an audit ends, which is ahead of the first change of a transaction.
         """
         enough = enough if until is None else until
         for message in messages:
@@ -79,7 +84,8 @@ class Decoder:
                     self.position = until
                     return
                 self.is_in_transaction = True
-                self._checksums.begin(xid)
+                if self._checksums.begin(xid):
+                    return
             elif kind == _COMMIT:
                 self.position, committed_at = self.last_commit = _commit(message, _KIND + 10)
                 self.is_in_transaction, self.lag = False, max(_sent_at(message, 17)[0] - committed_at, 0) / 1e6
@@ -88,6 +94,8 @@ class Decoder:
             elif kind == _TRUNCATE:
                 count = _number(message, _KIND + 1)[0]
                 self._truncate({_number(message, _KIND + 6 + 4 * number)[0] for number in range(count)})
+            elif kind == _WITHHELD:
+                self.mark_stale([self._names[_number(message, _KIND + 1)[0]]])
             if not self.is_in_transaction and enough is not None and self.position >= enough:
                 return
 
@@ -100,6 +108,8 @@ class Decoder:
     def _change(self, kind: int, relation: _Relation, message: bytes) -> None:
         rows, shape = self.writer.changes(relation.table), message[_KIND + 5]
         values, end = _values(message, _KIND + 6, relation)
+        if relation.is_inspected:
+            self._inspect(relation.name, values)
         if kind == _INSERT:
             rows.add(file.INSERT, line := _line(values))
             if relation.has_checksum:
@@ -112,6 +122,8 @@ class Decoder:
         if shape != _NEW:
             # The old key also comes when it is merely large. In the old row's other columns, NULL means "not sent".
             old, values = values, list(_values(message, end + 1, relation)[0])
+            if relation.is_inspected:
+                self._inspect(relation.name, values)
             for number in range(len(old)) if shape == _WHOLE_OLD else key:
                 if values[number] is _UNCHANGED:
                     values[number] = old[number]
@@ -124,6 +136,15 @@ class Decoder:
                 self.mark_stale([relation.name])
         rows.add(mark, _line(values))
 
+    def _inspect(self, name: str, values: Sequence[bytes]) -> None:
+        for place in self.tables[name].naming:
+            if values[place] not in (_NULL, _UNCHANGED):
+                self.named.setdefault((name, place), set()).add(values[place])
+        try:
+            b"\t".join(values).decode()
+        except UnicodeDecodeError:  # the copy names the row, unless it has been corrected since
+            self.mark_stale([name])
+
     def _describe(self, message: bytes) -> None:
         """It has the columns as they were at this point of the log, which the catalog may no longer show."""
         oid = _number(message, _KIND + 1)[0]
@@ -134,11 +155,11 @@ class Decoder:
         places, types, identity = dict[str, int](), {}, set()
         while at < len(message):
             end = message.index(0, at + 1)
-            column = message[at + 1 : end].decode()
+            column = message[at + 1 : end].decode(errors="replace")
             places[column], types[column] = len(places), _column_type(message, end + 1)
             identity |= {column} if message[at] & 1 else set()
             at = end + 9
-        known = self._tables[name]
+        known = self.tables[name]
         columns, key = [column.name for column in known.table.columns], known.table.key
         is_identified = known.sends == INSERTS or is_full or (key and identity.issuperset(key))
         # Names that were exchanged for a while leave no trace in the catalog.
@@ -147,11 +168,14 @@ class Decoder:
             self.mark_stale([name])
             return
         chosen = None if columns == list(places) else _picker([places[column] for column in columns])
-        self._relations[oid] = _Relation(name, known.table, chosen, [*map(columns.index, key)], known.sends == INSERTS)
+        is_inspected = known.has_raw_text or bool(known.naming)
+        self._relations[oid] = _Relation(
+            name, known.table, chosen, [*map(columns.index, key)], known.sends == INSERTS, is_inspected
+        )
 
     def _truncate(self, oids: set[int]) -> None:
         for name in {self._names[oid] for oid in oids if oid in self._names} - self.stale:
-            known = self._tables[name]
+            known = self.tables[name]
             if oids.issuperset(leaf.oid for leaf in known.leaves):
                 self.writer.changes(known.table).truncate()
                 self._checksums.clear(name)

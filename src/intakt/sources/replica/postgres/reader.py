@@ -8,9 +8,8 @@ import psycopg
 
 from intakt.errors import IntaktError
 from intakt.formats.replica.file import POSITION
-from intakt.intake.replicas import INTO
 from intakt.sources.base import FeedContext, Parcel, Reader
-from intakt.sources.replica.postgres import catalog, session
+from intakt.sources.replica.postgres import session
 from intakt.sources.replica.postgres.cursors import SLOT, Cursors
 from intakt.sources.replica.postgres.follower import Follower
 from intakt.sources.replica.postgres.slot import Slot
@@ -68,13 +67,13 @@ class LogReader(Reader):
         self._follower.delivered.close()
 
     def _protect_source(self) -> None:
-        """A table that has lost its key refuses updates for as long as it stays published."""
+        """If the guard has gone, a table that has lost its key refuses updates for as long as it stays published."""
         cursors = self._follower.cursors
         if SLOT in cursors:
             if not self._watch:
                 self._watch = Slot(session.connect(self._source), cursors[SLOT])
-                self._catalog = catalog.Latest(self._watch.db, self._source, cursors[SLOT], cursors.get(INTO, ""), dict)
-            self._watch.withdraw(self._catalog())
+            if self._watch.is_in_use():
+                self._watch.guard()
 
     def _let_go(self) -> None:
         parcels, self._parcels = self._parcels, None

@@ -1,6 +1,7 @@
 """Sessions on the source. All of them print values alike, or equal rows of a copy and of the log would differ."""
 
 import re
+import selectors
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -28,14 +29,18 @@ DEFAULTS = {
 # A slot, table, column or schema that was dropped or made just after the catalog was read.
 _OVERTAKEN = ("42704", "42P01", "42703", "3F000", "42710", "42809")
 _SCHEME = re.compile(r"^postgres(?:ql)?(?:\+\w+)?://")
+_Selector = getattr(selectors, "PollSelector", selectors.DefaultSelector)  # for one wait, it is the cheapest
 
 
 def is_postgres(source: ReplicaSettings) -> bool:
     return bool(_SCHEME.match(_url(source)))
 
 
-def connect(source: ReplicaSettings, *, replication: bool = False) -> Connection:
-    """In autocommit mode. A replication session takes only statements without parameters."""
+def connect(source: ReplicaSettings, *, replication: bool = False, reads_log: bool = False) -> Connection:
+    """In autocommit mode. A replication session takes only statements without parameters.
+
+    One that `reads_log` takes raw text as it is, since the server would fail for ever on a byte that is no UTF-8.
+    """
     settings = {**DEFAULTS, **_parts(source), "client_encoding": "utf8"}
     if "," in settings.get("host", ""):
         settings.setdefault("target_session_attrs", "primary")
@@ -44,10 +49,16 @@ def connect(source: ReplicaSettings, *, replication: bool = False) -> Connection
     db = Connection.connect(make_conninfo(**settings), autocommit=True, prepare_threshold=None)
     try:
         SQL.run(db, "settings")
+        if reads_log and has_raw_text(db):
+            SQL.run(db, "take_raw_text")
     except BaseException:
         db.close()
         raise
     return db
+
+
+def has_raw_text(db: Connection) -> bool:
+    return db.info.parameter_status("server_encoding") == "SQL_ASCII"
 
 
 def lsn(text: str) -> int:
@@ -72,7 +83,10 @@ def copied_rows(db: Connection, query: sql.Composed, batch_bytes: int = 1 << 20)
     connection, rows, size = db.pgconn, [], 0
     if (result := connection.exec_(query.as_bytes(db))).status != ExecStatus.COPY_OUT:
         raise error_from_result(result)
-    while (found := connection.get_copy_data(0))[0] > 0:
+    while (found := connection.get_copy_data(1))[0] >= 0:  # libpq's own waiting would stop every other thread
+        if not found[0]:
+            wait_for(db, 1)
+            continue
         rows.append(bytes(found[1]))
         if (size := size + found[0]) > batch_bytes:
             yield rows
@@ -81,9 +95,23 @@ def copied_rows(db: Connection, query: sql.Composed, batch_bytes: int = 1 << 20)
     yield rows
 
 
+def wait_for(db: Connection, seconds: float) -> None:
+    """Take in what the server sends within this time."""
+    with _Selector() as ready:
+        ready.register(db.pgconn.socket, selectors.EVENT_READ)
+        ready.select(seconds)
+    db.pgconn.consume_input()
+
+
+def next_result(db: Connection) -> PGresult | None:
+    while db.pgconn.is_busy():
+        wait_for(db, 1)
+    return db.pgconn.get_result()
+
+
 def last_result(db: Connection) -> PGresult:
     """Of a statement that was sent through libpq itself. Raise its error."""
-    results = list(iter(db.pgconn.get_result, None))
+    results = list(iter(lambda: next_result(db), None))
     for result in results:
         if result.status == ExecStatus.FATAL_ERROR:
             raise error_from_result(result)

@@ -8,6 +8,9 @@ set default_transaction_read_only = off; set statement_timeout = 0; set lock_tim
 set idle_in_transaction_session_timeout = '10min'; set tcp_keepalives_idle = 60; set tcp_user_timeout = '10min';
 select set_config(name, '0', false) from pg_settings where name in ('transaction_timeout', 'idle_session_timeout');
 
+-- name: take_raw_text
+set client_encoding = 'SQL_ASCII';
+
 -- name: log_positions
 select pg_current_wal_insert_lsn()::text, pg_current_wal_flush_lsn()::text;
 

@@ -1,22 +1,25 @@
-"""All that a replica keeps in its source, under one name: a slot, two publications and perhaps an event trigger."""
+"""All that a replica keeps in its source: a slot and two publications under one name, and the guard of `guard.sql`."""
 
 import secrets
+import shlex
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import psycopg
 from psycopg import sql
 
 from intakt.db.statements import Connection, Statements
-from intakt.errors import UnavailableError
+from intakt.errors import UnavailableError, UsageError
 from intakt.schema.names import snake_case
 from intakt.sources.replica.postgres.catalog import ALL, INSERTS, SENDS_GENERATED_COLUMNS, Catalog, Leaf
 from intakt.sources.replica.postgres.session import lsn
 
 SQL = Statements(__file__)
 RELEASE_SECONDS = 5
+GUARD = Path(__file__).with_name("guard.sql")
 
 
 def new_name(feed: str) -> str:
@@ -36,6 +39,32 @@ class Slot:
         """The settings and rights that logical replication needs, and that the source or the role lacks."""
         for (obstacle,) in SQL.run(self.db, "obstacles", name=self.name):
             yield obstacle
+        if not (self.is_guarded() or SQL.value(self.db, "is_superuser")):
+            yield self._unguarded()
+
+    def is_guarded(self) -> bool:
+        return bool(SQL.value(self.db, "is_guarded"))
+
+    def is_in_use(self) -> bool:
+        return self.retained_bytes() is not None or bool(SQL.value(self.db, "publications", names=[self.name]))
+
+    def guard(self) -> None:
+        """Install the guard if it is missing. Where that cannot be done, no update stays published."""
+        if not self.is_guarded() and SQL.value(self.db, "is_superuser"):
+            try:
+                self.db.execute(GUARD.read_bytes())
+            except (psycopg.errors.UniqueViolation, psycopg.errors.DuplicateSchema):  # another feed has just done so
+                self.db.rollback()
+        if not self.is_guarded():
+            self.withdraw(Catalog())
+            raise UsageError(self._unguarded())
+
+    def _unguarded(self) -> str:
+        return (
+            "a published table that loses its key would refuse updates, and only an event trigger prevents that. "
+            f"Have a superuser run `psql -d {shlex.quote(self.db.info.dbname)} -f {shlex.quote(str(GUARD))}` at the "
+            "source, or give the feed a superuser's role."
+        )
 
     def remarks(self) -> list[str]:
         return [remark for (remark,) in SQL.run(self.db, "remarks", name=self.name)]
@@ -79,16 +108,17 @@ class Slot:
     def remove(self) -> list[str]:
         """Return what there was."""
         removed = [f"the slot {self.name}"] * self.drop()
-        if SQL.value(self.db, "has_trigger", name=self.name):
-            SQL.run(self.db, "drop_trigger", name=sql.Identifier(self.name))
-            removed.append(f"the event trigger {self.name}")
         for name in SQL.value(self.db, "publications", names=list(self.publications.values())):
             SQL.run(self.db, "drop_publication", publication=sql.Identifier(name))
             removed.append(f"the publication {name}")
+        if removed and SQL.value(self.db, "is_guard_idle"):
+            SQL.run(self.db, "drop_guard")
+            removed.append("the schema intakt_guard with its event triggers")
         return removed
 
     def create_publications(self) -> None:
         """They start empty, and must be older than the slot."""
+        self.guard()
         present = SQL.value(self.db, "publications", names=list(self.publications.values()))
         has_option = self.db.info.server_version >= SENDS_GENERATED_COLUMNS
         for sends, name in self.publications.items():
@@ -99,8 +129,6 @@ class Slot:
                 present.remove(name)
             if name not in present:
                 SQL.run(self.db, "create_publication", publication=publication, actions=actions, more=more)
-        if SQL.value(self.db, "is_superuser") and not SQL.value(self.db, "has_trigger", name=self.name):
-            SQL.run(self.db, "create_trigger", name=sql.Identifier(self.name), publication=sql.Literal(self.name))
 
     def withdraw(self, catalog: Catalog) -> None:
         """Take out what does not belong where it is, such as a table that has lost its key."""
@@ -112,6 +140,7 @@ class Slot:
 
     def publish(self, catalog: Catalog, read_again: Callable[[], Catalog]) -> None:
         """Each table has a transaction of its own, so that no session of the source can wait for ours in a circle."""
+        self.guard()
         self.withdraw(catalog)
         for table in catalog.tables.values():
             for leaf in (leaf for leaf in table.leaves if table.sends not in leaf.published):

@@ -27,9 +27,6 @@ select 'its source keeps its log for the slot without limit, also while the feed
        'Set max_slot_wal_keep_size there; past that, the replica copies its tables anew.'
 where current_setting('max_slot_wal_keep_size') = '-1'
 union all
-select 'a table that loses its primary key refuses updates until the feed next runs. Only a superuser''s role prevents that.'
-from pg_roles where rolname = current_user and not rolsuper and not exists (select from pg_event_trigger where evtname = %(name)s)
-union all
 select format(
     'nobody reads the slot %%s, which holds %%s of log. If its feed is gone, drop it and whatever else has that name.',
     slot_name, pg_size_pretty(pg_current_wal_lsn() - restart_lsn)
@@ -89,38 +86,19 @@ drop publication {publication};
 -- name: is_superuser
 select rolsuper from pg_roles where rolname = current_user;
 
--- name: has_trigger
-select true from pg_namespace where nspname = %(name)s;
+-- name: is_guarded
+-- The guard acts as its owner, who must be able to alter the role's publications.
+select exists (
+    select from pg_event_trigger e join pg_proc f on f.oid = e.evtfoid
+    where e.evtname = 'intakt_guard' and e.evtenabled in ('A', 'O') and pg_has_role(f.proowner, current_user, 'usage')
+) and coalesce(current_setting('event_triggers', true), 'on') = 'on';
 
--- name: create_trigger
--- A published table that loses its replica identity refuses every update. So the statement that takes the identity
--- away also takes the table out of the publication. Whatever goes wrong in here, that statement goes on.
-create schema {name};
-create function {name}.unpublish_unidentified() returns event_trigger language plpgsql security definer
-set search_path = pg_catalog, pg_temp set lock_timeout = '100ms' as $$
-declare
-    unidentified regclass;
-begin
-    for unidentified in
-        select c.oid from pg_publication p join pg_publication_rel r on r.prpubid = p.oid join pg_class c on c.oid = r.prrelid
-        where p.pubname = {publication} and case c.relreplident
-            when 'f' then exists (select from pg_attribute where attrelid = c.oid and attgenerated = 'v' and not attisdropped)
-            else not exists (
-                select from pg_index where indrelid = c.oid and indimmediate and indisvalid
-                  and case c.relreplident when 'd' then indisprimary when 'i' then indisreplident end
-            )
-        end
-    loop
-        execute concat('alter publication ', quote_ident({publication}), ' drop table only ', unidentified);
-    end loop;
-exception when others then
-    null;
-end $$;
-create event trigger {name} on ddl_command_end when tag in ('ALTER TABLE', 'DROP INDEX')
-execute function {name}.unpublish_unidentified();
+-- name: is_guard_idle
+select exists (select from pg_namespace where nspname = 'intakt_guard' and pg_has_role(nspowner, 'usage'))
+   and not exists (select from pg_publication where pubname ~ '^intakt_');
 
--- name: drop_trigger
-drop event trigger if exists {name}; drop function if exists {name}.unpublish_unidentified(); drop schema {name};
+-- name: drop_guard
+drop function if exists intakt_guard.unpublish() cascade; drop schema intakt_guard;
 
 -- name: members
 select p.pubname, c.oid::bigint, n.nspname, c.relname from pg_publication p
@@ -134,4 +112,6 @@ alter publication {publication} add table only {table};
 alter publication {publication} drop table only {table};
 
 -- name: has_identity
-select relreplident = 'f' or pg_get_replica_identity_index(oid) is not null from pg_class where oid = %(table)s::regclass;
+select relreplident = 'f' or exists (
+    select from pg_constraint where conindid = pg_get_replica_identity_index(c.oid) and contype in ('p', 'u')
+) from pg_class c where c.oid = %(table)s::regclass;

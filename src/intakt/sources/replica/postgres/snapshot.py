@@ -9,13 +9,15 @@ import psycopg
 from psycopg import sql
 
 from intakt.db.statements import Connection, Statements, names
+from intakt.errors import IntaktError
 from intakt.sources.replica.postgres import session
 from intakt.sources.replica.postgres.catalog import SourceTable
-from intakt.sources.replica.postgres.stream import wait_for
+from intakt.sources.replica.postgres.session import wait_for
 from intakt.sources.replica.settings import ReplicaSettings
 
 SQL = Statements(__file__)
 LOCK_TRIES = 5
+EVERY_ROW = sql.SQL("true")
 
 
 class Snapshot:
@@ -47,26 +49,50 @@ class Snapshot:
         self.position = session.lsn(position)
         SQL.run(self.db, "enter", snapshot=sql.Literal(name))
 
-    def lock(self, tables: Iterable[SourceTable]) -> bool:
-        """A table that is rewritten would look empty. It never waits for a lock, so it causes no deadlock."""
-        leaves = [sql.Identifier(leaf.schema, leaf.name) for table in tables for leaf in table.leaves]
-        for tries in range(LOCK_TRIES):
-            try:
-                with self.db.transaction():
-                    for leaf in leaves:
-                        SQL.run(self.db, "lock", table=leaf)
-            except psycopg.errors.LockNotAvailable:
-                time.sleep(0.02 * tries)
-            except (psycopg.errors.UndefinedTable, psycopg.errors.InvalidSchemaName, psycopg.errors.WrongObjectType):
-                return False
-            else:
-                return True
-        return False
+
+def lock(db: Connection, tables: Iterable[SourceTable]) -> bool:
+    """False if one is locked, or was emptied or rewritten after the session's snapshot, to which it would look empty.
+
+    It does not wait for a lock while it holds another, so it causes no deadlock.
+    """
+    leaves = {leaf.oid: sql.Identifier(leaf.schema, leaf.name) for table in tables for leaf in table.leaves}
+    for tries in range(LOCK_TRIES):
+        try:
+            with db.transaction():
+                for leaf in leaves.values():
+                    SQL.run(db, "lock", table=leaf)
+        except psycopg.errors.LockNotAvailable:
+            time.sleep(0.02 * tries)
+        except (psycopg.errors.UndefinedTable, psycopg.errors.InvalidSchemaName, psycopg.errors.WrongObjectType):
+            return False
+        else:
+            quoted = [leaf.as_string(db) for leaf in leaves.values()]
+            return bool(SQL.value(db, "are_unchanged", names=quoted, oids=list(leaves)))
+    return False
 
 
-def rows_of(db: Connection, table: SourceTable) -> Iterator[list[bytes]]:
+def rows_of(db: Connection, table: SourceTable, condition: sql.Composable = EVERY_ROW) -> Iterator[list[bytes]]:
     """In batches of COPY's lines."""
     columns = names(column.name for column in table.table.columns)
+    encoding = sql.Literal("SQL_ASCII" if table.has_raw_text else "UTF8")
     for leaf in table.leaves:
-        query = SQL.compose("rows", columns=columns, table=sql.Identifier(leaf.schema, leaf.name))
-        yield from session.copied_rows(db, query)
+        name = sql.Identifier(leaf.schema, leaf.name)
+        query = SQL.compose("rows", columns=columns, table=name, condition=condition, encoding=encoding)
+        for rows in session.copied_rows(db, query):
+            if table.has_raw_text:
+                _refuse_other_bytes(table, b"".join(rows))
+            yield rows
+
+
+def _refuse_other_bytes(table: SourceTable, lines: bytes) -> None:
+    try:
+        lines.decode()
+    except UnicodeDecodeError as error:
+        start, columns = lines.rfind(b"\n", 0, error.start) + 1, [column.name for column in table.table.columns]
+        column = columns[lines.count(b"\t", start, error.start)]
+        values = dict(zip(columns, lines[start : lines.index(b"\n", start)].split(b"\t"), strict=True))
+        row = ", ".join(f"{name} is {repr(values[name][:40])[1:]}" for name in table.table.key or [column])
+        raise IntaktError(
+            f"{table.label}.{column} has bytes that are no UTF-8, as where {row}. Correct them at the source, or "
+            "leave the column out with `exclude_columns`."
+        ) from None

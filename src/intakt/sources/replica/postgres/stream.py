@@ -1,6 +1,5 @@
 """The replication protocol: a slot's messages come in, and the position that is safe goes back."""
 
-import selectors
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,23 +9,23 @@ import psycopg
 from psycopg.errors import error_from_result
 from psycopg.pq import ExecStatus
 
-from intakt.db.statements import Connection
 from intakt.errors import UnavailableError
 from intakt.sources.replica.postgres import session
+from intakt.sources.replica.postgres.session import wait_for
 from intakt.sources.replica.postgres.slot import Slot
 from intakt.sources.replica.settings import ReplicaSettings
 
 STATUS_SECONDS, CLOSING_SECONDS = 0.25, 2
 FEW_BYTES, GATHER_SECONDS = 4096, 0.001
 _STATUS = Struct(">cQQQq?")
-_EPOCH = 946_684_800  # PostgreSQL counts from the year 2000
+EPOCH = 946_684_800  # PostgreSQL counts from the year 2000
 
 
 class Stream:
     def __init__(self, source: ReplicaSettings, slot: Slot, start: int, confirmed: int) -> None:
         """It brings the transactions that commit from `start` on."""
         slot.await_release()
-        self._db, self.confirmed = session.connect(source, replication=True), confirmed
+        self._db, self.confirmed = session.connect(source, replication=True, reads_log=True), confirmed
         self._told = time.monotonic()
         options = f"proto_version '1', publication_names '{','.join(slot.publications.values())}'"
         command = f"START_REPLICATION SLOT {slot.name} LOGICAL {session.lsn_text(start)} ({options})"
@@ -57,7 +56,7 @@ class Stream:
 
     def tell(self, *, asks: bool = False) -> None:
         """The server drops a reader that it does not hear from, and may forget its log up to what is confirmed."""
-        now, connection = int((time.time() - _EPOCH) * 1e6), self._db.pgconn
+        now, connection = int((time.time() - EPOCH) * 1e6), self._db.pgconn
         connection.put_copy_data(_STATUS.pack(b"r", self.confirmed, self.confirmed, self.confirmed, now, asks))
         connection.flush()
         self._told = time.monotonic()
@@ -73,11 +72,3 @@ class Stream:
                 if not size:
                     wait_for(self._db, STATUS_SECONDS)
         self._db.close()
-
-
-def wait_for(db: Connection, seconds: float) -> None:
-    """Take in what the server sends within this time."""
-    with selectors.DefaultSelector() as ready:
-        ready.register(db.pgconn.socket, selectors.EVENT_READ)
-        ready.select(seconds)
-    db.pgconn.consume_input()
