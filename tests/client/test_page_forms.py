@@ -108,7 +108,7 @@ def test_a_wrong_answer_is_seen_before_saving_and_a_saved_one_is_corrected(page,
     press(page, "Save")
     expect(card).to_contain_text(re.compile("Needs a re-parse.*would change 0 records, add 4 and remove 4"))
     page.get_by_text("Settings", exact=True).click()
-    expect(card).to_contain_text("The unit of milklb")
+    expect(card).to_contain_text("The unit of milklbThe order of day, month and year in datesmonth, day, year")
     both_widths(page, "offer")
     assert computer.rows(*milk) == ["2025-04-05 20"]
     press(page, "Re-parse")

@@ -1,12 +1,12 @@
 // A feed's form, and its sample.
-import { $, call, fault, make, sentence, showFault, tell } from "/parts.js";
+import { $, call, fault, inWords, make, sentence, showFault, tell } from "/parts.js";
 
 const NAME = " feed";
 let open = null;
 
 function question(field, name = field.name) {
   const input = field.choices?.length
-    ? make("select", {}, make("option"), ...field.choices.map((choice) => make("option", {}, choice)))
+    ? make("select", {}, make("option"), ...field.choices.map((choice) => make("option", { value: choice }, inWords(field, choice))))
     : make("input", { type: field.secret ? "password" : "text", spellcheck: false, autocomplete: field.secret ? "new-password" : "off" });
   Object.assign(input, { name, id: `field-${name.replace(" ", "-")}`, value: field.default, required: field.required });
   if (name === "timezone" && input.type === "text") {

@@ -1,5 +1,5 @@
 import * as form from "/form.js";
-import { $, call, fault, make, onSubmit, sentence, showFault, signedIn, tell, unmark } from "/parts.js";
+import { $, call, fault, inWords, make, onSubmit, sentence, showFault, signedIn, tell, unmark } from "/parts.js";
 
 if (location.hash) {
   sessionStorage.pageKey = location.hash.slice(1);
@@ -39,7 +39,8 @@ function correction({ feed, offer }) {
 const list = (facts) => make("dl", {}, ...facts.flatMap(([name, value]) => (value ? [make("dt", {}, name), make("dd", {}, value)] : [])));
 
 function settings(entry, { name, answers, kept }) {
-  const facts = [...entry.own, ...entry.asked].map((field) => [field.label, kept.includes(field.name) ? "Saved" : answers[field.name]]);
+  const facts = [...entry.own, ...entry.asked].map((field) =>
+    [field.label.split(", such as")[0], kept.includes(field.name) ? "Saved" : inWords(field, answers[field.name])]);
   const ontoggle = ({ target }) => (target.open ? unfolded.add(name) : unfolded.delete(name));
   return make("details", { open: unfolded.has(name), ontoggle }, make("summary", {}, "Settings"), list(facts));
 }
@@ -48,7 +49,7 @@ function card(feed) {
   const syncing = state.syncing.includes(feed.feed);
   const [label, tone] = STATES[syncing ? "syncing" : feed.state] ?? [feed.state, ""];
   const next = feed.next_at && (new Date(feed.next_at) <= Date.now() + 1000 ? "Due now" : when(feed.next_at));
-  const facts = { Version: feed.version, "Last success": feed.last_success_at ? when(feed.last_success_at) : "None yet", Next: next, "Runs waiting": feed.waiting_runs };
+  const facts = { Version: feed.version, "Last synced": feed.last_success_at ? when(feed.last_success_at) : "None yet", Next: next, "Runs waiting": feed.waiting_runs };
   const loss = feed.waiting_runs ? ` Runs that it has not received are deleted: ${feed.waiting_runs}.` : "";
   const remove = () => confirm(`Stop reading ${feed.feed} on this computer? The server keeps its data.${loss}`) &&
     act("remove", { feed: feed.feed, waiting_runs: feed.waiting_runs });

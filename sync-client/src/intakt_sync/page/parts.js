@@ -1,4 +1,7 @@
 // What every view of the page uses. Text reaches it only through textContent, value and append, so none is read as markup.
+const CHOICES = new Map([["dmy", "day, month, year"], ["mdy", "month, day, year"], ["ymd", "year, month, day"]]);
+export const inWords = (field, answer) => (field.choices?.length && CHOICES.get(answer)) || answer;
+
 export const $ = (selector) => document.querySelector(selector);
 
 export function make(tag, properties, ...children) {
