@@ -134,6 +134,13 @@ def test_another_owners_view_is_named_and_a_widening_goes_on_once_it_can_be_made
         assert (place.execute(owners), place.execute("table marts.kept")) == ([(analyst,)], [(1,)])
 
 
+def test_an_unlogged_table_stays_out_of_a_publication_of_all_tables(loaded):
+    loaded.execute("alter table t set unlogged; create publication everything for all tables")
+    loaded.api.retype_column("t", "tag", "text")
+    published = "select schemaname from pg_publication_tables where tablename = 't'"
+    assert (loaded.execute(published), loaded.texts("tag")) == ([("intakt_history",)], ["417", "418"])
+
+
 def test_a_materialized_view_has_the_new_records_and_its_text_is_left_alone(place):
     place.load("id,tag\n1,417\n3,5\n4,6\n", key="id")
     place.load("id,tag\n2,00417\n3,7\n", name="b.csv")

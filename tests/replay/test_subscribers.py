@@ -49,7 +49,7 @@ def test_a_subscriber_has_the_rows_of_the_changed_table(server, tmp_path, monkey
     server.administer(
         'drop trigger "intakt: change columns with intakt schema" on t',
         "alter table t alter tag type text, drop constraint t_pkey, add primary key (id, day)",
-        *["create table rest partition of t default"] * bool(declared),
+        *[f"create table rest partition of t default; alter table rest owner to {name}"] * bool(declared),
         "alter table intakt_history.t alter tag type text",
         f"create subscription {name} connection '{server.socket_url().replace('/postgres?', f'/{name}?')}' "
         "publication ours with (create_slot = false, copy_data = false, disable_on_error)",

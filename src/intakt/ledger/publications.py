@@ -40,18 +40,19 @@ def send_anew(db: Connection, staged: StagedTable, relations: list[str], staged_
     """Make the staged tables logged, give them the place of these relations in publications, and send their rows."""
     real_schema = dict(zip(staged.schemas, _real_schemas(staged), strict=True))
     leaves = SQL.run(db, "leaves", schemas=staged.schemas).fetchall()
+    stays_unlogged = SQL.value(db, "is_unlogged", table=(real := Table(**vars(staged))).current.as_string(db))
     with ExitStack() as files, tables.users_triggers_off(db, staged):
         kept = []
         for leaf in (sql.Identifier(*each) for each in leaves):
             columns = tables.settable_columns(db, leaf)
             kept.append(RowFile(db, files, SQL.compose("rows", leaf=leaf, columns=names(columns)), columns))
-            SQL.run(db, "make_logged", leaf=leaf)
+            if not (stays_unlogged and leaf == staged.current):
+                SQL.run(db, "make_logged", leaf=leaf)
         with as_login(db):
             memberships = SQL.run(db, "memberships", relations=relations).fetchall()
         execute(db, staged.name, [(label, join) for label, join, _ in memberships], staged_names)
         SQL.run(db, "take_turn")
         _trade_names(db, real_schema)
-        real = Table(**vars(staged))
         with refusing(f"the rows of {staged.name} cannot be sent to its subscribers"):
             SQL.run(db, "truncate", current=real.current, history=real.history)
             for (schema, name), rows in zip(leaves, kept, strict=True):

@@ -17,6 +17,9 @@ from pg_publication p where puballtables or exists (
 select nspname, relname from pg_class join pg_namespace n on n.oid = relnamespace
 where nspname = any(%(schemas)s) and relkind = 'r';
 
+-- name: is_unlogged
+select relpersistence = 'u' from pg_class where oid = %(table)s::regclass;
+
 -- name: rows
 select {columns} from {leaf} order by ctid;
 
