@@ -43,6 +43,7 @@ def column(name, texts, beside="a", delimiter=",", **options):
         ("version", "1.10|1.9", "a"),
         ("python", "3.9|3.10|3.11|3.9", "a"),
         ("python", "3.7|3.10", "a"),
+        ("release", "3.10", "a"),
         ("firmware", "3.1|3.2", "a"),
         ("version", "2024.1.5", "a"),
         ("dial code", "+44|+1", "a"),

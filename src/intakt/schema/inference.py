@@ -71,7 +71,8 @@ _DATE_RIVALS = (
 _NUMBER_RIVALS = (
     Rival("respelled", "a code", when={"named_code"}),
     Rival("dotted", "a code", when={"named_code", "file_has_commas"}, unless={"point"}),
-    Rival("point", _VERSION, when={"named_version"}, unless={"version_column"}),
+    Rival("point", _VERSION, when={"named_version", "varied"}, unless={"version_column"}),
+    Rival("last_zero", _VERSION, when={"named_version"}),
     Rival("last_zero", _VERSION, when={"one_decimal", "identifies"}),
     Rival("last_zero", _VERSION, when={"past_nine"}),
     Rival("infinite", "a word", unless=_FINITE),
@@ -128,6 +129,7 @@ def facts_of(name: str, profile: Profile, context: Context, *, in_key: bool = Fa
         mostly_spans=counts["span"] * 2 > counts["bare_offset"],
         only_dotted=profile.shapes.keys() - _NO_EVIDENCE == {"dotted"},
         round=counts["round_thousands"] * 4 > profile.values,
+        varied=len(profile.first_texts) > 1,
         past_nine=_counts_past_nine(profile.first_texts),
         many_pairs=counts["pair_not_half"] >= MANY_PAIRS,
         lone_decimals=(has_only_pairs or has_only_halves) and delimiter != "," and "file_has_points" not in seen,
