@@ -591,6 +591,13 @@ def test_a_value_that_names_an_object_takes_its_new_name(place, origin):
     origin.execute("insert into t0 values (2, 'other')")
     origin.follow()
     assert place.execute("select read from intakt_ledger.changes order by number desc limit 1") == [(1,)]
+    with origin.connect(autocommit=True) as db:
+        db.execute("create temporary table fleeting (); insert into t0 values (4, 'fleeting')")
+        origin.follow()
+        assert place.rows("select v from shop.t0 where id = 4")[0][0].endswith(".fleeting")
+        db.execute("drop table fleeting")
+    origin.follow()
+    assert place.api.compare("shop").agrees
     origin.execute("create table brief (); insert into t0 values (3, 'brief')", "drop table brief")
     origin.follow()
     assert place.rows("select v from shop.t0 where id = 3")[0][0].isdigit() and not place.api.verify(deep=True).problems

@@ -119,6 +119,7 @@ class Comparer:
         finally:
             for each in self._suspects.values():
                 each.differences.close()
+        notices = [notice for each in suspects for notice in each.differences.notices]
         return Comparison(
             feed=self._configured.name,
             agrees=not any(suspects),
@@ -129,7 +130,7 @@ class Comparer:
             records=records,
             faults=[fault for each in suspects for fault in each.differences.faults],
             in_flight=sum(each.in_flight for each in suspects),
-            notices=[*(notice for each in suspects for notice in each.differences.notices), *filter(None, [hindrance])],
+            notices=list(dict.fromkeys(filter(None, [*notices, hindrance]))),
         )
 
     def mend(

@@ -23,8 +23,10 @@ from intakt.sources.replica.delivery import ReplicaParcel, delivery_file
 from intakt.sources.replica.known import ORIGIN, POLLED, TABLE, Known, known_in
 from intakt.sources.replica.polled import tables
 from intakt.sources.replica.polled.capture import Capture
-from intakt.sources.replica.postgres.cursors import CHECKSUM, LAST_COMMIT, SLOT
+from intakt.sources.replica.postgres.cursors import CHECKSUM, LAST_COMMIT, SLOT, TEMPORARY
 from intakt.sources.replica.settings import ReplicaSettings
+
+_REMEMBERED = (SLOT, ORIGIN, LAST_COMMIT, POLLED, TABLE, CHECKSUM, TEMPORARY)
 
 
 def remarks(source: ReplicaSettings, feed: FeedContext) -> list[str]:
@@ -62,7 +64,7 @@ class Poller(PollingReader):
             _refuse_unreadable(captured, known)
             self.tick()
             self._fill(self._writer, captured, cursors[INTO], is_trusted=POSITION in cursors and SLOT not in cursors)
-        forgotten = [name for name in cursors if name.startswith((SLOT, ORIGIN, LAST_COMMIT, POLLED, TABLE, CHECKSUM))]
+        forgotten = [name for name in cursors if name.startswith(_REMEMBERED)]
         after: dict[str, str | None] = dict.fromkeys(forgotten)
         after |= {POLLED + name: msgspec.json.encode(each.known).decode() for name, each in captured.tables.items()}
         after |= {POSITION: f"poll {secrets.token_hex(8)}"} if self._writer else {}

@@ -13,8 +13,8 @@ from intakt.sources.replica.postgres.catalog import SourceTable
 from intakt.sources.replica.postgres.pgoutput import Commit
 
 SLOT, LAST_COMMIT = "slot", "last commit"
-CHECKSUM = "checksum "
-"""It is followed by a table's name."""
+CHECKSUM, TEMPORARY = "checksum ", "temporary names "
+"""Each is followed by a table's name."""
 
 
 class Cursors(dict[str, str]):
@@ -36,6 +36,9 @@ class Cursors(dict[str, str]):
     def settled(self) -> dict[str, Settled]:
         return {name: Settled(*map(int, text.split()[1:])) for name, text in self._named(CHECKSUM).items()}
 
+    def temporary_stamps(self) -> dict[str, str]:
+        return self._named(TEMPORARY)
+
     def moves(
         self,
         origin: str,
@@ -44,12 +47,14 @@ class Cursors(dict[str, str]):
         tables: Mapping[str, SourceTable | None],
         checksums: Mapping[str, int],
         settled: Mapping[str, Settled],
+        stamps: Mapping[str, str],
     ) -> dict[str, Move]:
         """`tables` are those that have changed or gone. The position is always among them, since it is the fence."""
         sums = dict.fromkeys(self._named(CHECKSUM)) | {
             name: " ".join(map(str, (each, *settled[name]))) for name, each in checksums.items()
         }
         after: dict[str, str | None] = {ORIGIN: origin, LAST_COMMIT: " ".join(map(str, last_commit))}
+        after |= {TEMPORARY + name: stamps.get(name) for name in {*self.temporary_stamps(), *stamps}}
         after |= {CHECKSUM + name: text for name, text in sums.items()}
         after |= {
             TABLE + name: msgspec.json.encode(table).decode() if table else None for name, table in tables.items()

@@ -43,7 +43,7 @@ class Follower:
         self.delivered = Writer()
         self._auditor, self._checksums = Auditor(cursors.settled()), Checksums({})
         self._stored_at, self._problems = time.monotonic(), list[str]()
-        self._vetted = Catalog()
+        self._vetted, self._stamps = Catalog(), cursors.temporary_stamps()
         self._goal: int | None = None
         """The position that `--once` or a comparison waits for."""
 
@@ -95,7 +95,9 @@ class Follower:
                 yield from self._collect(stream, decoder)
                 is_audited = yield from self._audit(stream, decoder)
                 tables = self._followed(self._catalog())
-                decoder.mark_stale([*_stale(tables, known), *object_names.outdated(self._slot.db, decoder)])
+                decoder.mark_stale(
+                    [*_stale(tables, known), *object_names.outdated(self._slot.db, decoder, self._stamps)]
+                )
                 if self._slot.origin() != self._origin or not self._slot.is_guarded():
                     return
                 if decoder.stale or known.keys() - tables.keys():
@@ -179,7 +181,7 @@ class Follower:
                     decoder.mark_stale(_stale(tables, known))
                     if self._lock(snapshot, tables, decoder.stale):
                         yield from self._catch_up(decoder, snapshot.position)
-                    decoder.mark_stale(object_names.outdated(self._slot.db, decoder))
+                    decoder.mark_stale(object_names.outdated(self._slot.db, decoder, self._stamps))
                 stale = sorted(tables.keys() & decoder.stale if decoder else tables)
                 keyless = [name for name, table in tables.items() if table.sends == INSERTS]
                 is_level = not decoder or decoder.position == snapshot.position
@@ -194,6 +196,7 @@ class Follower:
                     break
             yield ReplicaParcel(doing="waiting for a table that is being altered", rest=SEGMENT_SECONDS)
         for name in known.keys() - tables.keys():
+            self._stamps.pop(name, None)
             if self._source.takes_table(known[name].schema, known[name].name):
                 writer.gone(name)
             else:  # it is no longer chosen, and its dataset stays as it is
@@ -208,13 +211,18 @@ class Follower:
     def _read(self, snapshot: Snapshot, table: SourceTable, writer: Writer, sums: dict[str, int]) -> Generator[None]:
         """Copy the table into the writer, and note its checksum if it needs one."""
         section, tally = writer.copy(table.table), Tally()
+        self._stamps.pop(name := table.table.name, None)
         for rows in rows_of(snapshot.db, table):
-            section.add_lines(b"".join(rows))
+            section.add_lines(lines := b"".join(rows))
+            if table.naming and object_names.TEMPORARY_NAME in lines:
+                self._stamps[name] = ""
             if table.sends == INSERTS:
                 tally.add(rows)
             yield
+        if name in self._stamps:
+            self._stamps[name] = object_names.temporary_stamp(snapshot.db)
         if table.sends == INSERTS:
-            sums[table.table.name] = tally.checksum
+            sums[name] = tally.checksum
             yield from self._auditor.settle(snapshot.db, table, tally)
 
     def _take(self, snapshot: Snapshot) -> Parcels:
@@ -273,7 +281,9 @@ class Follower:
     def _parcel(
         self, writer: Writer, position: int, last: Commit, tables: Mapping[str, SourceTable | None], lag: float
     ) -> Parcel:
-        moves = self.cursors.moves(self._origin, position, last, tables, self._checksums.sums, self._auditor.settled)
+        moves = self.cursors.moves(
+            self._origin, position, last, tables, self._checksums.sums, self._auditor.settled, self._stamps
+        )
         if (is_at_goal := self._is_at_goal(position)) and REQUEST in self.cursors:
             moves[REQUEST] = Move(self.cursors[REQUEST], None)
         if is_at_goal and not self._feed.once:
