@@ -32,10 +32,10 @@ class Sender(Background):
         if sum(map(len, texts)) > PIECE_BYTES and self._db.info.host.startswith("/"):
             self._widen_socket()
         with self._db.cursor().copy(statement) as copy:
-            for text in map(memoryview, texts):
+            for text in texts:
                 for start in range(0, len(text), PIECE_BYTES):
                     self._flush()
-                    copy.write(text[start : start + PIECE_BYTES])
+                    copy.write(memoryview(text)[start : start + PIECE_BYTES])
 
     def _widen_socket(self) -> None:
         """A Unix socket's buffer does not grow as TCP's does, and the server runs dry while we await a core."""
