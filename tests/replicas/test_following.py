@@ -187,6 +187,7 @@ def test_an_idle_slot_advances_and_its_log_is_shown_and_one_command_removes_it(p
     with Run(place) as run:
         wait_until(lambda: origin.slot(f"confirmed_flush_lsn >= '{end}'"), "the slot to advance")
         wait_until(lambda: run.metric("intakt_source_retained_bytes", feed="shop") is not None, "the metric")
+        wait_until(lambda: run.metric("intakt_replica_lag_seconds", feed="shop") == 0, "the lag")
         assert "Stop its `intakt run`" in place.cli("release", "shop", status=2).stderr
     assert deliveries(place) == 1
     assert "removed the slot intakt_shop_" in place.cli("release", "shop").stdout

@@ -72,6 +72,18 @@ def test_no_copy_change_or_comparison_fetches_it(place, method):
         assert place.api.compare("shop", mend=True).agrees and b"hush" not in wire.received
 
 
+@pytest.mark.parametrize("settings", [{"exclude_columns": ["*.pin"]}, {"tables": ["plain"]}])
+def test_a_backlog_from_before_it_was_left_out_does_not_bring_it(place, origin, settings):
+    origin.execute(TABLES)
+    origin.follow()
+    origin.execute(*(f"insert into {table} (id, pin) values (1, 'hush')" for table in ("t", "whole", "bare")))
+    with recording(origin.server.port) as wire:
+        origin.configure(port=wire.port, **settings)
+        origin.execute("insert into plain values (1, 'seen')")
+        origin.follow()
+        assert b"seen" in wire.received and b"hush" not in wire.received and place.api.compare("shop").agrees
+
+
 def test_a_backlog_comes_in_stretches_and_nothing_comes_twice(place, origin, monkeypatch):
     monkeypatch.setattr(filtered_stream, "STRETCH_BYTES", 1000)
     origin.configure(exclude_columns=["t.pin"])

@@ -1,11 +1,13 @@
 """Replicas of PostgreSQL without logical replication, of MariaDB and of SQLite."""
 
 from contextlib import closing
+from urllib.parse import urlsplit
 
 import pytest
 from support.commands import run
 from support.origins import MARIADB, Replicating, churning, fill_with_every_type, running
 from support.place import wait_until
+from support.wire import recording
 
 SHOP = """create table customer (id integer primary key, name varchar(20), secret text);
           create table "Order Line" (a integer, b integer, price decimal(6,2), primary key (b, a));
@@ -203,6 +205,19 @@ def test_a_row_with_no_key_is_removed_although_it_prints_otherwise_than_it_came(
     sqlite.execute("delete from o where f > 1")
     feed.once()
     assert place.rows("select f from shop.o") == [(1,)]
+
+
+@pytest.mark.long
+def test_mariadb_never_sends_a_column_that_is_left_out(place, mariadb, monkeypatch):
+    mariadb.execute("create table t (id integer primary key, v text, pin text); insert into t values (1, 'a', 'hush')")
+    port = urlsplit(mariadb.url).port
+    with recording(port) as wire:
+        monkeypatch.setenv("ORIGIN_URL", mariadb.url.replace(f":{port}/", f":{wire.port}/"))
+        feed = Replicating(place, mariadb, exclude_columns=["t.pin"])
+        feed.once()
+        mariadb.execute("update t set v = 'seen'")
+        feed.once()
+        assert place.api.compare("f").agrees and b"seen" in wire.received and b"hush" not in wire.received
 
 
 def test_a_source_with_no_table_removes_nothing(place, sqlite):

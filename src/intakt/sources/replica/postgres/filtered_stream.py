@@ -7,7 +7,7 @@ the slot is read by SQL, and the query takes each change apart. The messages are
 import json
 import re
 import time
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from struct import Struct
 
@@ -35,9 +35,9 @@ Messages = Generator[bytes | None]
 
 class FilteredStream:
     def __init__(
-        self, source: ReplicaSettings, slot: Slot, start: int, confirmed: int, tables: Mapping[str, SourceTable]
+        self, source: ReplicaSettings, slot: Slot, start: int, confirmed: int, tables: Callable[[], list[SourceTable]]
     ) -> None:
-        """It brings the transactions that commit from `start` on, with the chosen columns of these tables."""
+        """It brings the transactions that commit from `start` on, with the chosen columns of the present `tables`."""
         slot.await_release()
         self._source, self._tables, self._slot = source, tables, Slot(session.connect(source), slot.name)
         self.confirmed, self._told, self._is_decoding = confirmed, 0, False
@@ -95,7 +95,7 @@ class FilteredStream:
 
     def _changes(self, position: int, until: int) -> Messages:
         """In a session of its own, since some releases of `pgoutput` keep memory for each use."""
-        plans = {f"{leaf.oid:08x}": _plan(table, leaf) for table in self._tables.values() for leaf in table.leaves}
+        plans = {f"{leaf.oid:08x}": _plan(table, leaf) for table in self._tables() for leaf in table.leaves}
         query = SQL.compose(
             "changes",
             slot=sql.Literal(self._slot.name),

@@ -88,6 +88,8 @@ class Follower:
         """Until a table must be copied, and through that copy."""
         known, self._checksums = self.cursors.tables(), Checksums(self.cursors.checksums())
         decoder = Decoder(known, self._checksums, self.cursors.position, self.cursors.last_commit)
+        tables = self._followed(self._catalog())  # first, so that nothing is fetched that has been left out meanwhile
+        decoder.mark_stale([*_stale(tables, known), *known.keys() - tables.keys()])
         with self._streaming(decoder) as stream:
             while True:
                 if not self._heed_engine(decoder, known):
@@ -251,9 +253,10 @@ class Follower:
     @contextmanager
     def _streaming(self, decoder: Decoder, confirmed: int | None = None) -> Iterator[Stream | FilteredStream]:
         source, confirmed = self._source, confirmed or self.cursors.position
+        has_left_out = not all(source.takes_table(each.schema, each.name) for each in known_in(self.cursors).values())
         self.stream = stream = (
-            FilteredStream(source, self._slot, decoder.position, confirmed, decoder.tables)
-            if source.columns or source.exclude_columns
+            FilteredStream(source, self._slot, decoder.position, confirmed, decoder.fresh_tables)
+            if source.columns or source.exclude_columns or has_left_out
             else Stream(source, self._slot, decoder.position, confirmed)
         )
         decoder.is_in_transaction = False

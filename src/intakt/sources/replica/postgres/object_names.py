@@ -36,8 +36,7 @@ def outdated(db: Connection, decoder: Decoder, stamps: Mapping[str, str]) -> lis
 
 
 def _are_current(db: Connection, type_: str, values: set[bytes]) -> bool:
-    """No type of the source's own is read, since that could run a domain's check with the role's rights."""
-    if not type_ or any(TEMPORARY_NAME in value for value in values):
+    if any(TEMPORARY_NAME in value for value in values):
         return False
     try:
         return bool(SQL.value(db, "are_current", type=sql.SQL(type_), names=[each.decode() for each in values]))

@@ -60,6 +60,9 @@ class Decoder:
         self._names = {leaf.oid: name for name, table in tables.items() for leaf in table.leaves}
         self._relations: dict[int, _Relation] = {}
 
+    def fresh_tables(self) -> list[SourceTable]:
+        return [table for name, table in self.tables.items() if name not in self.stale]
+
     def mark_stale(self, names: Iterable[str]) -> None:
         self.stale.update(names)
         self._relations = {oid: each for oid, each in self._relations.items() if each.name not in self.stale}
@@ -137,9 +140,13 @@ class Decoder:
         rows.add(mark, _line(values))
 
     def _inspect(self, name: str, values: Sequence[bytes]) -> None:
-        for place in self.tables[name].naming:
-            if values[place] not in (_NULL, _UNCHANGED):
+        for place, type_ in self.tables[name].naming.items():
+            if values[place] in (_NULL, _UNCHANGED):
+                continue
+            if type_:
                 self.named.setdefault((name, place), set()).add(values[place])
+            else:  # to read a type of the source's own could run a domain's check, with the role's rights
+                self.mark_stale([name])
         try:
             b"\t".join(values).decode()
         except UnicodeDecodeError:  # the copy names the row, unless it has been corrected since
