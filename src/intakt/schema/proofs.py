@@ -20,14 +20,12 @@ _TIDY = {
     "timestamp": (moments.TIDY["timestamp"], frozenset({"timestamp"})),
     "timestamptz": (moments.TIDY["timestamptz"], frozenset({"timestamptz"})),
 }
-_TRIED_FIRST = 8
 
 
 def prove(texts: pl.Series, seen: Collection[str]) -> tuple[frozenset[str], pl.Series]:
     """Return the types that all the texts are values of, and which of them are tidy in a shape that was seen."""
     tidy = [_TIDY[shape] for shape in _TIDY if shape in seen]
-    pattern = "|".join(pattern for pattern, _ in tidy)
-    if not tidy or not texts[:_TRIED_FIRST].str.contains(pattern).any():
+    if not tidy:
         return frozenset(), pl.repeat(False, len(texts), eager=True)
-    matches = texts.str.contains(pattern)
+    matches = texts.str.contains("|".join(pattern for pattern, _ in tidy))
     return frozenset.intersection(*(types for _, types in tidy)) if matches.all() else frozenset(), matches

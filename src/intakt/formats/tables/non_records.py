@@ -194,7 +194,7 @@ def below_records(ending: pl.DataFrame, opening: pl.DataFrame, *, is_whole: bool
         sparse.insert(0, rows.pop())
     # Totals may follow each other, and one may be a bare label, which is among the sparse rows.
     for first in (*rows[max(1, len(rows) - 3) :], *sparse[:1]):
-        above = opening.filter(pl.col(POSITION) < first.position)
+        above = opening.head(opening[POSITION].search_sorted(first.position))
         totals = [row for row in rows if row.position > first.position]
         if _is_totals(first, above, is_whole) and all(
             _is_totals(row, above, is_whole) or _label(row) in _PLAIN_LABELS for row in totals
