@@ -258,6 +258,7 @@ def test_a_pipelines_feed_fails_with_a_run_that_fetched_nothing(site, visit):
     expect(state(page)).to_have_text("failing")
     feed = page.url
     page.get_by_role("link", name="SIGNS", exact=True).click()
+    expect(page.locator(".graph g").last).to_contain_text("not run")
     page.get_by_role("button", name="Run now").click()
     expect(state(page)).to_have_text("unchanged")
     page.goto(feed)

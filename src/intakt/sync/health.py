@@ -148,9 +148,9 @@ def _findings(facts: _Facts, source: SourceState | None) -> Iterator[Health]:
     if error := facts.sync_error or (None if is_own(facts.name) else facts.refusal):
         yield of_data("failing", error)
     if (run := facts.pipeline_run) and run.state in ("failed", "interrupted"):
-        yield of_data("failing", f"run {run.id} of its pipeline wrote nothing. See that run.")
+        yield of_data("failing", f"run {run.id} of its pipeline wrote nothing. The pipeline's page says why.")
     if run and run.state == "running":
-        yield of_data("stalled", f"run {run.id} of its pipeline has not ended in its expected time. See that run.")
+        yield of_data("stalled", f"run {run.id} of its pipeline has not ended in its expected time.")
     if first and (why := _why_still(first, source.report.stalled_after if source else PATIENCE_SECONDS)):
         yield of_data("stalled", why)
     if not first and (unstored := _unstored(facts.outcome, is_page=facts.is_page)):
