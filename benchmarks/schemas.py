@@ -18,6 +18,7 @@ from intakt import Intakt
 DEPENDENTS = """
 create table notes as select id from milkings; alter table notes add foreign key (id) references milkings;
 create materialized view kept as select id, calved from milkings"""
+KEYLESS = "alter table plain drop constraint plain_pkey, alter id drop not null"
 PUBLISHED = "drop table notes; drop materialized view kept; create publication everything for all tables"
 
 
@@ -52,7 +53,7 @@ def measure(intakt: Intakt, file: Path) -> None:
         ("a key under which they come back", "milkings", "", partial(rekey, "id")),
         ("a new type, under a foreign key and a materialized view", "milkings", DEPENDENTS, partial(retype, "date")),
         ("a new type, in a published table", "milkings", PUBLISHED, partial(retype, "timestamp")),
-        ("adopting a published table that has no key", "plain", "", partial(intakt.adopt, "plain", key="id")),
+        ("adopting a published table that has no key", "plain", KEYLESS, partial(intakt.adopt, "plain", key="id")),
     ):
         with psycopg.connect(url, autocommit=True) as db:
             db.execute(before.encode())

@@ -11,6 +11,7 @@ from intakt.errors import InputError, IntaktError, SchemaError, UnavailableError
 if TYPE_CHECKING:
     from intakt.api.amendments import ReplayError
     from intakt.api.client import Intakt
+    from intakt.api.privacy import RemnantsError
     from intakt.api.report import LoadError, LoadReport
     from intakt.runtime.pipelines.report import PipelineError
 
@@ -21,6 +22,7 @@ __all__ = [
     "LoadError",
     "LoadReport",
     "PipelineError",
+    "RemnantsError",
     "ReplayError",
     "SchemaError",
     "UnavailableError",
@@ -33,6 +35,7 @@ _HOMES = {
     "LoadError": "intakt.api.report",
     "LoadReport": "intakt.api.report",
     "PipelineError": "intakt.runtime.pipelines.report",
+    "RemnantsError": "intakt.api.privacy",
     "ReplayError": "intakt.api.amendments",
 }
 

@@ -1,5 +1,6 @@
 """The contract that every source keeps, against its real server. Each supplies a rig: see support/rig.py."""
 
+import json
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ import pytest
 from support import commands
 from support.place import Place, wait_until
 from support.postgres import external_server
+from support.remains import assert_sound, holding
 from support.running import Run, configure, ids, run_thread
 
 from intakt import registry
@@ -160,3 +162,34 @@ def test_exactly_the_published_records_arrive_through_kills_and_outages(tmp_path
     place.api.work(drain=True)
     assert ids(place) == published
     assert not place.api.verify().problems
+
+
+@pytest.mark.long
+def test_a_forgotten_subject_leaves_the_archive_and_stays_out(place, rig, new_database):
+    declare(place, rig)
+    rig.publish([*records(range(7)), {"id": 7, "text": "zebra@example.org"}, *records([8])])
+    said = place.cli("run", "--once").stderr
+    place.api.forget("t" if rig.into == "t" else f"{rig.into}.t", {"text": "zebra@example.org"})
+    rig.publish([{"id": 9, "text": "zebra@example.org"}, *records([10])])
+    said += place.cli("run", "--once").stderr
+    assert ids(place) == [*range(7), 8, 10] and holding(place, "zebra") == [] and "zebra" not in said
+    assert_sound(place, new_database())
+
+
+@pytest.mark.long
+def test_a_masked_value_is_stored_nowhere(place, rig, new_database):
+    declare(place, rig)
+    config = json.loads((path := place.folder / "intakt.yaml").read_text())
+    config["datasets"].setdefault("t" if rig.into == "t" else f"{rig.into}.t", {})["columns"] = {
+        "text": {"mask": "hash"}
+    }
+    path.write_text(json.dumps(config))
+    said = ""
+    for numbers in (range(4), range(4, 6)):
+        rig.publish([{"id": number, "text": f"zebra {number % 2}"} for number in numbers])
+        if rig.carries_messages:
+            rig.publish_bytes([b'{"text": "zebra'])
+        said += place.cli("run", "--once").stderr
+    assert ids(place) == list(range(6)) and len(set(place.texts("text"))) == 2
+    assert holding(place, "zebra") == [] and "zebra" not in said
+    assert_sound(place, new_database())

@@ -7,7 +7,7 @@ import polars as pl
 from intakt.intake import feeds
 from intakt.intake.incoming import Offer
 from intakt.intake.instructions import Instructions, Target
-from intakt.intake.submit import submitting
+from intakt.privacy.submission import submitting
 from intakt.ledger import catalog
 from intakt.ledger.entries import WriteEntry, WriteStamp
 from intakt.ledger.write import writing

@@ -11,10 +11,10 @@ from intakt.errors import SchemaError
 from intakt.formats import sql_rows
 from intakt.intake import feeds
 from intakt.intake.instructions import Instructions, Target
-from intakt.intake.submit import submitting
 from intakt.ledger import adoption, catalog, journal, pairing
 from intakt.ledger.catalog import Table
 from intakt.ledger.write import lock_dataset
+from intakt.privacy.submission import submitting
 from intakt.runtime import attend
 from intakt.schema.types import INTEGER_BITS, base_type
 

@@ -12,6 +12,7 @@ from intakt.api.jobs import JobsApi
 from intakt.api.lifecycle import LifecycleApi
 from intakt.api.load_api import LoadApi
 from intakt.api.pipeline_runs import PipelinesApi
+from intakt.api.privacy import PrivacyApi
 from intakt.api.provenance import Provenance, Record, Skip, SkipTotal
 from intakt.api.replay import ReplayApi
 from intakt.api.schemas import SchemasApi
@@ -24,7 +25,17 @@ from intakt.ledger.revisions import Difference, LogEntry, Revision
 
 
 class Intakt(
-    LoadApi, CompareApi, PipelinesApi, EntriesApi, JobsApi, ReplayApi, SchemasApi, LifecycleApi, AccessApi, BatchesApi
+    LoadApi,
+    CompareApi,
+    PipelinesApi,
+    EntriesApi,
+    JobsApi,
+    ReplayApi,
+    SchemasApi,
+    LifecycleApi,
+    PrivacyApi,
+    AccessApi,
+    BatchesApi,
 ):
     """A database with its archive. What is not given comes from the `INTAKT_*` variables, or the defaults.
 

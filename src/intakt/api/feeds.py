@@ -158,6 +158,7 @@ class FeedsApi(AtSite):
                 spec.stalled_after_seconds,
                 spec.expected_every_seconds,
                 by_tenant[tenant],
+                self._site.config.datasets,
             )
 
     def _stream_instructions(self, name: str, spec: FeedSpec, db: Connection, stream: Stream) -> Instructions:
@@ -166,11 +167,11 @@ class FeedsApi(AtSite):
         return self._load_of(name, structs.replace(spec, into=into), stated).instructions(db)
 
     def _load_of(self, name: str, spec: FeedSpec, stated: DatasetSpec | None = None) -> Load:
-        for dataset in self._site.config.datasets if spec.source.gives_tables else ():
-            if dataset.lower().startswith(f"{spec.into}.".lower()):
+        for dataset, declared in self._site.config.datasets.items() if spec.source.gives_tables else ():
+            if dataset.lower().startswith(f"{spec.into}.".lower()) and not declared.has_only_privacy:
                 raise UsageError(
                     f"{dataset} is declared under `datasets`, but a replica takes the columns and keys of its schema "
-                    "from its source. Remove the declaration, or give it another schema."
+                    "from its source. Declare only `mask` and `references` for it, or give it another schema."
                 )
         options = parse_options(spec.source.options() | spec.options)
         request = Request(

@@ -48,7 +48,7 @@ def inputs_of(sources: Any, name: str | None) -> list[Input]:
     if len(found) > 1 and labels in (sorted(set(labels)), sorted(set(labels), key=_as_a_shell_sorts)):
         by_label = dict(zip(labels, found, strict=True))
         found = [by_label[label] for label in with_series_in_order(labels)]
-    else:
+    elif len(found) > 1:
         found = [replace(one, modified=None) for one in found]
     if name is None:
         return found

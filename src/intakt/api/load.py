@@ -26,8 +26,9 @@ from intakt.intake.cursors import SCRIPT_CURSOR
 from intakt.intake.deliveries import Receipt
 from intakt.intake.incoming import Offer
 from intakt.intake.instructions import DEFAULT_ADAPTER, Instructions, Target
-from intakt.intake.submit import Submission, submitting
+from intakt.intake.submit import Submission
 from intakt.ledger import catalog, journal, pairing
+from intakt.privacy.submission import submitting
 from intakt.queue import jobs, waiting
 from intakt.queue.progress import Progress
 from intakt.runtime import attend
@@ -72,7 +73,7 @@ class Load:
         adapter: Adapter = registry.create("adapter", self._adapter_name)
         self._declared = dict(adapter.datasets(self._into or None, request.options))
         self._together = request.together or adapter.together
-        self._has_one_input = False
+        self._has_one_input, self._tells_age = False, adapter.tells_age
         self._attended = request.dry_run or not request.queue
         _ = site.config  # one that is broken is refused before any work
         if request.mode not in (None, "append", "upsert", "snapshot"):
@@ -90,7 +91,7 @@ class Load:
             stack.enter_context(feeds.turn_at(db, self._tenant, feed_name))
             store = stack.enter_context(rehearsing(db, self._site.store)) if request.dry_run else self._site.store
             pairing.refuse_mismatch(db)
-            datasets = self.instructions(db).datasets  # a request that cannot work leaves no trace
+            self._first = self.instructions(db)  # a request that cannot work leaves no trace
             feed = feeds.feed_named(db, catalog.tenant_named(db, self._tenant), feed_name)
             jobs.abandon_interrupted(db, feed)
             run = feeds.start_run(db, feed.tenant, "load")
@@ -98,7 +99,7 @@ class Load:
             for group in groups:
                 report = self._load(db, store, feed, run, group)
                 if group is groups[-1] and not (request.dry_run or request.queue):
-                    report.notices += attend.run_steps(db, store, feed.tenant, datasets, self._progress)
+                    report.notices += attend.run_steps(db, store, feed.tenant, self._first.datasets, self._progress)
                 if not request.dry_run and (group is groups[-1] or journal.is_copy_due(db)):
                     report.notices += journal.copy_after_commit(db)
                 yield report
@@ -106,7 +107,7 @@ class Load:
     def _load(self, db: Connection, store: Store, feed: feeds.Feed, run: int, group: Sequence[Input]) -> LoadReport:
         file = ", ".join(one.label for one in group)
         try:
-            with translate_errors(), submitting(db, store, feed) as submission:
+            with translate_errors(), submitting(db, store, feed, self._first.specs) as submission:
                 offers = [self._offer(one, submission) for one in group]
                 instructions = self.instructions(db)
                 if group[0].has_records and instructions.mode != "append":  # a program's word is always its latest
@@ -117,7 +118,7 @@ class Load:
                 raise
             return LoadReport(file=file, status="failed", error=str(error))
         names = dict(zip(receipt.deliveries, (offer.name for offer in offers), strict=True))
-        notices = [
+        notices = [*receipt.notices] + [
             f"the same bytes came before as {first.name}"
             for id_, first in receipt.duplicates.items()
             if first.name != names[id_]
@@ -168,7 +169,7 @@ class Load:
             place=place,
             origin="by_hand",
             is_alone=self._has_one_input,
-            modified=one.modified,
+            modified=one.modified if self._tells_age or not self._has_one_input else None,
             charset=one.encoding,
         )
 

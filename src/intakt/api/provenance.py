@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import msgspec
@@ -34,6 +33,8 @@ class Provenance(Revision):
     place: str | None = None
     """The position in the format's own words, such as "line 12"."""
     original: str | None = None
+    redacted_sha256: str | None = None
+    """If values were taken out of the file: the hash of what is left."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,22 +109,27 @@ def _with_original(db: Connection, store: Store, revision: Revision) -> Provenan
     if revision.delivery is None or revision.position is None:
         return Provenance(**vars(revision))
     raw = RawFile(db, store, revision.delivery)
-    place, original = raw.format.describe(revision.position), raw.row(revision.position)
-    return Provenance(**vars(revision), sha256=raw.sha256, place=place, original=original)
+    original, place = raw.row(revision.position), raw.format.describe(revision.position)
+    return Provenance(
+        **vars(revision), sha256=raw.sha256, place=place, original=original, redacted_sha256=raw.redacted_sha256
+    )
 
 
 class RawFile:
     """A delivery that has been parsed, read as it was then."""
 
     def __init__(self, db: Connection, store: Store, delivery: int) -> None:
-        from intakt.formats.base import Content, Format
+        from intakt.formats.archived import opened
+        from intakt.formats.base import Format
 
-        tenant, self._name, self.sha256, stored = SQL.run(db, "delivery", delivery=delivery).fetchall()[0]
+        tenant, self._name, self.sha256, stored, dataset = SQL.run(db, "delivery", delivery=delivery).fetchall()[0]
         if stored is None:
             raise IntaktError(f"delivery {delivery} was never written, so its rows have no positions. Download it.")
         self.options = msgspec.convert(stored, Options)
-        self.format: Format = registry.create("format", self.options.format or "")
-        self._content = Content(partial(Archive(store, tenant).open, self.sha256))
+        archive = Archive(store, tenant)
+        self._content, stand_in = opened(archive, self.sha256, dataset)
+        self.format: Format = stand_in or registry.create("format", self.options.format or "")
+        self.redacted_sha256 = found.sha256 if (found := archive.redaction(self.sha256)) else None
 
     def row(self, position: int) -> str | None:
         from intakt.schema.reading import Reading

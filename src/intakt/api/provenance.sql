@@ -1,5 +1,7 @@
 -- name: delivery
-select t.name, d.name, d.sha256, intakt_ledger.document(d.options_id) from intakt_ledger.deliveries d
+select t.name, d.name, d.sha256, intakt_ledger.document(d.options_id),
+       split_part(d.selection, ' ', 2)
+from intakt_ledger.deliveries d
 join intakt_ledger.feeds f on f.id = d.feed_id join intakt_ledger.tenants t on t.id = f.tenant_id
 where d.id = %(delivery)s;
 

@@ -11,7 +11,9 @@ from intakt.api.amendments import Amendments, ReplayReport
 from intakt.api.site import AnyPath, AtSite
 from intakt.errors import UsageError
 from intakt.ledger import catalog
+from intakt.ledger.catalog import Tenant
 from intakt.ledger.edits import own_feed
+from intakt.ledger.entries import RedactionEntry
 from intakt.ledger.query import with_exact_json
 from intakt.queue.progress import Progress, silent
 from intakt.replay.selection import Selection
@@ -134,6 +136,7 @@ class ReplayApi(AtSite):
     def rebuild(self, *, instance: str | None = None, on_progress: Progress | None = None) -> RebuildReport:
         """Bring an empty or restored database up to its archive. If it is interrupted, call it again."""
         from intakt.lifecycle.erasure import Erasure
+        from intakt.privacy.redaction import Redaction
         from intakt.replay.rebuild import Rebuild
 
         with self._site.session() as db:
@@ -141,7 +144,10 @@ class ReplayApi(AtSite):
             def erase(tenant: str) -> None:
                 Erasure(db, self._site.store, tenant).repeat_in_database()
 
-            return Rebuild(db, self._site.store, erase, on_progress or silent).run(instance)
+            def redact(is_restored: bool, tenant: Tenant, entry: RedactionEntry) -> None:
+                Redaction(db, self._site.store, tenant, entry).repeat(is_restored=is_restored)
+
+            return Rebuild(db, self._site.store, erase, redact, on_progress or silent).run(instance)
 
 
 def _ids(given: int | Sequence[int] | None) -> list[int] | None:

@@ -2,6 +2,8 @@
 
 A file is stored whole as `SHA256.zst`. One that an archived file is the beginning of, such as a log that grew, is
 stored as `SHA256.tail`: a line with the hash and size of that earlier file, and then the rest, compressed.
+One that values were taken out of is `SHA256.redacted`: a line that describes what is left, and then that, compressed.
+It keeps the name of its original, so those bytes stay known.
 """
 
 import hashlib
@@ -14,6 +16,8 @@ from itertools import chain
 from typing import IO, Any, NamedTuple
 from urllib.parse import unquote
 
+import msgspec
+
 from intakt.archive.store import Store
 from intakt.errors import InputError, IntaktError
 from intakt.limits import MIB
@@ -22,7 +26,8 @@ from intakt.zstd import CompressionParameter, ZstdCompressor, ZstdError, ZstdFil
 COMPRESSION_LEVEL = 1  # level 3 takes twice as long for 2% less on CSV
 COMPRESSION_THREADS = min(2, CompressionParameter.nb_workers.bounds()[1])
 AREAS = RAW, JOURNAL, STAGING = "raw", "journal", "staging"
-RAW_SUFFIXES = WHOLE, TAIL = "zst", "tail"
+RAW_SUFFIXES = WHOLE, TAIL, REDACTED = "zst", "tail", "redacted"
+PREPARED = "prepared"  # a redacted file that takes the place of its original once its journal entry has committed
 SET_ASIDE = ".swept"  # ends the key of a file that a sweep is about to delete
 MOST_PIECES = 64  # reading a file opens no more objects than this, and each of them twice
 _TAIL_LINE = re.compile(rb"after ([0-9a-f]{64}) ([0-9]+)\n")
@@ -33,6 +38,15 @@ class Base(NamedTuple):
 
     sha256: str
     size: int
+
+
+class Redaction(msgspec.Struct, frozen=True):
+    """What the archive has in place of a file. This is a stored format."""
+
+    sha256: str
+    size: int
+    is_stand_in: bool
+    """Whether it has the rows as they were read, since the file could not be edited in its own format."""
 
 
 @dataclass(frozen=True)
@@ -52,12 +66,12 @@ class Archive:
     def has(self, sha256: str) -> bool:
         """Whether all of its pieces are there. A sweep may take them unless a delivery refers to the file."""
         if not self.store.exists(self.raw_key(sha256, TAIL)):
-            return self.store.exists(self.raw_key(sha256))
+            return self.store.exists(self.raw_key(sha256)) or self.store.exists(self.raw_key(sha256, REDACTED))
         return self._intact_bases(sha256) is not None
 
     def keep(self, sha256: str, content: Iterable[bytes]) -> None:
-        """Store the content whole, unless it is. It must hash to `sha256`."""
-        if not self.store.exists(self.raw_key(sha256)):
+        """Store the content whole, unless it is stored or was redacted. It must hash to `sha256`."""
+        if not any(self.store.exists(self.raw_key(sha256, suffix)) for suffix in (WHOLE, REDACTED)):
             self.store.put(self.raw_key(sha256), _compressed(content, sha256))
 
     def keep_grown(self, sha256: str, content: Iterable[bytes], size: int, base: Base) -> None:
@@ -70,19 +84,40 @@ class Archive:
             self.store.put(self.raw_key(sha256, TAIL), chain([line], _compressed(content, sha256, start.size)))
 
     def open(self, sha256: str) -> IO[bytes]:
-        """The plain content. Reading it to the end checks it against its hash."""
-        chunks = self._checked_chunks(sha256)
-        next(chunks)  # so that a missing file fails here
-        return io.BufferedReader(_ChunkReader(chunks), MIB)
+        """The plain content, or what is left of it. Reading it to the end checks it against its hash."""
+        return _reader(self._checked_chunks(sha256, RAW_SUFFIXES))
+
+    def redaction(self, sha256: str) -> Redaction | None:
+        with suppress(FileNotFoundError), self.store.open(key := self.raw_key(sha256, REDACTED)) as stored:
+            return _redaction_in(stored, key)
+        return None
+
+    def open_redacted(self, sha256: str) -> IO[bytes]:
+        """What is left, even if the original is not yet deleted."""
+        return _reader(self._checked_chunks(sha256, (REDACTED,)))
+
+    def keep_redacted(self, sha256: str, redaction: Redaction, content: Iterable[bytes], suffix: str) -> None:
+        line = msgspec.json.encode(redaction) + b"\n"
+        self.store.put(self.raw_key(sha256, suffix), chain([line], _compressed(content, redaction.sha256)))
+
+    def original_keys(self, sha256: str) -> list[str]:
+        return [self.raw_key(sha256, suffix) for suffix in (WHOLE, TAIL)]
+
+    def base_of(self, sha256: str) -> str | None:
+        """The file that this one is stored as a tail of."""
+        with suppress(FileNotFoundError), self.store.open(self.raw_key(sha256, TAIL)) as stored:
+            return line[1].decode() if (line := _TAIL_LINE.fullmatch(stored.readline(100))) else None
+        return None
 
     def hashes(self) -> set[str]:
         """Those of the raw files that are stored."""
         return {hash_in(key) for key in self.store.keys(self.key(RAW)) if is_raw_file(unswept(key))}
 
-    def _checked_chunks(self, sha256: str) -> Generator[bytes, None, None]:
+    def _checked_chunks(self, sha256: str, suffixes: Iterable[str] = (WHOLE, TAIL)) -> Generator[bytes, None, None]:
         digest = hashlib.sha256()
-        key, last, base = self._open_piece(sha256)
+        key, last, base = self._open_piece(sha256, suffixes)
         with last:
+            sha256 = _redaction_in(last, key).sha256 if unswept(key).endswith(REDACTED) else sha256
             earlier = [*self._bases(base.sha256), base] if base else []
             yield b""
             for each in earlier:
@@ -113,10 +148,11 @@ class Archive:
                 raise
             return None
 
-    def _open_piece(self, sha256: str) -> tuple[str, IO[bytes], Base | None]:
+    def _open_piece(self, sha256: str, suffixes: Iterable[str] = (WHOLE, TAIL)) -> tuple[str, IO[bytes], Base | None]:
         """Its key, its compressed bytes, and what they follow."""
-        keys = [self.raw_key(sha256, suffix) for suffix in RAW_SUFFIXES]
-        for key in chain(keys, self._set_aside(sha256), keys):  # a sweep may be putting it back
+        keys = [self.raw_key(sha256, suffix) for suffix in suffixes]
+        aside = (key for key in self._set_aside(sha256) if unswept(key) in keys)
+        for key in chain(keys, aside, keys):  # a sweep may be putting it back
             with suppress(FileNotFoundError):
                 packed = self.store.open(key)
                 if not unswept(key).endswith(TAIL):
@@ -202,6 +238,18 @@ def _unpacked(packed: IO[bytes], key: str, digest: "hashlib._Hash", sha256: str)
         raise _damaged(key) from None
     if digest.hexdigest() != sha256:
         raise _damaged(key)
+
+
+def _reader(chunks: Generator[bytes, None, None]) -> IO[bytes]:
+    next(chunks)  # so that a missing file fails here
+    return io.BufferedReader(_ChunkReader(chunks), MIB)
+
+
+def _redaction_in(stored: IO[bytes], key: str) -> Redaction:
+    try:
+        return msgspec.json.decode(stored.readline(1000), type=Redaction)
+    except msgspec.DecodeError:
+        raise _damaged(key) from None
 
 
 def _damaged(key: str) -> IntaktError:

@@ -14,6 +14,7 @@ from obstore.exceptions import BaseError
 from obstore.store import GCSStore, S3Store
 
 from intakt import environment
+from intakt.archive import versions
 from intakt.archive.store import Entry, Store
 from intakt.errors import UnavailableError, UsageError
 from intakt.limits import MIB
@@ -103,6 +104,11 @@ class BucketStore(Store):
     def signed_put(self, key: str, life: timedelta) -> str:
         with self._failures():
             return sign(self._signer, "PUT", self._prefix + key, life)
+
+    def delete_versions(self, prefixes: Iterable[str]) -> str | None:
+        if not isinstance(self._client, S3Store):
+            return versions.IN_GOOGLE_CLOUD
+        return versions.delete_old_versions(self._name, (self._prefix + prefix for prefix in prefixes))
 
     @cached_property
     def _signer(self) -> S3Store | GCSStore:

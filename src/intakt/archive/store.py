@@ -78,6 +78,10 @@ class Store(ABC):
         """A URL at which anyone may PUT this one object, if the store has such."""
         return None
 
+    def delete_versions(self, prefixes: Iterable[str]) -> str | None:
+        """Delete what the store keeps of replaced and deleted objects whose keys start so, or return why it cannot."""
+        return None
+
 
 class DiskStore(Store):
     def __init__(self, root: Path, *, private: bool = True) -> None:

@@ -15,7 +15,7 @@ from intakt.errors import IntaktError, UnexpectedError, UsageError
 from intakt.release import VERSION
 
 FAILED, WRONG_USAGE, INTERRUPTED = 1, 2, 130
-COMMAND_MODULES = "load read batches trace schema replay run compare pipeline operate serve demo export database"
+COMMAND_MODULES = "load read batches trace schema replay run compare pipeline operate serve demo export forget database"
 
 
 def build_parser(command: str | None = None) -> argparse.ArgumentParser:

@@ -6,12 +6,13 @@ from functools import partial
 
 from intakt.api.client import Intakt
 from intakt.api.schemas import Schema, SchemaChangeReport
+from intakt.cli import forget
 from intakt.cli.command import Commands, add_command, confirm
 from intakt.cli.output import print_json, print_table, say, skip_line
 from intakt.errors import UsageError
 
 SKIP_LINES = 10
-ACTIONS = ("yaml", "rename", "retype", "key", "source_renamed", "drop_column", "drop")
+ACTIONS = ("yaml", "rename", "retype", "key", "source_renamed", "drop_column", "apply_masks", "drop")
 RETYPING_OPTIONS = ("decimal", "date_order", "two_digit_years_from", "timezone")
 
 
@@ -25,7 +26,9 @@ def register(commands: Commands) -> None:
     add("--key", metavar="COL,COL", help="change the key ('' for none); the history stays")
     add("--source-renamed", nargs=2, metavar=("COLUMN", "FIELD"), help="the source has a new name for a column's field")
     add("--drop-column", metavar="COLUMN", help="drop a column, and leave its field out from now on")
+    add("--apply-masks", action="store_true", help="give the records, history and raw files the declared masks")
     add("--drop", action="store_true", help="drop the dataset and its history; its raw files stay")
+    parser.add_argument("--with-files", action="store_true", help="with --drop, remove its raw files too")
     parser.add_argument("--mode", choices=["append", "upsert", "snapshot"], help="with --key, the new mode")
     for option in RETYPING_OPTIONS:
         parser.add_argument(f"--{option.replace('_', '-')}", help="with --retype, as for `intakt load`")
@@ -47,13 +50,17 @@ def adopt(intakt: Intakt, arguments: argparse.Namespace) -> None:
         say(f"  {notice}")
 
 
-def schema(intakt: Intakt, arguments: argparse.Namespace) -> None:
+def schema(intakt: Intakt, arguments: argparse.Namespace) -> int | None:
     """Show a dataset's schema, or mend it."""
     name, options = arguments.dataset, {option: getattr(arguments, option) for option in RETYPING_OPTIONS}
     if arguments.mode and arguments.key is None:
         raise UsageError("--mode goes with --key. Give the key too, even if it stays the same.")
     if (arguments.drop_history or any(options.values())) and not arguments.retype:
         raise UsageError("--drop-history and the reading options go with --retype. Give that too, or leave them out.")
+    if arguments.with_files and not arguments.drop:
+        raise UsageError("--with-files goes with --drop. Give that too, or leave it out.")
+    if name and (arguments.with_files or arguments.apply_masks):
+        return (forget.apply_masks if arguments.apply_masks else forget.drop_with_files)(intakt, arguments)
     if name is None:
         if any(getattr(arguments, action) not in (None, False) for action in ACTIONS):
             raise UsageError("name the dataset: `intakt schema DATASET ...`.")
@@ -78,6 +85,7 @@ def schema(intakt: Intakt, arguments: argparse.Namespace) -> None:
         _change(partial(intakt.drop_dataset, name), arguments)
     else:
         _show(intakt.schema(name), arguments.json)
+    return None
 
 
 def _list(schemas: list[Schema], json: bool) -> None:

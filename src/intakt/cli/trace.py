@@ -68,4 +68,8 @@ def _explained(found: Provenance) -> str:
     if found.file is None or found.position is None:
         return "\n".join(lines)
     lines += [f"file      {inert(found.file)}, {found.place}", f"sha256    {found.sha256}"]
+    if found.redacted_sha256:
+        lines.append(
+            f"redacted  values were taken out of this file; what is left has the sha256 {found.redacted_sha256}"
+        )
     return "\n".join([*lines, f"original  {inert(found.original or '')}"])

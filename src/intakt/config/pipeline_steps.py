@@ -179,6 +179,7 @@ def _suitable(name: str, spec: DatasetSpec) -> DatasetSpec:
         "a version column": spec.version,
         "batches": spec.batched,
         "partitions": spec.partition,
+        "a mask, which belongs under its source's `columns`": spec.masks,
         f"{FEED} in its key": FEED in (spec.key or ()),
         "`new_fields`, `ignore` or `record_len`": spec.new_fields != "evolve" or spec.ignore or spec.record_len,
         "a column with a source, path or constant": any(c.is_derived or c.source for c in spec.columns.values()),

@@ -32,7 +32,7 @@ class Database:
     def connect(self) -> Connection:
         """A session in autocommit mode, on a database in the current format."""
         db = self._open()
-        db.archive = self.archive
+        db.archive, db.home = self.archive, self.home
         try:
             if db.info.server_version < OLDEST_SERVER:
                 raise IntaktError("this PostgreSQL is older than 15. Point INTAKT_DATABASE_URL at 15 or newer.")

@@ -725,6 +725,50 @@ create table intakt_ledger.erasures (
 create unique index one_unfinished_erasure_a_tenant on intakt_ledger.erasures (tenant) where finished_at is null;
 
 
+-- == Masks and forgotten subjects ==
+
+-- Each tenant that has a masked or forgotten value knows the key by this, so that another key is refused.
+create table intakt_ledger.mask_keys (
+    tenant_id integer primary key references intakt_ledger.tenants,
+    fingerprint text not null
+);
+
+-- The record of each request to forget a subject. It holds the columns that named them, and never the values.
+create table intakt_ledger.forgotten (
+    id uuid primary key,
+    tenant_id integer not null references intakt_ledger.tenants,
+    dataset text not null,
+    fields text[] not null,
+    -- The keyed hash of those values, until the request is lifted.
+    digest text,
+    -- Which datasets refer to which.
+    links json not null,
+    requested_at timestamptz not null,
+    requested_by text not null,
+    lifted_at timestamptz,
+    lifted_by text
+);
+create index on intakt_ledger.forgotten (tenant_id) where lifted_at is null;
+
+-- The keyed hashes by which later rows are known as a forgotten subject's.
+create table intakt_ledger.forgotten_values (
+    subject_id uuid not null references intakt_ledger.forgotten,
+    dataset text not null,
+    fields text[] not null,
+    -- False for the key of a record that is the subject's only until a row gives it to another.
+    is_firm boolean not null,
+    digest text not null,
+    primary key (subject_id, dataset, fields, is_firm, digest)
+);
+
+-- Redactions that have committed, and have yet to be carried through the archive.
+create table intakt_ledger.redactions (
+    id uuid primary key,
+    tenant_id integer not null references intakt_ledger.tenants,
+    entry json not null
+);
+
+
 -- == Batches ==
 
 -- Intakt's clock, by which batches open and close. It is the database's, so that all processes agree.

@@ -38,6 +38,7 @@ class Receipt:
     deliveries: list[int]
     duplicates: dict[int, Original]
     """For each delivery that is a duplicate, the one that it repeats."""
+    notices: Sequence[str] = ()
 
 
 class _Place(NamedTuple):

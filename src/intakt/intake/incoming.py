@@ -63,10 +63,14 @@ class Incoming:
                 beside.start(meanwhile)
                 yield from _first_bytes(_plain_chunks(self._file, self._limit), self.size)
 
-            if self._base and self._base.size >= SMALLEST_BASE:
-                archive.keep_grown(self.sha256, content(), self.size, self._base)
-            else:
-                archive.keep(self.sha256, content())
+            self.keep_content(archive, content())
+
+    def keep_content(self, archive: Archive, content: Iterator[bytes]) -> None:
+        """From a copy, once the file may be closed."""
+        if self._base and self._base.size >= SMALLEST_BASE:
+            archive.keep_grown(self.sha256, content, self.size, self._base)
+        else:
+            archive.keep(self.sha256, content)
 
 
 def _plain_chunks(file: IO[bytes], limit: int) -> Iterator[bytes]:

@@ -7,12 +7,10 @@ from msgspec.structs import replace
 from intakt.formats.segment.columns import message_columns
 from intakt.formats.segment.file import SUFFIX as SEGMENT_SUFFIX
 from intakt.ledger.derived import PIPELINES
-from intakt.schema.options import Options
+from intakt.schema.options import SELECTING, Options
 from intakt.schema.spec import DatasetSpec, Mode
 
 DEFAULT_ADAPTER, ENTRIES, REPLICA = "fields", "entries", "replica"
-# Options that pick out a part of the bytes. Another part of a known file is no duplicate.
-SELECTING = ("member", "protobuf_message_type", "records_path", "sheet", "xml_record_element")
 
 
 class Target(Struct, frozen=True):
@@ -61,6 +59,10 @@ class Instructions(Struct, kw_only=True, frozen=True, omit_defaults=True):
     def datasets(self) -> list[str]:
         return [target.dataset for target in self.targets.values()]
 
+    @property
+    def specs(self) -> list[DatasetSpec]:
+        return [target.spec for target in self.targets.values()]
+
     def reading(self, delivery_name: str, options: Options) -> Options:
         """The options to read a delivery with. A segment is also told what its datasets ask of it."""
         if self.adapter != DEFAULT_ADAPTER and options.partition_folders is None:  # it knows its own fields
@@ -69,8 +71,7 @@ class Instructions(Struct, kw_only=True, frozen=True, omit_defaults=True):
         options = replace(options, lists_fields=is_partial and self.adapter == DEFAULT_ADAPTER)
         if not (options.format == "segment" or delivery_name.endswith(SEGMENT_SUFFIX)):
             return options
-        specs = [target.spec for target in self.targets.values()]
-        return replace(options, message_columns=message_columns(specs, with_types=bool(options.change_events)))
+        return replace(options, message_columns=message_columns(self.specs, with_types=bool(options.change_events)))
 
     @property
     def selection(self) -> str:

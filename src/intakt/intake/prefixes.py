@@ -32,7 +32,8 @@ def seam(archive: Archive, shorter: Archived, longer: Archived) -> Seam | None:
     """None unless the longer file starts with all of the shorter."""
     if not 0 < shorter.size < longer.size:
         return None
-    if shorter.size > LONG_BYTES and _open_differently(archive, shorter.sha256, longer.sha256):
+    is_long = shorter.size > LONG_BYTES and not archive.redaction(shorter.sha256)
+    if is_long and _open_differently(archive, shorter.sha256, longer.sha256):
         return None
     digest, last, left = hashlib.sha256(), b"", shorter.size
     try:

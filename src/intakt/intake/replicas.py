@@ -1,18 +1,20 @@
 """What is particular to a replica's feed: each delivery names its datasets, and none may be left out."""
 
+from collections.abc import Mapping
 from typing import IO
 
 from msgspec.structs import replace
 
-from intakt.db.statements import Connection
+from intakt.db.statements import Connection, Statements
 from intakt.formats.replica.file import POSITION, read_head
 from intakt.intake import cursors, deliveries
 from intakt.intake.feeds import Feed
 from intakt.intake.instructions import Instructions, Target
 from intakt.ledger import catalog
-from intakt.schema.names import NAME_BYTES, shortened
-from intakt.schema.spec import DatasetSpec
+from intakt.schema.names import NAME_BYTES, dataset_name, shortened
+from intakt.schema.spec import Column, DatasetSpec
 
+SQL = Statements(__file__)
 INTO = "into"
 """The cursor that has the schema which the feed writes."""
 
@@ -27,13 +29,21 @@ def name_in(into: str, table: str) -> str:
     return shortened(table, NAME_BYTES - len(into.encode()) - 1)
 
 
-def with_targets(db: Connection, instructions: Instructions, file: IO[bytes]) -> Instructions:
-    """The feed's instructions, with the datasets of one delivery. The file itself describes them."""
+def with_targets(
+    db: Connection, instructions: Instructions, file: IO[bytes], declared: Mapping[str, DatasetSpec] | None = None
+) -> Instructions:
+    """The feed's instructions, with the datasets of one delivery. The file describes them, but for their masks."""
     assert instructions.into
-    targets = {
-        section.table.name: Target(dataset_of(db, instructions.into, section.table.name), DatasetSpec(), "upsert")
-        for section in read_head(file).sections
-    }
+    targets, stored = {}, dict(SQL.run(db, "masked").fetchall())
+    for table in (section.table.name for section in read_head(file).sections):
+        name = dataset_of(db, instructions.into, table)
+        own = (declared or {}).get(
+            dataset_name(f"{instructions.into}.{name_in(instructions.into, table)}"), DatasetSpec()
+        )
+        masks = {column: each["mask"] for column, each in stored.get(name, {}).items()} | own.masks
+        targets[table] = Target(
+            name, DatasetSpec(columns={column: Column(mask=mask) for column, mask in masks.items()}), "upsert"
+        )
     return replace(instructions, targets=targets)
 
 

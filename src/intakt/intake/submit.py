@@ -12,14 +12,16 @@ from intakt.intake.deliveries import Receipt
 from intakt.intake.feeds import Feed
 from intakt.intake.incoming import Incoming, Offer
 from intakt.intake.instructions import Instructions
-from intakt.ledger import tenant_lock
 from intakt.schema.names import storable
 
 SQL = Statements(__file__)
 
 
 class Submission:
-    """First `store` each file. Then `deliver` them inside `transaction`, with whatever must commit beside them."""
+    """First `store` each file. Then `deliver` them inside `transaction`, with whatever must commit beside them.
+
+    `privacy.submission.submitting` gives one.
+    """
 
     def __init__(self, db: Connection, store: Store, feed: Feed) -> None:
         self._db, self._feed = db, feed
@@ -39,10 +41,17 @@ class Submission:
         names = {"name": name, "former_name": former_name and storable(former_name)}
         namesakes = [Base(*row) for row in SQL.run(self._db, "namesakes", feed=feed.id, **names)]
         incoming = Incoming(file, max_unpacked_bytes, namesakes)
-        is_delivered = SQL.value(self._db, "is_delivered", tenant=feed.tenant.id, sha256=incoming.sha256)
+        self._keep(incoming, meanwhile)
+        return Offer(name, incoming.sha256, incoming.size, renamed_from=former_name)
+
+    def keep(self, sha256: str, content: bytes) -> None:
+        """As `store`, for bytes that can be no longer self of an earlier file."""
+        self.archive.keep(sha256, [content])
+
+    def _keep(self, incoming: Incoming, meanwhile: Callable[[], object]) -> None:
+        is_delivered = SQL.value(self._db, "is_delivered", tenant=self._feed.tenant.id, sha256=incoming.sha256)
         if not (is_delivered and self.archive.has(incoming.sha256)):
             incoming.keep_in(self.archive, meanwhile)
-        return Offer(name, incoming.sha256, incoming.size, renamed_from=former_name)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -54,10 +63,3 @@ class Submission:
     def deliver(self, run: int, offers: Sequence[Offer], instructions: Instructions, *, attended: bool) -> Receipt:
         """Make one job of stored files that make sense only together, which is most often one file."""
         return deliveries.receive(self._db, self.archive, self._feed, run, offers, instructions, attended=attended)
-
-
-@contextmanager
-def submitting(db: Connection, store: Store, feed: Feed) -> Iterator[Submission]:
-    """No sweep or erasure touches the tenant's files meanwhile, so stored bytes are still there at the commit."""
-    with tenant_lock.delivering(db, feed.tenant):
-        yield Submission(db, store, feed)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
 
 import polars as pl
 from msgspec.structs import replace
@@ -9,13 +10,14 @@ from psycopg import sql
 
 from intakt.db.statements import Connection, Statements, names
 from intakt.errors import SchemaError
-from intakt.ledger import stored_values, tables
+from intakt.ledger import mask_key, stored_values, tables
 from intakt.ledger.catalog import Table
 from intakt.ledger.entries import SchemaEntry
 from intakt.ledger.row_files import RowFile
 from intakt.ledger.sender import Sender
 from intakt.schema import jsontext
 from intakt.schema.cast import cast, comparable
+from intakt.schema.masks import NewMasks
 from intakt.schema.options import Style
 from intakt.schema.types import QUOTED, UNTYPED
 
@@ -36,6 +38,8 @@ class ConvertedRows:
         before, after = old.dataset.types, new.dataset.types
         self._changed = [name for name in after if before.get(name, after[name]) != after[name] or name == change.to]
         self._changed *= not new.dataset.replica_of  # PostgreSQL converts its values, and their hashes need not follow
+        self._masks = NewMasks(old.dataset, new.dataset, partial(mask_key.required, db))
+        self._changed += [name for name in self._masks.columns if name not in self._changed]
         self._has_new_hashes = bool(self._changed or before.keys() - after.keys())
         self._unfit: dict[str, tuple[int, dict[str, None]]] = {}
         leaves = tables.leaves(db, old)
@@ -69,7 +73,9 @@ class ConvertedRows:
     def _converted(self, relation: sql.Identifier) -> Iterator[pl.DataFrame]:
         rows, beside = SQL.compose("placed", relation=relation), ["_table", "_place", "_delivery", "_write_id"]
         for old in stored_values.frames(self._db, rows, self._old.dataset.types, beside):
-            values = old.with_columns(self._values(old, name).alias(name) for name in self._changed)
+            values = old.with_columns(
+                self._masks.applied(name, self._values(old, name)).alias(name) for name in self._changed
+            )
             yield stored_values.hashed(values, self._new.dataset.types)
 
     def _values(self, old: pl.DataFrame, name: str) -> pl.Series:

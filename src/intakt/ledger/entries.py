@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from intakt.ledger.counts import Counts
 from intakt.schema.dataset import Dataset
 from intakt.schema.options import Style
+from intakt.schema.spec import Mask
 
 
 class Entry(Struct, kw_only=True, frozen=True):
@@ -112,6 +113,88 @@ class RebuildEntry(Entry, kw_only=True, frozen=True, omit_defaults=True):
     through: int
     """The last of the parent's entries that it has."""
     left_behind: int | None = None
+
+
+class KeyEntry(Entry, kw_only=True, frozen=True):
+    """The tenant's first use of the key of masks."""
+
+    KIND = "key"
+    fingerprint: str
+
+
+class Rule(Struct, frozen=True):
+    """Fields by whose values a row is known as a forgotten subject's."""
+
+    dataset: str
+    fields: tuple[str, ...]
+    is_firm: bool = True
+    """False for the key of a record that is the subject's only until a row gives it to another."""
+
+
+class Link(Struct, frozen=True):
+    """Fields of one dataset that name a record of another."""
+
+    dataset: str
+    fields: tuple[str, ...]
+    to: str
+    to_fields: tuple[str, ...]
+
+
+class Subject(Struct, kw_only=True, frozen=True):
+    id: str
+    dataset: str
+    fields: tuple[str, ...]
+    digest: str
+    links: list[Link]
+
+
+class ForgottenEntry(Entry, kw_only=True, frozen=True, omit_defaults=True):
+    """A change to what is kept of forgotten subjects. It has keyed hashes, and no value."""
+
+    KIND = "forgotten"
+    at: datetime
+    by: str = ""
+    subjects: list[Subject] = field(default_factory=list)
+    values: list[tuple[str, Rule, str]] = field(default_factory=list)
+    """Each with its subject's id."""
+    released: list[tuple[Rule, str]] = field(default_factory=list)
+    lifted: list[str] = field(default_factory=list)
+
+
+class RemovedRows(Struct, frozen=True):
+    """Rows of a delivery, as it was read by the writes from the id `since` and before `until`."""
+
+    delivery: int
+    since: int
+    until: int | None
+    positions: list[int]
+    blanked: list[int] = []
+    """Unreadable ones. They stay skips, with no text."""
+
+
+class RedactionEntry(Entry, kw_only=True, frozen=True, omit_defaults=True):
+    """Values left the archive. One with an `id` changes what is stored, and comes again once it `is_finished`."""
+
+    KIND = "redaction"
+    cause: Literal["arrival", "forget", "mask", "drop"]
+    files: dict[str, str]
+    """The hash of what is left of each, by that of its original."""
+    id: str = ""
+    is_finished: bool = False
+    datasets: list[str] = field(default_factory=list)
+    derived: list[str] = field(default_factory=list)
+    """Those of steps and pipelines, which are computed anew at every write."""
+    restated: list[str] = field(default_factory=list)
+    """Those whose other records may have rested on a removed row, and are written anew from a replay."""
+    rows: list[RemovedRows] = field(default_factory=list)
+    writes: list[int] | None = None
+    """The ids of the writes that lost a revision. None is all to its datasets."""
+    jobs: list[int] = field(default_factory=list)
+    """Their messages may quote a value, and are removed."""
+    ids: dict[str, list[int]] = field(default_factory=dict)
+    """By registry, the ids whose source ids are removed."""
+    masks: dict[str, dict[str, Mask]] = field(default_factory=dict)
+    """By dataset and field."""
 
 
 class WriteStamp(Struct, kw_only=True, frozen=True):

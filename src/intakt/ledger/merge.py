@@ -190,7 +190,7 @@ class Merge:
         self.end_set_aside()
         types = self._table.dataset.types
         if "_hash" not in self._table.identity and (
-            {"jsonb", "interval"} & {*types.values()} or self._table.native_types
+            {"jsonb", "interval"} & {*types.values()} or self._table.native_types or self._table.dataset.replica_of
         ):
             self._run("take_hashes", replayed=replayed.current, c_values=names(types, "c"), s_values=names(types, "s"))
 

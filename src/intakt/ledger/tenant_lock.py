@@ -1,4 +1,4 @@
-"""Keeps a tenant's work apart from what deletes its files: an erasure, or a sweep.
+"""Keeps a tenant's work apart from what deletes its files: an erasure, a redaction or a sweep.
 
 Whoever stores a file that a row will refer to shares the tenant's lock from before the file until the row's commit.
 """
@@ -20,6 +20,13 @@ SQL = Statements(__file__)
 def delivering(db: Connection, tenant: Tenant) -> Iterator[None]:
     """Hold this from before `Archive.keep` until the delivery has committed."""
     pairing.claim(db)
+    with reading(db, tenant):
+        yield
+
+
+@contextmanager
+def reading(db: Connection, tenant: Tenant) -> Iterator[None]:
+    """A job holds this throughout, so that it never writes what it read of a file before that was redacted."""
     _admit(db, tenant, "share")
     try:
         _refuse_if_erased(db, tenant)

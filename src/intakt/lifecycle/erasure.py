@@ -173,7 +173,9 @@ class Erasure:
             f"the table of {name} was dropped or renamed outside Intakt; if it was renamed, erase it yourself"
             for name, table in current.items()
             if not SQL.value(self._db, "stands", table=table)
-        ] + [
-            f"the materialized view {view} keeps its rows until you refresh it"
-            for (view,) in SQL.run(self._db, "materialized_views", tables=list(current.values()))
-        ]
+        ] + stale_views(self._db, tables)
+
+
+def stale_views(db: Connection, tables: list[Table]) -> list[str]:
+    views = SQL.run(db, "materialized_views", tables=[table.current.as_string(db) for table in tables])
+    return [f"the materialized view {view} keeps its rows until you refresh it" for (view,) in views]

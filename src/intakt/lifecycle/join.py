@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from intakt.archive.archive import JOURNAL, RAW, Archive, chunks_of, hash_in, is_raw_file, tenant_of
+from intakt.archive.archive import JOURNAL, RAW, REDACTED, Archive, chunks_of, hash_in, is_raw_file, tenant_of
 from intakt.archive.erasures import ERASURES, erasure_records, keep_record
 from intakt.archive.journal_files import entries_in, journal_files, mentioned_hashes
 from intakt.archive.marks import newest_marks
@@ -76,8 +76,13 @@ class Join:
     def _copy(self, other: Store, key: str) -> None:
         if is_raw_file(key):  # unpacked and packed again, so that it is checked before its original goes
             tenant, sha256 = _named(key)
-            with Archive(other, tenant).open(sha256) as plain:
-                Archive(self._store, tenant).keep(sha256, chunks_of(plain))
+            theirs, ours = Archive(other, tenant), Archive(self._store, tenant)
+            if not (redaction := theirs.redaction(sha256)):
+                with theirs.open(sha256) as plain:
+                    ours.keep(sha256, chunks_of(plain))
+            elif not ours.redaction(sha256):
+                with theirs.open_redacted(sha256) as plain:
+                    ours.keep_redacted(sha256, redaction, chunks_of(plain), REDACTED)
             return
         content = _content(other, key)
         if not self._store.exists(key):

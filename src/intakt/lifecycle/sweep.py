@@ -10,7 +10,7 @@ from uuid import uuid4
 import psycopg
 from psycopg.errors import LockNotAvailable
 
-from intakt.archive.archive import RAW, SET_ASIDE, hash_in, is_raw_file, tenant_of, unswept
+from intakt.archive.archive import RAW, SET_ASIDE, Archive, hash_in, is_raw_file, tenant_of, unswept
 from intakt.archive.journal_files import journal_files, mentioned_hashes
 from intakt.archive.store import Entry, Store
 from intakt.db.statements import Connection, Statements
@@ -21,7 +21,7 @@ SQL = Statements(__file__)
 GRACE = timedelta(days=7)
 FILES_AT_ONCE = 1000
 WAIT_SECONDS = 2  # the tenant's new loads queue behind a waiting sweep
-_SWEEPABLE = re.compile(rf"{RAW}/[^/]+/[0-9a-f]{{2}}/[0-9a-f]{{64}}\.(zst|tail|[^/]+\.skips\.jsonl)")
+_SWEEPABLE = re.compile(rf"{RAW}/[^/]+/[0-9a-f]{{2}}/[0-9a-f]{{64}}\.(zst|tail|redacted|[^/]+\.skips\.jsonl)")
 
 
 @dataclass
@@ -53,6 +53,14 @@ class Sweep:
         if not self._dry_run:
             self._store.delete(entry.key for entry in unfinished)
         self._note(unfinished)
+        return self._report
+
+    def of_tenant(self, tenant: str) -> SweepReport:
+        """For a caller that has the tenant alone, and has checked the pair."""
+        prefix = Archive(self._store, tenant).key(RAW)
+        self._cutoff = datetime.max.replace(tzinfo=UTC)
+        self._sweep(tenant, list(self._store.entries(prefix)))
+        self._store.delete(entry.key for entry in self._store.unfinished(prefix))
         return self._report
 
     def _sweep(self, tenant: str, files: list[Entry]) -> None:

@@ -14,7 +14,7 @@ from intakt.archive.archive import Archive
 from intakt.background import Background
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError
-from intakt.formats.base import Content
+from intakt.formats.archived import opened
 from intakt.formats.choose import choose_format
 from intakt.formats.partitions import with_partition_fields
 from intakt.intake.instructions import DEFAULT_ADAPTER, ENTRIES, Instructions, Target
@@ -194,9 +194,9 @@ class Extract:
             )
 
     def _formatted(self, delivery: Delivery, reading: Reading) -> Iterator[Batch]:
-        content = Content(partial(self._archive.open, delivery.sha256))
+        content, stand_in = opened(self._archive, delivery.sha256, self._instructions.datasets[0])
         reading.chose(encoding=reading.options.encoding or delivery.charset)
-        return choose_format(content, reading, self.adapter.format).read(content, reading)
+        return (stand_in or choose_format(content, reading, self.adapter.format)).read(content, reading)
 
     def _batches(self, parsed: Parsed, coverage: Coverage) -> Iterator[Batch]:
         reading = parsed.reading

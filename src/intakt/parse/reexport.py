@@ -85,6 +85,8 @@ def previous_export(db: Connection, archive: Archive, job: Job) -> Export | None
         or not SIZE_RATIOS[0] <= delivery.size / size <= SIZE_RATIOS[1]
     ):
         return None
+    if archive.redaction(sha256) or archive.redaction(delivery.sha256):
+        return None
     file = Earlier(Content(partial(archive.open, sha256)), options, size, counts.read, last_position)
     return Export(entry, previous.plans[target.dataset], file)
 

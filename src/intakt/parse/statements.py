@@ -26,7 +26,7 @@ _WRITE, _KEY, _VALUE = pl.col("write"), pl.col("key"), pl.col("value")
 class StatedKeys:
     """Those of one tenant's contributions to a dataset. Where the key includes the feed, only that feed's count."""
 
-    def __init__(self, db: Connection, tenant: Tenant, table: Table, feed: str) -> None:
+    def __init__(self, db: Connection, tenant: Tenant, table: Table, feed: str | None) -> None:
         self._db, self._is_versioned = db, bool(table.dataset.spec.version)
         self._name, self._version = table.name, table.dataset.spec.version
         self._is_keyless = not table.dataset.key
@@ -50,6 +50,15 @@ class StatedKeys:
 
     def forget(self, write_ids: Collection[int]) -> None:
         SQL.run(self._db, "forget", writes=list(write_ids), **self._scope)
+
+    def silent_on(self, hashes: pl.Series) -> set[int]:
+        """The write ids of the contributions that are known to state none of these keys."""
+        found, before = set[int](), 2**63 - 1
+        while page := SQL.run(self._db, "page", before=before, count=FIRST_PAGE, **self._scope).fetchall():
+            known, before = [(write, packed) for write, _, _, packed in page if packed is not None], page[-1][0]
+            stating = self._unpacked(known).filter(_KEY.is_in(hashes.implode()))["write"]
+            found |= {write for write, _ in known}.difference(stating)
+        return found
 
     def since_snapshot(self, write_id: int, ignored: Collection[int]) -> pl.Series | None:
         """The hashes of all keys that can have had a record just before this write. None if that is not known."""

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 
 import msgspec
@@ -14,18 +15,21 @@ from intakt.archive.store import Store
 from intakt.db.failures import translate_errors
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, MismatchError
-from intakt.ledger import entries, journal, journal_packs
+from intakt.ledger import catalog, entries, journal, journal_packs
 from intakt.ledger.catalog import Tenant
 from intakt.ledger.comparison import Comparison
-from intakt.ledger.entries import DeliveryEntry, Entry, RebuildEntry, RequestEntry, WriteEntry, decode
+from intakt.ledger.entries import DeliveryEntry, Entry, RebuildEntry, RedactionEntry, RequestEntry, WriteEntry, decode
 from intakt.queue.progress import Progress, silent
 from intakt.replay.amend import AmendmentEntry
 from intakt.replay.copies import Copies
+from intakt.replay.redacted import Redactions
 from intakt.replay.restore import Restorer, typed
 from intakt.transform.steps.overdue import queue_overdue
 
 SQL = Statements(__file__)
 PAGE = 1000
+Redact = Callable[[bool, Tenant, RedactionEntry], None]
+"""It is first told whether the database had entries of its own, as one from a backup has."""
 
 
 @dataclass(kw_only=True)
@@ -45,8 +49,11 @@ class RebuildReport:
 class Rebuild:
     """It reads the journal several times over, and never holds it in memory."""
 
-    def __init__(self, db: Connection, store: Store, erase: Callable[[str], None], progress: Progress = silent) -> None:
-        """`erase` takes a tenant's rows out of the database."""
+    def __init__(
+        self, db: Connection, store: Store, erase: Callable[[str], None], redact: Redact, progress: Progress = silent
+    ) -> None:
+        """`erase` takes a tenant's rows out of the database, and `redact` does what an entry of that kind says."""
+        self._redact, self._redactions, self._is_restored = redact, Redactions(), False
         self._db, self._store, self._erase, self._progress = db, store, erase, progress
         self._report = RebuildReport()
         self._erased: set[int] = set()
@@ -61,7 +68,9 @@ class Rebuild:
         self._erasures = _erasures_of(self._store, lineage)
         total, withdrawn = self._start(comparison)
         self._report.write = SQL.value(db, "latest_write")
-        through = self._catch_up(Restorer(db, self._store, withdrawn), total)
+        through = self._catch_up(
+            Restorer(db, self._store, withdrawn, partial(self._redact, self._is_restored), self._redactions), total
+        )
         if self._instance != comparison.instance:
             left_behind = self._copies.highest_id if self._report.stopped else 0
             link = RebuildEntry(parent=self._instance, ancestors=lineage, through=through, left_behind=left_behind)
@@ -83,7 +92,8 @@ class Rebuild:
         """Return the number of entries, and the deliveries that any of them withdraws."""
         db, total, shared, withdrawn = self._db, 0, 0, set[int]()
         highest, step_jobs, taken = Counter[str](), set(SQL.value(self._db, "step_jobs")), []
-        types: tuple[type[Entry], ...] = DeliveryEntry, RequestEntry, AmendmentEntry, WriteEntry
+        lacked: list[tuple[str, RedactionEntry]] = []
+        types: tuple[type[Entry], ...] = DeliveryEntry, RequestEntry, RedactionEntry, AmendmentEntry, WriteEntry
         for stored, is_shared in self._entries():
             total, shared = total + 1, shared + bool(is_shared)
             match entry := decode(stored.kind, stored.body, *types):
@@ -92,10 +102,14 @@ class Rebuild:
                 case RequestEntry():
                     highest |= Counter(jobs=entry.job)
                     taken += [entry.job] * (entry.job in step_jobs)
+                case RedactionEntry():
+                    self._redactions.note(stored, entry)
+                    lacked += [(stored.tenant, entry)] * bool(entry.rows and not entry.is_finished and not is_shared)
                 case WriteEntry():
                     highest |= Counter(writes=entry.write.id)
                     withdrawn.update(entry.withdrawn if isinstance(entry, AmendmentEntry) else ())
         self._check_history(comparison, shared)
+        self._is_restored = shared > 0
         finished = {id_ for id_, each in comparison.erasures().items() if each.finished_at}
         SQL.run(db, "start", jobs=taken)
         for erasure in self._erasures:
@@ -106,6 +120,10 @@ class Rebuild:
         # No later id may equal one in the archive, restored or not.
         ids = {name: highest[name] for name in ("runs", "deliveries", "jobs", "writes")}
         SQL.run(db, "reserve_ids", journal=self._copies.highest_id, **ids)
+        # The later writes are made without these rows, so the earlier ones must lose them first.
+        for tenant, redaction in lacked if self._is_restored else ():
+            with db.transaction():
+                self._redact(True, catalog.tenant_named(db, tenant), msgspec.structs.replace(redaction, derived=[]))
         return total, withdrawn
 
     def _check_history(self, comparison: Comparison, shared: int) -> None:
@@ -151,14 +169,17 @@ class Rebuild:
         if self._copies.is_contested(self._instance, stored.id):
             return f"two copies of the database each made a journal entry {stored.id}"
         try:
-            if obstacle := self._obstacle(stored.id, entry := typed(stored)):
+            with translate_errors():
+                entry = typed(self._redactions.as_masked(db, stored))
+            if obstacle := self._obstacle(stored.id, entry):
                 return obstacle
             with translate_errors(), restorer.columns_for(entry), db.transaction():
                 restorer.restore(stored, entry)
                 if isinstance(entry, WriteEntry) and entry.write.number:
                     again = decode(entry.KIND, SQL.value(db, "repeated_write", last=last), WriteEntry)
-                    if _differs(entry, again):
+                    if self._redactions.differs(stored, entry, again):
                         SQL.run(db, "note_differing", number=entry.write.number)
+                    self._redactions.restore_counts(db, stored, entry)
                 # The entry itself takes the place of those that repeating it made.
                 SQL.run(db, "put_entry", last=last, **msgspec.structs.asdict(stored))
         except IntaktError as error:
@@ -221,12 +242,3 @@ def _erasures_of(store: Store, lineage: list[str]) -> list[ErasureRecord]:
     records = list(erasure_records(store))
     instances = {*lineage, *(name for record in records if record.instance in lineage for name in record.ancestors)}
     return [record for record in records if record.instance in instances]
-
-
-def _differs(first: WriteEntry, again: WriteEntry | None) -> bool:
-    """Whether a write changed other records than it did the first time. Those of format 10 have only counts."""
-    now = again.datasets if again else {}
-    return any(
-        name not in now or then.counts != now[name].counts or then.digest not in (None, now[name].digest)
-        for name, then in first.datasets.items()
-    )

@@ -5,7 +5,7 @@ its children. Those tables are then exchanged for the present ones, and the writ
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import ExitStack
 
 from msgspec.structs import replace
@@ -50,13 +50,18 @@ def refill(
     keeps_history: bool = True,
     redeclares: bool = False,
     retyped: Collection[str] = (),
+    children: Mapping[str, Dataset] | None = None,
+    is_masking: bool = False,
 ) -> list[Outcome]:
     """Give the dataset this definition, in one write for each tenant. Call it with the dataset locked.
 
     `merged` is a column that goes and the one that takes its values. With `redeclares`, the files are read under
     all of the new declaration, and otherwise each under its own. A `retyped` column gives up any native type.
-    A caller that `previews` rolls back, and has then held up no reader.
+    A caller that `previews` rolls back, and has then held up no reader. `children` are their new definitions.
+    A replica takes no change but masks.
     """
+    if not (is_masking and table.dataset.replica_of):
+        refuse_if_derived(db, table)
     with ExitStack() as writes:
         exchange, seals = Exchange(db), list[Callable[[], Outcome]]()
 
@@ -80,7 +85,7 @@ def refill(
             child = catalog.existing_table(db, name)
             child = child if numbered else tables.copy_for_preview(db, child)
             with ExitStack() as files:
-                keyed = _keyed_like(child.dataset, conversion.table.dataset)
+                keyed = _keyed_like((children or {}).get(name, child.dataset), conversion.table.dataset)
                 write(*_plan(db, store, files, child, keyed, keeps_history))
         exchange.complete()
         return [seal() for seal in seals][: len(amendments)]
@@ -99,10 +104,11 @@ def _plan(
     retyped: Collection[str] = (),
 ) -> tuple[Conversion, dict[Tenant, Amendment]]:
     """Journal the change, convert the stored rows into `files`, and replay each tenant's deliveries."""
-    refuse_if_derived(db, table)
     _keep_family_keyed(db, table, dataset)
     old, last_write = table.dataset, SQL.value(db, "last_write_id", id=table.id)
     touched = {column.name for column in dataset.columns if column not in old.columns}
+    touched |= (masked := {name for name, _ in dataset.spec.masks.items() - old.spec.masks.items()})
+    retyped = {*retyped, *(name for name in masked if dataset.spec.masks[name] == "hash")}
     change = SchemaChange(dataset, touched, dataset.spec.mode != old.spec.mode, redeclares)
     assert dataset.spec.mode
     wanted = Instructions(targets={table.name: Target(table.name, dataset.spec, dataset.spec.mode)}, options=options)
@@ -175,6 +181,7 @@ def _refuse_contradictions(amendment: Amendment, merged: tuple[str, str]) -> Non
 
 def _rereading(db: Connection, store: Store, tenant: Tenant, wanted: Instructions, change: SchemaChange) -> Rereading:
     deliveries = {id_ for each in Contributions(db, tenant, wanted.datasets) for id_ in each.readings}
+    deliveries = set() if change.dataset.replica_of else deliveries  # nothing was chosen in reading those
     return Rereading(db, Archive(store, tenant.name), tenant, deliveries, wanted, change=change)
 
 

@@ -1,5 +1,6 @@
 """Does again what one entry of the journal says."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
@@ -13,7 +14,7 @@ from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError
 from intakt.intake import cursors, deliveries, feeds
 from intakt.intake.instructions import Instructions
-from intakt.ledger import catalog, entries
+from intakt.ledger import catalog, entries, forgotten, mask_key
 from intakt.ledger.catalog import Tenant
 from intakt.ledger.entries import Entry, WriteEntry
 from intakt.ledger.producer import commit
@@ -26,6 +27,7 @@ from intakt.queue import jobs
 from intakt.queue.jobs import Job
 from intakt.replay import schema_changes
 from intakt.replay.amend import Amendment, AmendmentEntry
+from intakt.replay.redacted import Redactions
 from intakt.transform.pipelines import producer as pipelines
 from intakt.transform.pipelines.runs import PipelineEntry
 from intakt.transform.steps import producer as steps
@@ -40,6 +42,9 @@ TYPES: tuple[type[Entry], ...] = (
     entries.ReplacesEntry,
     entries.SchemaEntry,
     entries.RebuildEntry,
+    entries.KeyEntry,
+    entries.ForgottenEntry,
+    entries.RedactionEntry,
     ParseEntry,
     AmendmentEntry,
     steps.StepEntry,
@@ -59,8 +64,16 @@ def typed(stored: StoredEntry) -> Entry:
 
 
 class Restorer:
-    def __init__(self, db: Connection, store: Store, withdrawn: set[int]) -> None:
+    def __init__(
+        self,
+        db: Connection,
+        store: Store,
+        withdrawn: set[int],
+        redact: Callable[[Tenant, entries.RedactionEntry], None],
+        redactions: Redactions,
+    ) -> None:
         """`withdrawn` are the deliveries that any entry withdraws."""
+        self._redact, self._redactions = redact, redactions
         self._db, self._store, self._withdrawn = db, store, withdrawn
         self.left_out: list[str] = []
         self._columns: dict[str, dict[str, str]] = {}
@@ -101,18 +114,26 @@ class Restorer:
                 deliveries.stand_in(db, entry.delivery, entry.earlier)
             case entries.SchemaEntry():
                 schema_changes.repeat(db, entry)
+            case entries.KeyEntry():
+                mask_key.note(db, tenant, entry)
+            case entries.ForgottenEntry():
+                forgotten.apply(db, tenant, entry)
+            case entries.RedactionEntry() if entry.id:
+                self._redact(tenant, entry)
             case WriteEntry():
                 job = self._start_job(entry.write.origin.get("job"))
-                if (lack := self._write(entry, tenant, job)) and entry.write.number:
+                if (lack := self._write(stored, entry, tenant, job)) and entry.write.number:
                     self.left_out.append(lack)
                 SQL.run(db, "set_finished", job=job and job.id, at=stored.recorded_at)
 
-    def _write(self, entry: WriteEntry, tenant: Tenant, job: Job | None) -> str | None:
+    def _write(self, stored: StoredEntry, entry: WriteEntry, tenant: Tenant, job: Job | None) -> str | None:
         """Return why it is left empty, if it is."""
         db, archive = self._db, Archive(self._store, tenant.name)
         match entry:
             case steps.StepEntry():
-                return steps.repeat(db, tenant, entry)
+                return steps.repeat(
+                    db, tenant, entry, is_redacted=self._redactions.is_derived(stored, entry.step.outputs[0])
+                )
             case PipelineEntry() if job:
                 return pipelines.repeat(db, archive, job, entry)
             case ParseEntry() if job and job.instructions.is_replica:

@@ -20,7 +20,11 @@ where not exists (
 )
 union all
 select null, format('write %s is beyond the counter', number) from intakt_ledger.writes
-where number > (select number from intakt_ledger.write_counter);
+where number > (select number from intakt_ledger.write_counter)
+union all
+select t.name, format('a redaction is unfinished. Run `intakt %s` again', case r.entry ->> 'cause'
+    when 'forget' then 'forget' when 'mask' then 'schema --apply-masks' else 'schema --drop --with-files' end)
+from intakt_ledger.redactions r join intakt_ledger.tenants t on t.id = r.tenant_id;
 
 -- name: raw_files
 select d.sha256, min(d.name) from intakt_ledger.deliveries d join intakt_ledger.feeds f on f.id = d.feed_id

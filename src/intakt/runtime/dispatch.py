@@ -10,7 +10,7 @@ from intakt.db.failures import is_passing, translate_errors
 from intakt.db.statements import Connection
 from intakt.errors import FORCE, RETRY, FastPathAborted, HeldError, IntaktError
 from intakt.intake import deliveries
-from intakt.ledger import edits, journal
+from intakt.ledger import edits, forgotten, journal, tenant_lock
 from intakt.ledger.entries import ReplacesEntry
 from intakt.ledger.producer import commit
 from intakt.parse.comparisons import compared_on_arrival
@@ -41,6 +41,21 @@ class Attempt:
 
     def perform(self, *, numbered: bool) -> Outcome:
         """Commit the job's results together with its end, or raise and change nothing."""
+        with tenant_lock.reading(self._db, self._job.feed.tenant):
+            if numbered and (self._job.kind == "reparse" or (self._job.kind == "parse" and self._job.attempt > 1)):
+                self._screen()
+            return self._perform(numbered)
+
+    def _screen(self) -> None:
+        """Under other options, or today's declarations, its files may show what they did not on arrival."""
+        db, job = self._db, self._job
+        if any(spec.masks for spec in job.instructions.specs) or forgotten.exist(db, job.feed.tenant):
+            from intakt.privacy.screening import Screening
+
+            with db.transaction():
+                Screening(db, self._archive, job.feed.tenant, self._archive, None).of_job(job)
+
+    def _perform(self, numbered: bool) -> Outcome:
         # Each kind is imported when it is needed, since a plain load would pay for them all at its start.
         if self._job.kind == "step":
             from intakt.transform.steps.job import StepJob

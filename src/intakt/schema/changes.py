@@ -4,8 +4,9 @@ from msgspec.structs import replace
 
 from intakt.errors import SchemaError
 from intakt.schema.dataset import Dataset, StoredColumn, effective_spec
+from intakt.schema.masks import is_named
 from intakt.schema.names import spelled_like
-from intakt.schema.spec import FEED, DatasetSpec, Mode, checked
+from intakt.schema.spec import FEED, Column, DatasetSpec, Mask, Mode, checked
 from intakt.schema.types import INTEGER_BITS, column_type
 
 
@@ -97,3 +98,33 @@ def _without(dataset: Dataset, name: str) -> Dataset:
     columns: tuple[StoredColumn, ...] = tuple(each for each in dataset.columns if each.name != name)
     declared = {each: rules for each, rules in spec.columns.items() if each != name}
     return replace(dataset, columns=columns, spec=replace(spec, columns=declared))
+
+
+def with_masks(dataset: Dataset, declared: DatasetSpec) -> Dataset:
+    """With the declaration's masks too. A column that it does not have yet is added."""
+    for name, mask in declared.masks.items():
+        if dataset.spec.masks.get(name) == "drop" != mask:
+            raise SchemaError(f"{dataset.name}.{name} has kept no value, so there is nothing to hash. Declare `drop`.")
+        if name not in dataset.types:
+            dataset = replace(dataset, columns=(*dataset.columns, StoredColumn(name, "text", settled=False)))
+        ignored = tuple(each for each in dataset.spec.ignore if each in declared.ignore or not is_named(name, each))
+        spec = replace(dataset.spec, columns=dataset.spec.columns | {name: declared.columns[name]}, ignore=ignored)
+        dataset = with_mask(replace(dataset, spec=spec), name, mask)
+    if not dataset.replica_of:
+        checked(dataset.name, replace(dataset.spec, parent=None))
+    return dataset
+
+
+def with_mask(dataset: Dataset, name: str, mask: Mask) -> Dataset:
+    """Its rules go, since they mean nothing for a masked value."""
+    column, declared = dataset.column(name), dataset.declared(name)
+    declared = replace(
+        declared, mask=mask, min=None, max=None, allowed=None, required=declared.required and mask == "hash"
+    )
+    if mask == "hash":
+        column, declared = replace(column, type="text", native=None, settled=True), replace(declared, type="text")
+    if dataset.replica_of:  # its source declares its types
+        declared = Column(mask=mask)
+    return replace(
+        dataset.with_column(column), spec=replace(dataset.spec, columns=dataset.spec.columns | {name: declared})
+    )

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from intakt import limits
+from intakt.errors import SchemaError
 from intakt.schema.batch import DELETED, POSITION, PRESENT, STATED, Batch, Values, first_filled, no_texts
 from intakt.schema.batch_ids import batch_ids
 from intakt.schema.batching import BATCH
 from intakt.schema.cast import Cast, cast, refuse
 from intakt.schema.derived import DERIVED, path_steps
+from intakt.schema.keyed_hash import is_hashed
 from intakt.schema.moments import CUT
 from intakt.schema.names import spelled_like
 from intakt.schema.nesting import spread_root
@@ -137,8 +139,14 @@ class Conformer:
         return () if route is None else (DERIVED + column,) if route.field is None else (route.field, *route.also)
 
     def _cast(self, name: str, kinds: list[Values], length: int, reading: Reading, proofs: Proofs) -> Cast:
-        if not kinds:
+        mask = self._dataset.declared(name).mask
+        if not kinds or mask == "drop":
             return Cast(no_texts(length))
+        if mask and not all(is_hashed(values.texts).all() for values in kinds):
+            raise SchemaError(
+                f"it is stored without the mask of {self._dataset.name}.{name}. "
+                f"Run `intakt schema {self._dataset.name} --apply-masks`, and try again."
+            )
         type_, style = self._types[name], self._plan.routes[name].style
         takes_proof = type_ != "numeric" or style.decimal == "."
         parts = [

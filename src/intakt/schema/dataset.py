@@ -115,6 +115,7 @@ def effective_spec(name: str, stored: Dataset | None, declared: DatasetSpec | No
     spec = replace(spec, key=spec.key or (), mode=spec.mode or ("upsert" if spec.key else "append"))
     if stored:
         check_same_identity(stored, spec)
+        spec = with_stored_masks(stored, spec)
     if not spec.key and (spec.mode == "upsert" or spec.version or spec.on_remove == "retire"):
         raise UsageError(f"dataset {name}: upsert mode, a version column and retiring all need a key. Give --key.")
     if not spec.key and (spec.partial or spec.delete_flag):
@@ -124,6 +125,19 @@ def effective_spec(name: str, stored: Dataset | None, declared: DatasetSpec | No
     if spec.partition and spec.partition.tenant_buckets and not spec.shared:
         raise UsageError(f"dataset {name}: tenant_buckets needs `shared: true`.")
     return spec
+
+
+def with_stored_masks(stored: Dataset, spec: DatasetSpec) -> DatasetSpec:
+    """A mask stays, so that a load with another intakt.yaml, or with none, stores no value that it hides."""
+    masks = stored.spec.masks
+    for name, mask in spec.masks.items():
+        if masks.get(name) != mask:
+            raise SchemaError(
+                f"{stored.name}.{name} is declared with `mask: {mask}`, and what is stored does not have that yet. "
+                f"Run `intakt schema {stored.name} --apply-masks`."
+            )
+    kept = {name: stored.spec.columns[name] for name in masks if name not in spec.masks}
+    return replace(spec, columns=spec.columns | kept) if kept else spec
 
 
 def check_same_identity(stored: Dataset, spec: DatasetSpec) -> None:

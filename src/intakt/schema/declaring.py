@@ -4,13 +4,14 @@ from msgspec.structs import replace
 
 from intakt.errors import SchemaError
 from intakt.schema.batching import with_inherited_batches
-from intakt.schema.dataset import Dataset, StoredColumn
+from intakt.schema.dataset import Dataset, StoredColumn, with_stored_masks
 from intakt.schema.names import new_column_names, spelled_like
 from intakt.schema.spec import FEED, DatasetSpec
 
 
 def with_declared_columns(dataset_name: str, spec: DatasetSpec, stored: Dataset | None) -> Dataset:
     columns = {column.name: column for column in stored.columns} if stored else {}
+    spec = with_stored_masks(stored, spec) if stored else spec
     for name, declared in spec.columns.items():
         if stored and name not in columns and not declared.is_derived:
             _refuse_renaming(stored, spec, name)

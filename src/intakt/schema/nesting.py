@@ -86,7 +86,8 @@ def with_parent_key(spec: DatasetSpec, parent: Dataset) -> DatasetSpec:
     key = [name for name in spec.key or () if name != FEED]
     types = [parent.types[name] for name in parent.key_columns]
     types += ["integer"] * (len(key) - len(types))
-    own = {name: Column(type=type_) for name, type_ in zip(key, types, strict=True)}
+    masks = dict(zip(key, map(parent.spec.masks.get, parent.key_columns), strict=False))
+    own = {name: Column(type=type_, mask=masks.get(name)) for name, type_ in zip(key, types, strict=True)}
     return replace(spec, columns=own | spec.columns | own)
 
 

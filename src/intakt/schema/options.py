@@ -19,6 +19,8 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 ANY_SCHEMA = "*"
 Quotes = Literal["double", "backslash", "none"]
 SPACES, ONE_COLUMN = "spaces", "\x1f"
+# Options that pick out a part of the bytes. Another part of a known file is no duplicate.
+SELECTING = ("member", "protobuf_message_type", "records_path", "sheet", "xml_record_element")
 DELIMITER_NAMES = {
     "tab": "\t",
     "\\t": "\t",

@@ -11,13 +11,15 @@ from msgspec.structs import replace
 
 from intakt.errors import UsageError
 from intakt.schema.batching import BatchSettings, checked_batches
-from intakt.schema.names import is_column_name, snake_case
+from intakt.schema.names import is_column_name, normalised, snake_case
 from intakt.schema.types import MOMENTS, NUMBERS, base_type, column_type
 
 Mode = Literal["append", "upsert", "snapshot"]
+Mask = Literal["drop", "hash"]
 FEED = "_feed"  # in a key, keeps each feed's records apart
 _STEP = r'(?:"[^"]*"|[^.\[\]"]+)'
 _PATH = rf'(?:\$\.)?{_STEP}(?:\.{_STEP}|\[(?:[0-9]+|"[^"]*")\])*'
+REFERENCE = r"([^()]+?) *(?:\( *([^(),]+?) *\))?"
 _NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?"
 _ISO_DAY = r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T].+)?"
 
@@ -37,6 +39,9 @@ class Column(Struct, kw_only=True, frozen=True, omit_defaults=True, forbid_unkno
     constant: str | None = None
     from_file_name: str | None = None
     """A regular expression; its first group, or else its whole match in the file's name, is the value."""
+    mask: Mask | None = None
+    references: str | None = None
+    """The dataset whose record it names, as `customers` for its key or as `customers(mail)`."""
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -78,6 +83,23 @@ class DatasetSpec(BatchSettings, kw_only=True, frozen=True, omit_defaults=True, 
     on_remove: Literal["delete", "retire"] | None = None
     partition: Partition | None = None
 
+    @property
+    def masks(self) -> dict[str, Mask]:
+        return {name: column.mask for name, column in self.columns.items() if column.mask}
+
+    @property
+    def has_only_privacy(self) -> bool:
+        """Whether it declares masks or references, and nothing else."""
+        bare = [
+            replace(each, references=None, mask=None, type=None if each.mask else each.type)
+            for each in self.columns.values()
+        ]
+        return (
+            set(bare) == {Column()}
+            and Column() not in self.columns.values()
+            and self == DatasetSpec(columns=self.columns)
+        )
+
 
 def checked(name: str, spec: DatasetSpec) -> DatasetSpec:
     """Refuse a declaration that contradicts itself, and give its names and types their one spelling."""
@@ -91,6 +113,7 @@ def checked(name: str, spec: DatasetSpec) -> DatasetSpec:
             raise UsageError("two declared columns have the same name in snake_case. Rename one.")
         _check_sources(columns, spec.ignore)
         _check_identity(spec)
+        _check_masked_roles(replace(spec, columns=columns))
         if wrong := next(
             (path for path in (*(spec.children or ()), *spec.spread) if not re.fullmatch(_PATH, path)), None
         ):
@@ -131,9 +154,39 @@ def _checked_column(written: str, column: Column) -> tuple[str, Column]:
         )
         _check_filling(column)
         _check_rules(column)
+        _check_mask(column)
+        if column.references is not None and not re.fullmatch(REFERENCE, column.references):
+            raise UsageError("write `references` as a dataset's name, or like customers(mail).")
     except UsageError as error:
         raise UsageError(f"column {name}: {error}") from None
-    return name, column
+    return name, replace(column, type="text") if column.mask == "hash" else column
+
+
+def _check_mask(column: Column) -> None:
+    if not column.mask:
+        return
+    if (column.constant, column.from_file_name) != (None, None):
+        raise UsageError("a constant and a file's name are stored as they are, so it cannot have a mask.")
+    if (column.min, column.max, column.allowed) != (None, None, None) or (column.required and column.mask == "drop"):
+        raise UsageError("its values are masked before any rule sees them. Leave its rules out.")
+    if column.mask == "hash" and column.type not in (None, "text"):
+        raise UsageError("a hash is text. Leave its type out.")
+
+
+def _check_masked_roles(spec: DatasetSpec) -> None:
+    if not (masks := spec.masks):
+        return
+    named = {normalised(each): name for name in masks for each in (name, *spec.columns[name].sources)}
+    for each in filter(None, [spec.version, spec.batch_id_field, spec.partition and spec.partition.month]):
+        if normalised(each) in named:
+            raise UsageError(f"{each} orders its records, so it cannot have a mask.")
+    for each in spec.key or ():
+        if masks.get(named.get(normalised(each), "")) == "drop":
+            raise UsageError(f"the key needs the values of {each}. Give it `mask: hash`.")
+    whole = {field: name for field, name in named.items() if not spec.columns[name].path}
+    for path in filter(None, [*(each.path for each in spec.columns.values()), *(spec.children or ()), *spec.spread]):
+        if name := whole.get(normalised(re.split(r"[.\[]", path.removeprefix("$."))[0])):
+            raise UsageError(f"{path} lies in {name}, which is masked as a whole. Mask its parts, by their paths.")
 
 
 def _check_filling(column: Column) -> None:

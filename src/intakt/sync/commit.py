@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -15,7 +16,8 @@ from intakt.intake import cursors
 from intakt.intake.feeds import Feed, start_run
 from intakt.intake.incoming import Offer
 from intakt.intake.instructions import Instructions
-from intakt.intake.submit import submitting
+from intakt.intake.submit import Submission
+from intakt.privacy.submission import submitting
 from intakt.schema.names import label, storable
 from intakt.sync import feeds, forms, gaps, mappings, uploads
 from intakt.sync.base import Software
@@ -91,11 +93,12 @@ def commit(
     moves: Mapping[str, tuple[str | None, str | None]] | None = None,
     *,
     is_last: bool = True,
+    stored_by: Submission | None = None,
 ) -> Committed:
     """`software` is needed if there are files. A pull that goes on in another run is not `is_last`."""
     feed = found.feed
     hashes = list(dict.fromkeys(file.sha256 for file in run.files))
-    with submitting(db, syncs.store, feed) as submission:
+    with nullcontext(stored_by) if stored_by else submitting(db, syncs.store, feed) as submission:
         if missing := [each for each in hashes if each not in sizes or not submission.archive.has(each)]:
             raise ConflictError("bytes-missing", "the archive lacks some of the files. Offer them.", missing=missing)
         with submission.transaction():

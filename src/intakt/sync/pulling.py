@@ -12,7 +12,7 @@ from intakt.db.outages import log
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, UnexpectedError
 from intakt.intake import cursors
-from intakt.intake.submit import submitting
+from intakt.privacy.submission import submitting
 from intakt.sources.base import Parcel
 from intakt.sync import credentials, feeds
 from intakt.sync.base import Software
@@ -77,7 +77,7 @@ def _commit(syncs: SyncContext, db: Connection, found: SyncFeed, parcel: Parcel,
                 offers.append(submission.store(stream, file.name))
         run = Run(key=uuid4().hex, files=[Listed(each.name, each.sha256, page=True) for each in offers], error=error)
         sizes = {each.sha256: each.size for each in offers}
-        commit(syncs, db, found, run, software, sizes, parcel.cursors, is_last=is_last)
+        commit(syncs, db, found, run, software, sizes, parcel.cursors, is_last=is_last, stored_by=submission)
 
 
 def _put_off(db: Connection, found: SyncFeed, error: IntaktError, text: str) -> str:

@@ -92,7 +92,7 @@ def standing(host: Host, person: Person, tenant: str, pack: str, *, cancelled_to
 @lru_cache(2048)
 def _typed_in(store: Store, tenant: str, digest: str) -> list[dict[str, str]]:
     with Archive(store, tenant).open(digest) as lines:
-        entries = [json.loads(line, parse_float=str, parse_int=str) for line in lines]
+        entries = [json.loads(line, parse_float=str, parse_int=str) for line in lines if line.strip()]
     return [{name: str(value) for name, value in entry.items() if value not in (None, False)} for entry in entries]
 
 

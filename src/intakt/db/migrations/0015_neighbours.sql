@@ -114,11 +114,6 @@ begin
     );
 end $$;
 
-alter table intakt_ledger.datasets
-    add native_types json not null default '{}',
-    add is_adopting boolean not null default false,
-    add is_rekeyed boolean not null default false;
-
 -- What a reader is limited to. Null is no limit.
 alter table intakt_ledger.readers
     -- Names, in which * stands for any text.
@@ -145,6 +140,34 @@ begin
     end loop;
 end $$;
 
+-- What follows locks out those who read at a write, so it comes after all that is slow, and is asked for in short tries.
+do $$
+declare
+    history regclass;
+begin
+    loop
+        begin
+            set local lock_timeout = '0.2s';
+            lock table intakt_ledger.datasets, intakt_ledger.writes in access exclusive mode;
+            for history in
+                select c.oid from intakt_ledger.datasets d join pg_class c on c.relname = d.name
+                where c.relnamespace = 'intakt_history'::regnamespace and pg_has_role(c.relowner, 'usage')
+            loop
+                execute format('alter table %s replica identity full', history);
+            end loop;
+            set local lock_timeout = 0;
+            return;
+        exception when lock_not_available or deadlock_detected then
+            perform pg_sleep(1);
+        end;
+    end loop;
+end $$;
+drop index if exists intakt_ledger.writes_committed_at_idx;
+alter table intakt_ledger.datasets
+    add native_types json not null default '{}',
+    add is_adopting boolean not null default false,
+    add is_rekeyed boolean not null default false;
+
 -- A code with a person signs nobody in. It confirms that person's sign-in as fresh.
 alter table intakt_ledger.sign_in_links add person text;
 
@@ -153,3 +176,44 @@ alter table intakt_ledger.sync_feeds add corrected_after bigint;
 
 -- The digest of the last form that it sent, and the address to which that led: empty until it is answered.
 alter table intakt_ledger.sessions add last_form bytea, add last_form_at timestamptz, add led_to text;
+
+-- Each tenant that has a masked or forgotten value knows the key by this, so that another key is refused.
+create table intakt_ledger.mask_keys (
+    tenant_id integer primary key references intakt_ledger.tenants,
+    fingerprint text not null
+);
+
+-- The record of each request to forget a subject. It holds the columns that named them, and never the values.
+create table intakt_ledger.forgotten (
+    id uuid primary key,
+    tenant_id integer not null references intakt_ledger.tenants,
+    dataset text not null,
+    fields text[] not null,
+    -- The keyed hash of those values, until the request is lifted.
+    digest text,
+    -- Which datasets refer to which.
+    links json not null,
+    requested_at timestamptz not null,
+    requested_by text not null,
+    lifted_at timestamptz,
+    lifted_by text
+);
+create index on intakt_ledger.forgotten (tenant_id) where lifted_at is null;
+
+-- The keyed hashes by which later rows are known as a forgotten subject's.
+create table intakt_ledger.forgotten_values (
+    subject_id uuid not null references intakt_ledger.forgotten,
+    dataset text not null,
+    fields text[] not null,
+    -- False for the key of a record that is the subject's only until a row gives it to another.
+    is_firm boolean not null,
+    digest text not null,
+    primary key (subject_id, dataset, fields, is_firm, digest)
+);
+
+-- Redactions that have committed, and have yet to be carried through the archive.
+create table intakt_ledger.redactions (
+    id uuid primary key,
+    tenant_id integer not null references intakt_ledger.tenants,
+    entry json not null
+);

@@ -35,6 +35,7 @@ from msgspec import Struct
 
 from intakt.errors import InputError
 from intakt.limits import MIB
+from intakt.schema.spec import Mask
 
 FORMAT, VERSION = "replica", 1
 POSITION = "position"
@@ -53,6 +54,8 @@ class Column(Struct, frozen=True, omit_defaults=True):
     type: str
     id: str = ""
     """What the source knows it by under any name, if it has such a thing. A renamed column then keeps its history."""
+    mask: Mask | None = None
+    """Set by the engine, once its values are masked."""
 
 
 class Table(Struct, frozen=True, omit_defaults=True):
@@ -72,6 +75,8 @@ class Section(Struct, kw_only=True, frozen=True, omit_defaults=True):
     has_marks: bool = False
     unchanged: tuple[int, ...] = ()
     """The columns, counted from 0, in which any row has UNCHANGED."""
+    removed: tuple[int, ...] = ()
+    """The positions of rows that were taken out. The rows after them keep theirs, and `rows` counts those left."""
 
 
 class Head(Struct, frozen=True):

@@ -1,7 +1,7 @@
 """Debezium's change events: each becomes the row that it leaves, or a deletion."""
 
 import base64
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from hashlib import md5
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -63,8 +63,9 @@ class ChangeEvents:
         self._avro: dict[AvroSchema, ConnectSchema] = {}
         self._strangers = 0
 
-    def batches(self, messages: Sequence[Message]) -> Iterator[Batch]:
-        changes = [change for each in enumerate(messages, start=1) if (change := self._change(*each))]
+    def batches(self, messages: Sequence[Message], gone: Collection[int]) -> Iterator[Batch]:
+        numbered = (each for each in enumerate(messages, start=1) if each[0] not in gone)
+        changes = [change for each in numbered if (change := self._change(*each))]
         if not self._is_replay:
             self._ask_about_doubts(has_changes=bool(changes))
         # All of a delivery's rows list their fields, or none does.

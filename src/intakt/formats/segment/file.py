@@ -49,6 +49,8 @@ class Envelope(Struct, frozen=True, omit_defaults=True):
     """Where the feed has a registry, those that the messages name."""
     lone_ids: dict[str, int] = {}
     """For each lone schema file that the feed has had, by its hash, the id that it serves."""
+    removed: frozenset[int] = frozenset()
+    """The positions of messages that were taken out. An empty one keeps the place of each."""
 
 
 def partition_name(topic: str, partition: int) -> str:

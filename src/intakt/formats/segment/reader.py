@@ -1,7 +1,7 @@
 """A segment of a broker's messages. A message's position is its number there, from 1."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 
 import polars as pl
@@ -29,7 +29,7 @@ class Segment(Format):
         framing, wanted = Framing(reading.options, envelope), reading.options.message_columns or MessageColumns()
         framing.bind(message.value for message in messages)
         reading.partitions = _partitions(messages)
-        for batch in _batches(messages, framing, wanted, reading):
+        for batch in _batches(messages, envelope.removed, framing, wanted, reading):
             yield _with_facts(batch, messages, envelope, framing, wanted, reading)
 
     def recognises(self, head: bytes) -> bool:
@@ -74,23 +74,24 @@ def _partitions(messages: Sequence[Message]) -> pl.DataFrame | None:
 
 
 def _batches(
-    messages: Sequence[Message], framing: Framing, wanted: MessageColumns, reading: Reading
+    messages: Sequence[Message], gone: Collection[int], framing: Framing, wanted: MessageColumns, reading: Reading
 ) -> Iterator[Batch]:
     if reading.options.change_events:
         from intakt.formats.segment.debezium import ChangeEvents
 
-        yield from ChangeEvents(framing, wanted, reading).batches(messages)
+        yield from ChangeEvents(framing, wanted, reading).batches(messages, gone)
         return
     decoder = MessageValues(framing)
     size = len(messages) // (len(messages) // BATCH_MESSAGES + 1) + 1  # even parts leave no small one over
     for start in range(0, len(messages), size):
-        if batch := _records(messages[start : start + size], start + 1, framing, decoder, wanted, reading):
+        if batch := _records(messages[start : start + size], start + 1, gone, framing, decoder, wanted, reading):
             yield batch
 
 
 def _records(
     messages: Sequence[Message],
     first: int,
+    gone: Collection[int],
     framing: Framing,
     decoder: MessageValues,
     wanted: MessageColumns,
@@ -100,7 +101,7 @@ def _records(
     positions = list(range(first, first + len(messages)))
     removed: dict[int, bytes | None] = {}
     if len(values) < len(messages) or max(map(len, values)) > limits.RECORD_BYTES:
-        positions, values, removed = _sorted_out(messages, first, wanted, reading)
+        positions, values, removed = _sorted_out(messages, first, gone, wanted, reading)
     parts = decoder.decode(positions, values, reading) if values else []
     if reading.options.lists_fields:  # the parts may have different schemas
         parts = list(map(with_fields_listed, parts))
@@ -114,11 +115,13 @@ def _records(
 
 
 def _sorted_out(
-    messages: Sequence[Message], first: int, wanted: MessageColumns, reading: Reading
+    messages: Sequence[Message], first: int, gone: Collection[int], wanted: MessageColumns, reading: Reading
 ) -> tuple[list[int], list[bytes], dict[int, bytes | None]]:
     """The positions and values to decode, and the key of each tombstone."""
     values, removed = {}, {}
     for position, message in enumerate(messages, first):
+        if position in gone:
+            continue
         if message.value is None and wanted.keyed:
             removed[position] = message.key
         elif message.value is None:

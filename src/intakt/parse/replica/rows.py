@@ -1,7 +1,7 @@
 """Hands the rows of a replica's delivery to the ledger, for a live write and a replay alike. No value is looked at."""
 
 import io
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import IO
 
@@ -49,7 +49,7 @@ def write_tables(
             else:
                 for _ in file.chunks(stream, section.size, CHUNK_BYTES):
                     pass
-            line += section.rows
+            line += section.rows + len(section.removed)
         for _ in chunks_of(stream):  # its end checks it against its hash
             pass
 
@@ -64,7 +64,7 @@ def _add(
 ) -> Iterator[int]:
     """Yield how many of the file's rows are done."""
     key, added = change.table.dataset.key_columns, 0
-    frames = _numbered(_frames(stream, section.size, [MARK] * section.has_marks + columns), line, section.rows)
+    frames = numbered_rows(stream, section, columns, line)
     if section.unchanged:
         lacking = [columns[number] for number in section.unchanged]
         with completed(db, change.table, frames, columns, lacking) as (rows, size):
@@ -108,12 +108,16 @@ def _frames(stream: IO[bytes], size: int, names: Sequence[str]) -> Iterator[pl.D
         yield frame
 
 
-def _numbered(frames: Iterable[pl.DataFrame], first: int, count: int) -> Iterator[pl.DataFrame]:
-    line = first
-    for frame in frames:
-        yield frame.with_columns(pl.int_range(line, line + frame.height, dtype=pl.Int64).alias(POSITION))
-        line += frame.height
-    if line != first + count:
+def numbered_rows(stream: IO[bytes], section: Section, columns: Sequence[str], first: int) -> Iterator[pl.DataFrame]:
+    """With POSITION and, where the section has one, MARK."""
+    # How many rows are left before each that was removed.
+    before, done = pl.Series([at - first - n for n, at in enumerate(section.removed)], dtype=pl.Int64), 0
+    for frame in _frames(stream, section.size, [MARK] * section.has_marks + list(columns)):
+        numbers = pl.int_range(done, done + frame.height, dtype=pl.Int64, eager=True)
+        numbers = numbers + before.search_sorted(numbers, side="right") if len(before) else numbers
+        yield frame.with_columns((numbers + first).alias(POSITION))
+        done += frame.height
+    if done != section.rows:
         raise _misshapen()
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 
 import psycopg
+from msgspec.structs import replace
 from psycopg import sql
 
 from intakt import limits
@@ -12,7 +13,7 @@ from intakt.errors import SchemaError
 from intakt.formats.replica.file import Table as SourceTable
 from intakt.schema.dataset import Dataset, StoredColumn
 from intakt.schema.names import is_column_name, new_column_names
-from intakt.schema.spec import DatasetSpec
+from intakt.schema.spec import Column, DatasetSpec, Mode
 from intakt.schema.types import own_type
 
 SQL = Statements(__file__)
@@ -39,6 +40,8 @@ class Shaper:
         names |= column_names([each.name for each in table.columns if each.name not in names], columns)
         for each in table.columns:
             before = columns.get(names[each.name])
+            if stored and stored.declared(names[each.name]).mask == "hash":
+                each = replace(each, type="text")
             is_same = before and each.type == before.sql_type
             type_, native = (before.type, before.native) if before and is_same else self._type(each.type)
             columns[names[each.name]] = StoredColumn(
@@ -46,7 +49,10 @@ class Shaper:
             )
         limits.check_columns(len(columns))
         key = tuple(names[each] for each in table.key)
-        spec = DatasetSpec(key=key, mode="upsert" if key else "snapshot", shared=False, on_remove="delete")
+        masked = stored.spec.columns if stored else {}
+        masked = masked | {names[each.name]: Column(mask=each.mask) for each in table.columns if each.mask}
+        mode: Mode = "upsert" if key else "snapshot"
+        spec = DatasetSpec(key=key, mode=mode, columns=masked, shared=False, on_remove="delete")
         return Dataset(name=name, spec=spec, columns=tuple(columns.values()), replica_of=self._feed)
 
     def _type(self, declared: str) -> tuple[str, str | None]:

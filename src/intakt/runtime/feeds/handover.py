@@ -2,8 +2,8 @@
 
 import hashlib
 import secrets
-from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -23,10 +23,12 @@ from intakt.formats.segment.framing import Framing
 from intakt.intake import cursors, deliveries, feeds, replicas
 from intakt.intake.incoming import Offer, Origin
 from intakt.intake.instructions import Instructions
-from intakt.intake.submit import Submission, submitting
+from intakt.intake.submit import Submission
+from intakt.privacy.submission import submitting
 from intakt.runtime.feeds import message_ids
 from intakt.runtime.feeds.session import FeedSession
 from intakt.runtime.feeds.state import ConfiguredFeed
+from intakt.schema.names import storable
 from intakt.schema.options import Options
 from intakt.schema.spec import Column
 from intakt.sources.base import File, Message, Move, Parcel, Source
@@ -52,22 +54,20 @@ class Handover:
 
     def commit(self) -> None:
         session, parcel = self._session, self._parcel
-        with (
-            session.open() as db,
-            session.unhurried(db) if parcel.files else nullcontext(),
-            submitting(db, self._store, session.feed) as submission,
-        ):
+        with session.open() as db, session.unhurried(db) if parcel.files else nullcontext(), ExitStack() as stack:
             feed, instructions = session.feed, self._configured.instructions(db)
-            messages, digests = self._new_messages(db)
             if instructions.is_replica and parcel.files:
                 (file,) = parcel.files
                 with file.open() as stream:
-                    instructions = replicas.with_targets(db, instructions, stream)
-            groups = self._file_groups(submission, instructions)
+                    instructions = replicas.with_targets(db, instructions, stream, self._configured.declared)
             own = [self._configured.stream_instructions(db, file.stream) for file in parcel.files if file.stream]
+            specs = [spec for each in (instructions, *own) for spec in each.specs]
+            submission = stack.enter_context(submitting(db, self._store, feed, specs))
+            messages, digests = self._new_messages(db)
+            groups = self._file_groups(submission, instructions)
             envelope, bindings = self._envelope(db, instructions.options, messages)
             if messages:
-                groups.append([self._segment(submission.archive, envelope, messages)])
+                groups.append([self._segment(submission, envelope, messages)])
             with submission.transaction():
                 if deliveries.is_taken(db, feed, self._place):
                     session.note_latest_delivery(db)
@@ -81,10 +81,23 @@ class Handover:
                 elif messages:
                     run = feeds.run_for_segment(db, feed)
                 for number, offers in enumerate(groups):
-                    submission.deliver(run, offers, own[number] if own else instructions, attended=False)
+                    with self._blaming_file(offers):
+                        submission.deliver(run, offers, own[number] if own else instructions, attended=False)
                 self._note_backlog(db, instructions, messages)
             if messages:
                 session.note_latest_delivery(db)
+
+    @contextmanager
+    def _blaming_file(self, offers: Sequence[Offer]) -> Iterator[None]:
+        """A file that cannot be masked is refused like one that cannot be unpacked."""
+        try:
+            yield
+        except InputError as error:
+            if files := [
+                file for file in self._parcel.files if len(offers) == 1 and storable(file.name) == offers[0].name
+            ]:
+                raise RefusedFileError(files[0], error) from None
+            raise
 
     def _new_messages(self, db: Connection) -> tuple[Sequence[Message], list[bytes]]:
         messages = self._parcel.messages
@@ -108,10 +121,10 @@ class Handover:
         moves = {LONE_SCHEMA + hash_: Move(None, str(id_)) for hash_, id_ in new.items()}
         return replace_fields(envelope, lone_ids=bound | new), moves
 
-    def _segment(self, archive: Archive, envelope: Envelope, messages: Sequence[Message]) -> Offer:
+    def _segment(self, submission: Submission, envelope: Envelope, messages: Sequence[Message]) -> Offer:
         content = segment_file.encode(envelope, messages)
         sha256 = hashlib.sha256(content).hexdigest()
-        archive.keep(sha256, [content])
+        submission.keep(sha256, content)
         name = f"{self._configured.name}-{self._received:%Y%m%dT%H%M%S.%f}Z{segment_file.SUFFIX}"
         return Offer(name, sha256, len(content), self._place)
 

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
@@ -13,6 +13,7 @@ from intakt.intake.feeds import Feed, configured_feed
 from intakt.intake.instructions import Instructions
 from intakt.ledger import catalog
 from intakt.schema.names import storable
+from intakt.schema.spec import DatasetSpec
 from intakt.secret_values import scrubbed
 from intakt.sources.base import Source, Stream
 from intakt.sync.reports import TROUBLED, Report, State
@@ -33,6 +34,8 @@ class ConfiguredFeed:
     expected_every: float
     fingerprints: Mapping[str, str]
     """Of all the tenant's feeds in the configuration, by name."""
+    declared: Mapping[str, DatasetSpec] = field(default_factory=dict)
+    """The configuration's datasets, from which a replica takes its masks."""
 
     def feed(self, db: Connection) -> Feed:
         """Find it, also under an earlier name, or make it."""

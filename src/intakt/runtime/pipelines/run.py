@@ -17,10 +17,11 @@ from intakt.db.failures import translate_errors
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, UnavailableError, UnexpectedError
 from intakt.intake import feeds
-from intakt.intake.submit import Submission, submitting
+from intakt.intake.submit import Submission
 from intakt.ledger import catalog, journal, pairing
 from intakt.ledger.catalog import Tenant
 from intakt.ledger.counts import Counts
+from intakt.privacy.submission import submitting
 from intakt.queue import jobs
 from intakt.queue.outcome import Outcome
 from intakt.runtime import attend
@@ -103,7 +104,7 @@ class PipelineRunner:
         feed = feeds.feed_named(db, catalog.tenant_named(db, run.tenant), self._pipeline.feed)
         jobs.abandon_interrupted(db, feed)
         recipe = self._pipeline.recipe(db)
-        with submitting(db, store, feed) as submission:
+        with submitting(db, store, feed, [each.reading.spec for each in recipe.stages if each.reading]) as submission:
             job = self._hand_in(submission, feed, recipe)
         is_real = run.id is not None
         if job is None:

@@ -9,6 +9,7 @@ from psycopg import IsolationLevel, sql
 from intakt.db.connection import Database
 from intakt.db.failures import translate_errors
 from intakt.db.statements import Connection, Statements, all_of
+from intakt.formats.replica import copy_text
 from intakt.intake.feeds import Feed
 from intakt.intake.instructions import Instructions
 from intakt.ledger import catalog
@@ -16,7 +17,6 @@ from intakt.ledger.catalog import Table
 from intakt.schema import moments
 from intakt.schema.spec import FEED
 from intakt.schema.types import NUMBERS, base_type
-from intakt.sources.comparison import copy_text
 
 SQL = Statements(__file__)
 FOREIGN = "_foreign"

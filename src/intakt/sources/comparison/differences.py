@@ -11,6 +11,7 @@ import polars as pl
 from intakt.ledger import encode
 from intakt.ledger.catalog import Table
 from intakt.limits import MIB
+from intakt.privacy.source_rows import SourceRows
 from intakt.schema.batch import DELETED, POSITION
 from intakt.sources.comparison.datasets import FOREIGN, Datasets
 from intakt.spool import Buckets, Spool
@@ -88,7 +89,7 @@ def compare(
     if dataset.replica_of:  # it keeps 1.5 apart from 1.50
         types |= {name: "text" for name, type_ in types.items() if type_ == "numeric" and name not in key}
     result = Differences(table.name, naming=key or columns)
-    for frame in rows:
+    for frame in map(SourceRows(datasets.db, datasets.feed.tenant, table).as_stored, rows):
         tick()
         values = frame if dataset.replica_of else datasets.as_stored(table, frame, columns)
         is_deletion, is_skipped = (pl.lit(frame.get_column(name, default=False)) for name in (DELETED, SKIPPED))

@@ -1,23 +1,27 @@
 """Compares a pull of all rows with the feed's dataset. The rows are cast exactly as a job would cast them."""
 
 from collections.abc import Iterator
-from typing import IO, Any, cast
+from typing import Any, cast
 
 import polars as pl
 
 from intakt.archive.archive import Archive
 from intakt.errors import UsageError
 from intakt.formats import sql_rows
+from intakt.formats.base import Content
+from intakt.formats.choose import choose_format
 from intakt.intake.instructions import DEFAULT_ADAPTER
 from intakt.ledger.catalog import Table
 from intakt.parse import memory
 from intakt.parse.extract import Extract, Stream
+from intakt.privacy.source_rows import SourceRows
 from intakt.queue.jobs import Delivery
 from intakt.queue.outcome import several
-from intakt.schema.batch import DELETED, POSITION
+from intakt.schema.batch import DELETED, POSITION, Batch
 from intakt.schema.conform import Conformer
 from intakt.schema.names import field_names
 from intakt.schema.plan import Plan, Planner
+from intakt.schema.reading import Reading
 from intakt.schema.types import base_type
 from intakt.sources.comparison.datasets import Datasets
 from intakt.sources.comparison.differences import SKIPPED, Differences, compare
@@ -59,7 +63,7 @@ def kept_types(datasets: Datasets | None) -> Kept:
 class Audit:
     def __init__(self, datasets: Datasets, table: Table, pull: Pull) -> None:
         self._table, self._fields = table, field_names(pull.names)
-        extract = Extract(cast(Archive, _Unarchived(pull)), datasets.instructions, lambda *_: pull.tick())
+        extract = _Unarchived(datasets, table, pull)
         extract.read(Delivery(0, pull.name, "", 0, 0), datasets.instructions.options)
         stream, reading = extract.stream_for(table.name), extract.parsed[0].reading
         assert stream.survey
@@ -105,14 +109,16 @@ class Audit:
             )
 
 
-class _Unarchived:
-    """Stands in for the archive."""
+class _Unarchived(Extract):
+    """Reads the rows from the source, as they would be read from the archive."""
 
-    def __init__(self, pull: Pull) -> None:
-        self._pull = pull
+    def __init__(self, datasets: Datasets, table: Table, pull: Pull) -> None:
+        super().__init__(cast(Archive, None), datasets.instructions, lambda *_: pull.tick())
+        self._pull, self._rows = pull, SourceRows(datasets.db, datasets.feed.tenant, table)
 
-    def open(self, sha256: str) -> IO[bytes]:
-        return self._pull.open()
+    def _formatted(self, delivery: Delivery, reading: Reading) -> Iterator[Batch]:
+        content = Content(self._pull.open)
+        return map(self._rows.masked_fields, choose_format(content, reading).read(content, reading))
 
 
 def _records(stream: Stream, plan: Plan) -> Iterator[pl.DataFrame]:

@@ -1,6 +1,6 @@
 """A pipeline as a producer: for a run, a re-parse or a withdrawal, for a rebuild, and for `verify`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 from psycopg import sql
@@ -11,7 +11,7 @@ from intakt.db.failures import is_passing, translate_errors
 from intakt.db.statements import Connection, Statements, names
 from intakt.errors import IntaktError, OutdatedError, SchemaError, UnavailableError
 from intakt.intake import deliveries, feeds
-from intakt.ledger import references
+from intakt.ledger import journal, references
 from intakt.ledger.catalog import Table, Tenant
 from intakt.ledger.counts import Counts
 from intakt.ledger.derived import PIPELINES
@@ -71,7 +71,11 @@ class PipelineWrite(Producer[Outcome]):
             change.add(ids.as_records(drawn))
             change.apply()
             table_extras.add_unique(self._db, change.table, "id")
-        counts = {name: self._change(destination, name, results) for name, results in self._results.items()}
+        is_guarded = not (self._is_recorded or self._job.instructions.force)
+        counts = {
+            name: _change(self._db, self._tenant, destination, name, self._runs, results, is_guarded=is_guarded)
+            for name, results in self._results.items()
+        }
         for name in reversed(counts):  # later steps' targets may refer to earlier ones
             if stage := self._stage_of(name):
                 self._finish_target(destination.tables[name], stage, destination.id, counts[name])
@@ -108,29 +112,6 @@ class PipelineWrite(Producer[Outcome]):
         jobs.end(self._db, self._job, outcome, write.id if write.number else None)
         return outcome
 
-    def _change(self, destination: Destination, name: str, results: list[Computed] | None) -> Counts:
-        if results is None:
-            change = destination.change(name)
-            change.apply()
-        elif self._runs.amends:
-            table = destination.tables[name]
-            standing = _Standing(self._db, self._tenant, table, results, self._runs.withdrawn)
-            with replay(self._db, self._tenant, {name: table}, [standing]) as scratch:
-                change = destination.change(name)
-                change.restate(scratch[name], [id_ for each in results for id_ in each.run.deliveries])
-        else:
-            (result,) = results
-            target = result.run.target_of(name)
-            assert target
-            is_guarded = not (self._is_recorded or self._job.instructions.force) and target.dataset == name
-            scope = Scope(snapshot=target.spec.mode == "snapshot", guarded=is_guarded)
-            change = destination.change(name, scope, result.records[name].rows)
-            change.skipped(result.skipped_rows[name], result.skipped_values[name])
-            for records in result.records[name].drain():
-                change.add(records)
-            change.apply()
-        return change.counts
-
     def _finish_target(self, table: Table, stage: Stage, write_id: int, counts: Counts) -> None:
         db, target = self._db, stage.target
         assert target
@@ -157,6 +138,71 @@ class PipelineWrite(Producer[Outcome]):
     def _stage_of(self, name: str) -> Stage | None:
         stages = (stage for each in reversed(self._results[name] or ()) for stage in each.run.recipe.stages)
         return next((stage for stage in stages if stage.target and stage.target.dataset == name), None)
+
+
+def _change(
+    db: Connection,
+    tenant: Tenant,
+    destination: Destination,
+    name: str,
+    runs: Runs,
+    results: list[Computed] | None,
+    *,
+    is_guarded: bool,
+) -> Counts:
+    if results is None:
+        change = destination.change(name)
+        change.apply()
+    elif runs.amends:
+        table = destination.tables[name]
+        with replay(db, tenant, {name: table}, [_Standing(db, tenant, table, results, runs.withdrawn)]) as scratch:
+            change = destination.change(name)
+            change.restate(scratch[name], [id_ for each in results for id_ in each.run.deliveries])
+    else:
+        (result,) = results
+        target = result.run.target_of(name)
+        assert target
+        scope = Scope(snapshot=target.spec.mode == "snapshot", guarded=is_guarded and target.dataset == name)
+        change = destination.change(name, scope, result.records[name].rows)
+        change.skipped(result.skipped_rows[name], result.skipped_values[name])
+        for records in result.records[name].drain():
+            change.add(records)
+        change.apply()
+    return change.counts
+
+
+class Again(Replayable):
+    """One of a dataset's writes as it would have been, had its files and inputs always been as they now are."""
+
+    def __init__(self, db: Connection, archive: Archive, tenant: Tenant, entry: PipelineEntry, runs: list[Run]) -> None:
+        self._db, self._archive, self._tenant, self._entry, self._runs = db, archive, tenant, entry, runs
+        self.write_id = entry.write.id
+
+    def fill(self, destination: Destination) -> None:
+        db, tenant, made, (name,) = self._db, self._tenant, self._entry.pipeline, destination.tables
+        if name in made.assigned:
+            change = destination.change(name, None, len(made.assigned[name]))
+            change.add(ids.as_records(made.assigned[name]))
+            change.apply()
+            return
+        definitions = {name: each.definition for name, each in self._entry.datasets.items()}
+        computation = Computation(db, self._archive, tenant, ids.Registries(db, tenant, {}), definitions=definitions)
+        results = [computation.result(run) for run in self._runs]
+        counts = _change(db, tenant, destination, name, made, results, is_guarded=False)
+        if counts.removed and any(target.prunes for run in self._runs[-1:] if (target := run.recipe.targets.get(name))):
+            references.delete_all_but(db, destination.tables[name], self.write_id, made.retired.get(name, []))
+
+
+def at_every_write(
+    db: Connection, archive: Archive, tenant: Tenant, name: str, writes: Collection[int]
+) -> Iterator[Again]:
+    """`writes` are the ids of those that the dataset has."""
+    history: list[Runs] = []
+    for entry in journal.entries_about(db, tenant, [name], PipelineEntry):
+        if history or entry.write.id in writes:
+            history.append(made := entry.pipeline)
+        if entry.write.id in writes:
+            yield Again(db, archive, tenant, entry, deciding(name, history if made.amends else [made]))
 
 
 class _Standing(Replayable):

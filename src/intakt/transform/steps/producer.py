@@ -1,6 +1,6 @@
 """A step as a producer: for a live write, for a rebuild, and in full for `verify`."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 
 import polars as pl
@@ -11,6 +11,7 @@ from intakt import registry
 from intakt.db.failures import is_passing, translate_errors
 from intakt.db.statements import Connection
 from intakt.errors import IntaktError, OutdatedError, UsageError
+from intakt.ledger import journal
 from intakt.ledger.catalog import Table, Tenant
 from intakt.ledger.entries import WriteEntry, WriteStamp
 from intakt.ledger.producer import Destination, Producer, Replayable, commit
@@ -18,7 +19,7 @@ from intakt.ledger.scope import Scope
 from intakt.ledger.write import Shape, Write, recorded_shapes
 from intakt.transform.steps import relations
 from intakt.transform.steps.compute import Computation, Result
-from intakt.transform.steps.graph import blamed, checked_step, installed
+from intakt.transform.steps.graph import Installed, blamed, checked_step, installed
 from intakt.transform.steps.state import Computed, State, note_computed
 
 NO_VERSION = ""  # no step has it, so the next run is one in full
@@ -99,17 +100,36 @@ def in_full(db: Connection, tenant: Tenant, table: Table, name: str) -> list[Rep
     return [StepWrite(db, tenant, run, {table.name: lambda _: table.dataset}, result)]
 
 
-def repeat(db: Connection, tenant: Tenant, entry: StepEntry) -> str | None:
-    """Make a step's write again. Return why it is left empty, if it is, since that must not cost every later write."""
+def at_every_write(db: Connection, tenant: Tenant, name: str, writes: Collection[int]) -> Iterator[Replayable]:
+    """What the step's writes with these ids would have been, had its inputs always been as they now read."""
+    current, before = installed(name), None
+    state = State.of(db, tenant, [current])
+    for entry in journal.entries_about(db, tenant, current.writes, StepEntry):
+        if entry.write.id in writes:
+            run, step = entry.step, _as_of(current, entry.step)
+            since = None if before is None or run.since is None else min(run.since, before)
+            with _blaming(db, name):
+                result = Computation(db, state, step, run.computed.input_write).result(since)
+            again = StepWrite(db, tenant, run, recorded_shapes(entry), result)
+            again.write_id, before = entry.write.id, run.computed.input_write
+            yield again
+
+
+def repeat(db: Connection, tenant: Tenant, entry: StepEntry, *, is_redacted: bool = False) -> str | None:
+    """Make a step's write again. Return why it is left empty, if it is, since that must not cost every later write.
+
+    Where its inputs have since been redacted, a run that changed nothing may now, so the next write makes up for it.
+    """
     run, shapes, nothing = entry.step, recorded_shapes(entry), Result(pl.DataFrame())
     try:
         with _blaming(db, run.step), db.transaction():
-            step = installed(run.step)
-            if run.computed.version != step.step.version:
-                step = checked_step(run.step, step.step.as_of(run.computed.version))
+            step = _as_of(installed(run.step), run)
             state = State.of(db, tenant, [step])
             last = found.computed if (found := state.datasets.get(run.outputs[0])) else None
             since = None if last is None or last.version == NO_VERSION else run.since
+            if is_redacted and last and since is not None:
+                since = min(since, last.input_write)
+                run = run if entry.write.number else replace(run, computed=last)
             if since is None:
                 relations.index_inputs(db, state, step)
             computation = Computation(db, state, step, run.computed.input_write)
@@ -122,6 +142,11 @@ def repeat(db: Connection, tenant: Tenant, entry: StepEntry) -> str | None:
         commit(db, tenant, StepWrite(db, tenant, run, shapes, nothing, stamp=entry.write), entry.write)
         return f"write {entry.write.number} is empty, since {error}"
     return None
+
+
+def _as_of(step: Installed, run: StepProgress) -> Installed:
+    version = run.computed.version
+    return step if version == step.step.version else checked_step(step.name, step.step.as_of(version))
 
 
 @contextmanager

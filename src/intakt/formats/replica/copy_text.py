@@ -27,9 +27,15 @@ def escaped(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.select(pl.all().str.replace_many(list(_ESCAPED.values()), list(_ESCAPED)))
 
 
-def lines(frame: pl.DataFrame) -> bytes:
+def unescaped(texts: pl.Series) -> pl.Series:
+    return texts.str.replace_many(_ESCAPED)
+
+
+def lines(frame: pl.DataFrame, *, is_escaped: bool = False) -> bytes:
     text = io.BytesIO()
-    escaped(frame).write_csv(text, include_header=False, separator="\t", quote_style="never", null_value="\\N")
+    (frame if is_escaped else escaped(frame)).write_csv(
+        text, include_header=False, separator="\t", quote_style="never", null_value="\\N"
+    )
     return text.getvalue()
 
 

@@ -1,0 +1,45 @@
+"""Which deliveries may hold a subject's rows. The others are never opened, so a search costs what it finds."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+from intakt.db.statements import Connection, Statements
+from intakt.ledger import encode, keys
+from intakt.ledger.catalog import Table, Tenant
+from intakt.parse.record_writer import NO_RECORD
+from intakt.parse.statements import StatedKeys
+from intakt.privacy.stored import STORED
+
+SQL = Statements(__file__)
+
+
+def all_deliveries(db: Connection, tenant: Tenant, dataset: str) -> list[int]:
+    """In any state, and also to a dataset of this name that was dropped."""
+    return list(SQL.value(db, "deliveries", tenant=tenant.id, dataset=dataset))
+
+
+def narrowed(db: Connection, tenant: Tenant, table: Table, columns: Collection[str], found: pl.DataFrame) -> list[int]:
+    """`found` are the subject's revisions, by these columns.
+
+    A written delivery is passed over if the ledger accounts for each of its rows: all made revisions and none of those
+    is the subject's, or it has the hashes of their keys and none is the subject's.
+    """
+    touched, is_append = {*found["_write_id"], *found["_until_id"]}, table.dataset.spec.mode == "append"
+    origins, ids = set(found["_delivery"]), all_deliveries(db, tenant, table.name)
+    facts = {"dataset": table.id, "name": table.name, "tenant": tenant.id, "columns": list(columns)}
+    rows = SQL.run(db, "accounts", ids=ids, no_records=list(NO_RECORD), **facts).fetchall()
+    silent = StatedKeys(db, tenant, table, None).silent_on(_hashes(table, found)) if keys.can_hash(table) else set()
+    series = {
+        series
+        for id_, series, write, is_accounted, made_revisions in rows
+        if id_ in origins or write in touched or not (is_accounted and (is_append or made_revisions or write in silent))
+    }
+    return [id_ for id_, own, *_ in rows if own in series]
+
+
+def _hashes(table: Table, found: pl.DataFrame) -> pl.Series:
+    types = {name: table.dataset.types[name] for name in table.dataset.key_columns}
+    named = found.select(pl.col(STORED + name).alias(name) for name in keys.key_columns(table))
+    named = encode.escaped(named, types) if types else named.select(pl.col("_hash").str.slice(2).str.decode("hex"))
+    return keys.Keys(table, named).hashes

@@ -1,0 +1,2 @@
+-- name: role
+select session_user;

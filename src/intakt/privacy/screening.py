@@ -1,0 +1,183 @@
+"""Redacts deliveries as they arrive, and again when a retry or a re-parse reads them in another way."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cache, partial
+
+import polars as pl
+from msgspec import structs
+
+from intakt.archive.archive import REDACTED, Archive
+from intakt.db.statements import Connection, Statements
+from intakt.errors import InputError, SchemaError
+from intakt.formats.archived import opened
+from intakt.formats.stand_in import StandIn
+from intakt.intake.deliveries import Receipt
+from intakt.intake.instructions import Instructions, overlaid
+from intakt.ledger import catalog, forgotten, journal, mask_key
+from intakt.ledger.catalog import Tenant
+from intakt.ledger.entries import ForgottenEntry, RedactionEntry, Rule
+from intakt.parse.contributions import Contributions
+from intakt.parse.extract import deliveries_by_id
+from intakt.privacy import files, masking, stored
+from intakt.privacy.edits import Edit
+from intakt.privacy.matching import Matcher, digests, split
+from intakt.privacy.mentions import Mentions
+from intakt.privacy.parsings import Parsing, awaited, deliveries_of_files, parsings_of
+from intakt.privacy.rewriting import Rewriter
+from intakt.privacy.scan import Scan, Scanner
+from intakt.privacy.tracing import Trail, definition, in_order
+from intakt.queue.jobs import Job
+from intakt.queue.outcome import several
+from intakt.schema.dataset import Dataset
+
+SQL = Statements(__file__)
+_QUOTED = re.compile(r"""(?<!\w)(?:'[^']*'|"[^"]*")""")
+
+
+class Screening:
+    """Use it in a transaction."""
+
+    def __init__(self, db: Connection, archive: Archive, tenant: Tenant, either: Archive, waiting: Archive | None):
+        """`waiting` has the originals that have just arrived, and `either` reads from both."""
+        self._db, self._archive, self._tenant, self._either, self._waiting = db, archive, tenant, either, waiting
+        self._key = cache(partial(mask_key.use, db, tenant))
+        self._edits: dict[Parsing, Edit] = defaultdict(Edit)
+
+    def of_arrival(self, receipt: Receipt, instructions: Instructions) -> list[str]:
+        """Return notices. Raise InputError for a file that has masks and cannot be read."""
+        deliveries = deliveries_by_id(self._db, receipt.deliveries)
+        parsings = [
+            self._served(each)
+            for each in awaited(self._either, deliveries, instructions)
+            if each.delivery.id not in receipt.duplicates or not self._archive.has(each.delivery.sha256)
+        ]
+        return self._screen(parsings, receipt.job)
+
+    def of_job(self, job: Job) -> None:
+        if job.kind == "parse":
+            parsings = list(awaited(self._archive, job.deliveries, job.instructions))
+        else:
+            recorded = parsings_of(self._db, self._archive, self._tenant, [each.id for each in job.deliveries])
+            given = {each: overlaid(each.instructions.options, job.instructions.options) for each in recorded}
+            parsings = [replace(each, options=options) for each, options in given.items() if each.until is None]
+        self._screen(parsings, job.id)
+
+    def _screen(self, parsings: Sequence[Parsing], job: int | None) -> list[str]:
+        for each in (each for each in parsings if not each.since):
+            self._edits[each].places = masking.places(self._db, each)
+        if any(edit.places for edit in self._edits.values()):
+            self._key()  # so that a missing one stops every load, and not only those that have a value to hash
+        self._find_forgotten(parsings, job)
+        by_file: dict[str, dict[Parsing, Edit]] = defaultdict(dict)
+        for each in parsings:
+            by_file[each.delivery.sha256][each] = self._edits[each]
+        is_needed = {sha256: any(edits.values()) or self._lacks_section(edits) for sha256, edits in by_file.items()}
+        left = {sha256: self._redact(sha256, by_file[sha256]) for sha256 in sorted(by_file) if is_needed[sha256]}
+        if left:
+            journal.record(self._db, self._tenant, RedactionEntry(cause="arrival", files=left))
+        rows = sum(len(edit.rows) for edit in self._edits.values())
+        return [f"left out {several(rows, 'row')} of forgotten subjects"] * bool(rows)
+
+    def _served(self, parsing: Parsing) -> Parsing:
+        """Read from what the archive has, if that serves, and else from the original."""
+        sha256 = parsing.delivery.sha256
+        if not (self._waiting and self._waiting.has(sha256) and self._archive.redaction(sha256)):
+            return parsing
+        content, stand_in = opened(self._archive, sha256, parsing.dataset)
+        is_served = not isinstance(stand_in, StandIn) or stand_in.section(content, parsing.reading().options)
+        return parsing if is_served else replace(parsing, archive=self._waiting, among=())
+
+    def _lacks_section(self, parsings: Iterable[Parsing]) -> bool:
+        return any(each.archive is self._waiting for each in parsings)
+
+    def _find_forgotten(self, parsings: Sequence[Parsing], job: int | None) -> None:
+        db, tenant = self._db, self._tenant
+        names = list(dict.fromkeys(name for each in parsings for name in each.datasets))
+        if not (rules := forgotten.rules(db, tenant, names)):
+            return
+        trail, released = Trail(rules, forgotten.links(db, tenant), self._key()), list[tuple[Rule, str]]()
+        for name in in_order(names, trail.links):
+            own = {each: self._as_lately(each, name) for each in parsings if name in each.datasets}
+            dataset = _as_declared(definition(db, name, own), own)
+            while matcher := trail.matcher(dataset):
+                scans = _scans(matcher, own)
+                hits = pl.concat(
+                    [pl.DataFrame(schema=matcher.schema), *(s.hits for s in scans.values())], how="diagonal"
+                )
+                if not trail.learn_keys(matcher, hits, is_firm=False):
+                    verdict, _ = trail.settle(matcher, hits, self._maybe_anothers(trail, matcher, hits, job))
+                    released += _released(trail, matcher, verdict.shared)
+                    for each, scan in scans.items():
+                        self._edits[each].update(verdict.edit(each, scan, dataset))
+                    break
+        if (values := list(trail.values())) or released:
+            forgotten.record(db, tenant, ForgottenEntry(at=datetime.now(UTC), values=values, released=released))
+
+    def _as_lately(self, parsing: Parsing, name: str) -> Parsing:
+        """Its numbers and dates are read as the dataset's last were."""
+        latest = None if parsing.plans else Contributions(self._db, self._tenant, [name]).latest()
+        return replace(parsing, plans=latest.plans) if latest else parsing
+
+    def _maybe_anothers(self, trail: Trail, matcher: Matcher, hits: pl.DataFrame, job: int | None) -> set[str]:
+        """The keys of the records that are stored, or that a job before this one may yet store."""
+        db, name = self._db, matcher.dataset.name
+        keys = set(hits.filter(~pl.col("is_own"))["key"].drop_nulls())
+        table = catalog.find_table(db, name) if keys else None
+        found = stored.present_keys(db, table, self._tenant, keys, trail.key) if table else set()
+        if keys and name not in forgotten.subject_datasets(db, self._tenant):
+            is_awaited = SQL.value(db, "has_earlier_job", tenant=self._tenant.id, dataset=name, job=job)
+            found |= trail.new_keys(matcher) if is_awaited else set()
+        return found
+
+    def _redact(self, sha256: str, edits: dict[Parsing, Edit]) -> str:
+        db, archive = self._db, self._archive
+        SQL.run(db, "lock_file", tenant=self._tenant.id, sha256=sha256)
+        first, ids = next(iter(edits)), {each.delivery.id for each in edits}
+        earlier = set(deliveries_of_files(db, self._tenant, [sha256])) if archive.has(sha256) else set()
+        others = [
+            each
+            for each in parsings_of(db, archive, self._tenant, earlier)
+            if (each.since or each.delivery.id not in ids) and files.is_readable(each)
+        ]
+        # What was written from it stays as it is. An unwritten delivery to the same dataset must not keep what goes.
+        alike = {each: edits[first] for each in others if not each.since and each.dataset == first.dataset}
+        every = {each: alike.get(each, Edit()) for each in others} | edits
+        try:
+            check = partial(masking.check_fields, db, first, edits[first])
+            left = Rewriter(archive, REDACTED, self._key).rewrite(sha256, every, check)
+        except InputError as error:
+            if isinstance(error, masking.UnmatchedMaskError) or not any(edit.places for edit in edits.values()):
+                raise
+            raise InputError(
+                f"it cannot be masked, so it was not stored: {_QUOTED.sub('(a value)', str(error))}"
+            ) from None
+        files.delete_originals(archive, [sha256])
+        return left.sha256
+
+
+def _as_declared(dataset: Dataset, parsings: Iterable[Parsing]) -> Dataset:
+    """With what the deliveries' declaration says of its columns, which it may not have taken in yet."""
+    specs = (t.spec for each in parsings for t in each.instructions.targets.values() if t.dataset == dataset.name)
+    columns = dataset.spec.columns | {name: column for spec in specs for name, column in spec.columns.items()}
+    return structs.replace(dataset, spec=structs.replace(dataset.spec, columns=columns))
+
+
+def _scans(matcher: Matcher, parsings: dict[Parsing, Parsing]) -> dict[Parsing, Scan]:
+    """A file that cannot be read is stored as it is, and screened when its job is retried."""
+    scans, scanner = {}, Scanner(matcher, Mentions(()), lambda: Mentions(()))
+    for parsing, planned in parsings.items():
+        with suppress(InputError, SchemaError):
+            scans[parsing] = scanner.scan(planned)
+    return scans
+
+
+def _released(trail: Trail, matcher: Matcher, shared: set[str]) -> list[tuple[Rule, str]]:
+    """A record that has gone to another is the subject's no longer."""
+    rule = Rule(matcher.dataset.name, matcher.key, False)
+    found: Iterable[str] = digests(split(pl.Series(sorted(shared)), len(rule.fields)), trail.key) if shared else []
+    return [(rule, digest) for digest in found if digest in trail.rules[rule]]

@@ -1,0 +1,291 @@
+"""Finds all that a tenant has of some subjects: revisions in its datasets, and rows in its archived files."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from dataclasses import replace as replace_attributes
+from functools import cache
+
+import polars as pl
+from msgspec.structs import replace
+
+from intakt.archive.archive import Archive
+from intakt.db.statements import Connection, Statements
+from intakt.errors import InputError, SchemaError
+from intakt.formats.archived import opened
+from intakt.intake.instructions import DEFAULT_ADAPTER
+from intakt.ledger import catalog, derived
+from intakt.ledger.catalog import Table, Tenant
+from intakt.ledger.entries import Rule
+from intakt.privacy import candidates, files, pipeline_sources, stored
+from intakt.privacy.edits import Edit
+from intakt.privacy.matching import Matcher, split
+from intakt.privacy.mentions import Mentions, is_telling, is_text
+from intakt.privacy.parsings import Parsing, deliveries_of_files, parsings_of
+from intakt.privacy.scan import Scan, Scanner
+from intakt.privacy.tracing import Trail, Verdict, definition, in_order
+from intakt.schema.dataset import Dataset
+from intakt.schema.keyed_hash import hashed
+
+SQL = Statements(__file__)
+ScanCache = dict[tuple[int, int, str, frozenset[str]], tuple[Parsing | None, Scan | None]]
+ANYWAY = "If it may go, add --remove-unreadable"
+
+
+@dataclass
+class Findings:
+    files: dict[str, dict[Parsing, Edit]] = field(default_factory=dict)
+    """For each file to redact, all the readable parsings of it."""
+    names: list[str] = field(default_factory=list)
+    """Of those files."""
+    revisions: dict[str, pl.DataFrame] = field(default_factory=dict)
+    """By dataset, as `stored.hits` gives them."""
+    datasets: set[str] = field(default_factory=set)
+    restated: set[str] = field(default_factory=set)
+    doubts: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    """By file."""
+    naming: Mentions = field(default_factory=lambda: Mentions(()))
+
+
+class Search:
+    def __init__(
+        self,
+        db: Connection,
+        archive: Archive,
+        tenant: Tenant,
+        trail: Trail,
+        cache_: ScanCache,
+        removes_unreadable: bool,
+    ) -> None:
+        """`cache_` spares a second search the files that an earlier one has read."""
+        self._db, self._archive, self._tenant, self._trail, self._cache = db, archive, tenant, trail, cache_
+        self._removes_unreadable = removes_unreadable
+        self._found, self._edits = Findings(), defaultdict[Parsing, Edit](Edit)
+        self._parsings: dict[int, list[Parsing]] = {}
+        self._scans: dict[tuple[Parsing, str], Scan | None] = {}
+        self._read_as: dict[Parsing, Parsing] = {}
+        self._personal = cache(self._personal_values)
+
+    def run(self, dataset: str) -> Findings:
+        self._subject, links = dataset, self._trail.links
+        waiting = in_order({dataset, *(link.dataset for link in links)}, links)
+        while waiting:
+            name = waiting.pop(0)
+            if derived.step_of(self._db, name) in (None, derived.PIPELINES):
+                waiting += sorted(self._trace(name).difference(waiting))
+        self._follow_cut_rows()
+        self._settle_files()
+        return self._found
+
+    def _trace(self, name: str) -> set[str]:
+        """Return the datasets that have new values to find."""
+        db, trail, table = self._db, self._trail, catalog.find_table(self._db, name)
+        every = [] if table else self._parsings_of(candidates.all_deliveries(db, self._tenant, name))
+        dataset, is_subject = definition(db, name, every), name == self._subject
+        while matcher := trail.matcher(dataset):
+            revisions = self._revisions(table, matcher)
+            if trail.learn_keys(matcher, revisions, is_firm=is_subject):
+                continue
+            if is_subject:
+                self._found.revisions[name], self._found.naming = revisions, self._naming(dataset)
+            parsings = self._parsings_of(self._candidates(name, table, revisions))
+            scans = {each: scan for each in parsings if name in each.datasets and (scan := self._scan(each, matcher))}
+            hits = pl.concat([revisions, *(scan.hits for scan in scans.values())], how="diagonal")
+            if not trail.learn_keys(matcher, hits, is_firm=is_subject):
+                # A later row that leans on the subject's values cannot be kept without them.
+                leaning: Iterable[str] = hits.filter("leans")["key"] if "leans" in hits else []
+                verdict, onward = trail.settle(
+                    matcher, hits.filter(~(pl.col("names_other") & pl.col("key").is_in(list(leaning))))
+                )
+                self._take(dataset, verdict, scans, revisions, parsings)
+                self._trace_sources(dataset, [each for each in parsings if each.source], revisions)
+                return onward | self._sharing_files(name, scans)
+        return set()
+
+    def _take(
+        self,
+        dataset: Dataset,
+        verdict: Verdict,
+        scans: dict[Parsing, Scan],
+        revisions: pl.DataFrame,
+        parsings: Sequence[Parsing],
+    ) -> None:
+        found, name, spec = self._found, dataset.name, dataset.spec
+        taken = found.revisions[name] = verdict.taken(revisions).drop("is_shared")
+        origins = (
+            taken.drop_nulls("_position").with_columns(position="_position").partition_by("_delivery", as_dict=True)
+        )
+        for parsing, scan in scans.items():
+            # The ledger knows a revision's row even where the row itself does not name the subject.
+            own = origins.get((parsing.delivery.id,), taken.clear().with_columns(position="_position"))
+            own = own.filter(pl.col("_write_id").is_between(parsing.since, (parsing.until or 2**63) - 1))
+            edit = verdict.edit(
+                parsing, replace_attributes(scan, hits=pl.concat([scan.hits, own], how="diagonal")), dataset
+            )
+            edit.is_sheared = not parsing.instructions.is_replica and scan.hits["key"].is_in(list(verdict.shared)).any()
+            edit.blanked |= scan.opaque if self._removes_unreadable else set()
+            self._edits[parsing].update(edit)
+            if edit and parsing.instructions.adapter != DEFAULT_ADAPTER and not parsing.instructions.is_replica:
+                found.restated.update(parsing.datasets)
+        if verdict.shared and (spec.children or spec.partial or spec.version) and not derived.step_of(self._db, name):
+            found.restated.update([name, *catalog.children_of(self._db, name)])
+        found.datasets.update([name] if taken.height else [])
+
+    def _trace_sources(self, target: Dataset, parsings: Sequence[Parsing], revisions: pl.DataFrame) -> None:
+        """A pipeline's sources have fields of their own."""
+        for source in pipeline_sources.learn_fields(self._trail, target, parsings, revisions):
+            own = [each for each in parsings if each.source == source]
+            matcher = self._trail.matcher(dataset := definition(self._db, source, own))
+            for parsing in own:
+                if scan := self._scan(parsing, matcher):
+                    self._edits[parsing].update(Verdict(set()).edit(parsing, scan, dataset))
+                    self._found.datasets.update([target.name] if self._edits[parsing] else [])
+
+    def _sharing_files(self, name: str, scans: Iterable[Parsing]) -> set[str]:
+        """Another dataset that was loaded from the same rows has the subject too, in the same fields."""
+        parts = {(each.delivery.sha256, each.part) for each in scans if self._edits[each]}
+        hashes = {sha256 for sha256, _ in parts}
+        tails = files.tails_of(self._archive, hashes) if any(not each.delivery.is_page for each in scans) else []
+        others = {
+            each.dataset
+            for each in self._parsings_of(deliveries_of_files(self._db, self._tenant, [*hashes, *tails]))
+            if name not in each.datasets and not each.source
+            if (each.delivery.sha256, each.part) in parts or each.delivery.sha256 in tails
+        }
+        own = {
+            rule: dict(values) for rule, values in self._trail.learned.items() if rule.dataset == name and rule.is_firm
+        }
+        return {
+            other
+            for other in others
+            for rule, values in own.items()
+            if self._trail.learn(
+                Rule(other, rule.fields), pl.Series(list(values)), pl.Series([s for _, s in values.values()])
+            )
+        }
+
+    def _revisions(self, table: Table | None, matcher: Matcher) -> pl.DataFrame:
+        if table is None:
+            origin = dict.fromkeys(("_delivery", "_position", "_write_id", "_until_id"), pl.Int64)
+            return pl.DataFrame(schema={**matcher.schema, **origin})
+        return stored.hits(self._db, table, self._tenant, matcher, self._trail.values_of(table.name))
+
+    def _candidates(self, name: str, table: Table | None, revisions: pl.DataFrame) -> list[int]:
+        rules = {rule: known for rule, known in self._trail.rules.items() if rule.dataset == name and known}
+        fields = {field for rule in rules for field in rule.fields}
+        wanted = {subject for known in rules.values() for subject in known.values()}
+        has_strangers = name == self._subject and wanted - set(revisions["subject"])
+        if table is None or has_strangers or not all(map(table.dataset.has_column, fields)):
+            return candidates.all_deliveries(self._db, self._tenant, name)
+        return candidates.narrowed(
+            self._db, self._tenant, table, set(map(table.dataset.column_named, fields)), revisions
+        )
+
+    def _parsings_of(self, ids: Iterable[int]) -> list[Parsing]:
+        ids = sorted(ids)
+        self._parsings |= (new := {id_: list[Parsing]() for id_ in ids if id_ not in self._parsings})
+        for each in parsings_of(self._db, self._archive, self._tenant, new):
+            self._parsings[each.delivery.id] += [each] * self._archive.has(each.delivery.sha256)
+        return [each for id_ in ids for each in self._parsings[id_]]
+
+    def _scan(self, parsing: Parsing, matcher: Matcher) -> Scan | None:
+        """None if it cannot be read. A file that only lacks its encoding still has its lines and its ASCII."""
+        name = matcher.dataset.name
+        known = frozenset(
+            f"{rule}{each}" for rule, own in self._trail.rules.items() if rule.dataset == name for each in own
+        )
+        if (case := (parsing.delivery.id, parsing.since, name, known)) not in self._cache:
+            self._cache[case] = None, None
+            for each in (parsing, *([] if parsing.since else [_as_bytes(parsing)])):
+                try:
+                    scan = Scanner(matcher, self._found.naming, self._personal).scan(each)
+                except (InputError, SchemaError):
+                    continue
+                self._cache[case] = None if each is parsing else each, scan
+                break
+        read_as, found = self._cache[case]
+        self._read_as[parsing], self._scans[parsing, name] = read_as or parsing, found
+        return found
+
+    def _follow_cut_rows(self) -> None:
+        """A file that was still being written may end in the subject's row, short of the value that names them."""
+        edited = {each.delivery.id: edit for each, edit in self._edits.items() if edit.removed}
+        for longer, shorter, position in SQL.run(self._db, "cut_rows", ids=list(edited)).fetchall():
+            for parsing in self._parsings_of([shorter]) if position in edited[longer].removed else ():
+                self._edits[parsing].removed.add(position)
+
+    def _settle_files(self) -> None:
+        by_file: dict[str, list[tuple[Parsing, Scan | None]]] = defaultdict(list)
+        for (parsing, _), scan in self._scans.items():
+            by_file[parsing.delivery.sha256].append((parsing, scan))
+        sheared = {sha256 for sha256, scans in by_file.items() if self._needs_shearing(sha256, scans)}
+        wanted = sheared | {each.delivery.sha256 for each, edit in self._edits.items() if edit}
+        unreadable = {parsing for (parsing, _), scan in self._scans.items() if scan is None}
+        self._found.files = {sha256: {} for sha256 in sorted(wanted)}
+        every = self._parsings_of(deliveries_of_files(self._db, self._tenant, wanted))
+        self._found.names = list({each.delivery.sha256: each.delivery.name for each in every}.values())
+        for each in every:
+            edit = self._edits[each]
+            edit.is_sheared |= each.delivery.sha256 in sheared
+            if each not in unreadable and (each in self._read_as or files.is_readable(each)):
+                self._found.files[each.delivery.sha256][self._read_as.get(each, each)] = edit
+            if edit.removed or edit.emptied:
+                self._found.datasets.update([] if each.source else each.datasets)
+
+    def _needs_shearing(self, sha256: str, scans: list[tuple[Parsing, Scan | None]]) -> bool:
+        """Whether the subject may be in the file, and in none of its rows. What cannot be settled is noted."""
+        first, doubts = scans[0][0], self._found.doubts[sha256]
+        content, stand_in = opened(self._archive, sha256, first.dataset)
+        file = f"{first.delivery.name} (delivery {first.delivery.id})"
+        readable = {each.part for each, scan in scans if scan}
+        if any(each.part not in readable for each, _ in scans) and not stand_in:
+            every = Mentions([*self._plain_values(self._subject), *self._personal().values])
+            if (is_found := every.in_file(content)) or not is_text(content):
+                cause = "has one of the subject's values" if is_found else "cannot be searched"
+                doubts += [] if self._removes_unreadable else [f"{file} cannot be read, and {cause}. {ANYWAY}"]
+                return self._removes_unreadable
+        edits = [self._edits[each] for each, _ in scans]
+        gone = {at for edit in edits for at in edit.rows}
+        mentions = {at: name for _, scan in scans if scan for at, name in scan.mentions.items() if at not in gone}
+        for at, name in list(mentions.items())[:3]:
+            doubts.append(
+                f"{file} has the subject's value in {name!r} of another record, at position {at}. "
+                "Forget that record too, or declare that it refers to the subject"
+            )
+        if opaque := sorted({at for _, scan in scans if scan for at in scan.opaque} - gone):
+            doubts.append(
+                f"{file} has rows that cannot be read or searched, the first at position {opaque[0]}. {ANYWAY}"
+            )
+        return not (mentions or any(edits)) and self._found.naming.in_file(content)
+
+    def _plain_values(self, name: str) -> list[str]:
+        rules = (
+            (rule, values) for rule, values in self._trail.learned.items() if rule.dataset == name and rule.is_firm
+        )
+        return [
+            each
+            for rule, own in rules
+            for part in split(pl.Series(list(own), dtype=pl.String), len(rule.fields))
+            for each in part
+        ]
+
+    def _naming(self, dataset: Dataset) -> Mentions:
+        """A part of a key, such as a surname, names nobody by itself."""
+        rules = (
+            own for rule, own in self._trail.learned.items() if rule.dataset == dataset.name and len(rule.fields) == 1
+        )
+        values = pl.Series([each for own in rules for each in own], dtype=pl.String)
+        masked: Iterable[str] = hashed(values, lambda: self._trail.key) if dataset.spec.masks else []
+        return Mentions(
+            filter(is_telling, [*values, *(each for each, own in zip(masked, values, strict=False) if is_telling(own))])
+        )
+
+    def _personal_values(self) -> Mentions:
+        table, found = catalog.find_table(self._db, self._subject), self._found
+        own = stored.personal_values(self._db, table, self._tenant, found.revisions[table.name]) if table else []
+        return Mentions([*found.naming.values, *own])
+
+
+def _as_bytes(parsing: Parsing) -> Parsing:
+    options = replace(parsing.instructions.options, encoding="latin-1")
+    return replace_attributes(parsing, instructions=replace(parsing.instructions, options=options), options=options)

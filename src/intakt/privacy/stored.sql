@@ -1,0 +1,67 @@
+-- name: revisions
+(
+    select {columns}, null::bigint as _until_id from {current} where {mine} and ({condition})
+    union all select {columns}, _until_id from {history} where {mine} and ({condition})
+);
+
+-- name: records
+(select {columns} from {current} where {mine} and {live} and ({condition}));
+
+-- name: count_texts
+select text, count(*) from {rows} r, unnest(array[{texts}]) text
+where array[{texts}] && {wanted}::text[] and text = any({wanted}::text[]) group by text;
+
+-- name: list_rows
+create temp table _removed_rows as
+select (r ->> 0)::bigint as delivery, (r ->> 1)::bigint as position, (r ->> 2)::bigint as since, (r ->> 3)::bigint as until
+from json_array_elements({rows}) r;
+analyze pg_temp._removed_rows;
+
+-- name: forget_versions
+delete from intakt_ledger.removed_versions where dataset_id = {dataset} and tenant_id = {tenant} and key in (
+    select jsonb_build_array({key}) from {history} r
+    join pg_temp._removed_rows g on (r._delivery, r._position) = (g.delivery, g.position)
+);
+
+-- name: forget_versions_of_keys
+delete from intakt_ledger.removed_versions where dataset_id = %(dataset)s and tenant_id = %(tenant)s
+  and array_to_string((array(select jsonb_array_elements_text(key)))[1 + %(skipped)s:], chr(31)) = any(%(keys)s::text[]);
+
+-- name: deletion
+{step} as (
+    delete from {relation} r using pg_temp._removed_rows g
+    where (r._delivery, r._position) = (g.delivery, g.position) and r._write_id >= g.since and coalesce(r._write_id < g.until, true)
+    returning r._write_id as began, {until}::bigint as ended
+);
+
+-- name: count
+select count(*) filter (where is_record), count(*) from (
+    select _delivery, _position, _write_id, {live} as is_record from {current}
+    union all select _delivery, _position, _write_id, false from {history}
+) r where exists (
+    select from pg_temp._removed_rows g
+    where (r._delivery, r._position) = (g.delivery, g.position) and r._write_id >= g.since and coalesce(r._write_id < g.until, true)
+);
+
+-- name: all_at_once
+with {deletions}
+select array(select distinct id from ({every}) deleted, unnest(array[began, ended]) id where id is not null);
+
+-- name: end_deletion
+set constraints all immediate;
+drop table pg_temp._removed_rows;
+
+-- name: count_records
+with steps as (
+    select id, sum(step) as step from (
+        select _write_id as id, 1 as step from {current} where {mine} and {live}
+        union all select _write_id, 1 from {history} where {mine} and {live}
+        union all select _until_id, -1 from {history} where {mine} and {live}
+    ) each_revision group by id
+), totals as (
+    select c.number, coalesce(sum(s.step) over (order by c.number), 0) as records
+    from intakt_ledger.changes c left join steps s on s.id = c.write_id
+    where c.dataset_id = {dataset} and c.tenant_id = {tenant}
+)
+update intakt_ledger.changes c set records = t.records from totals t
+where c.dataset_id = {dataset} and c.tenant_id = {tenant} and c.number = t.number and c.records <> t.records;

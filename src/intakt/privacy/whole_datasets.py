@@ -1,0 +1,198 @@
+"""Redacts every file of a dataset: for a mask that is declared later, or a drop that takes the files along."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import IO
+from uuid import uuid4
+
+from msgspec.structs import replace
+
+from intakt.archive.archive import PREPARED, RAW_SUFFIXES, REDACTED, Archive
+from intakt.archive.store import Entry, Store
+from intakt.db.statements import Connection, Statements
+from intakt.errors import UsageError
+from intakt.ledger import catalog, mask_key
+from intakt.ledger.catalog import Tenant
+from intakt.ledger.entries import RedactionEntry
+from intakt.privacy import candidates, derived, files, masking, messages, redaction
+from intakt.privacy.edits import Edit
+from intakt.privacy.matching import field_of
+from intakt.privacy.parsings import Parsing, deliveries_of_files, parsings_of
+from intakt.privacy.rewriting import Rewriter
+from intakt.replay import schema_changes
+from intakt.replay.refill import refill
+from intakt.schema.changes import with_masks
+from intakt.schema.spec import DatasetSpec
+
+SQL = Statements(__file__)
+Decide = Callable[[Parsing], Edit]
+"""What becomes of one of the dataset's parsings."""
+
+
+@dataclass(kw_only=True)
+class RedactionReport:
+    dataset: str
+    columns: list[str] = field(default_factory=list)
+    """Those that get their mask."""
+    files: int = 0
+    """How many are redacted."""
+    unreadable: list[str] = field(default_factory=list)
+    """Files that were never readable. They cannot be masked, so nothing is left of them."""
+    doubts: list[str] = field(default_factory=list)
+    """Where the values still are."""
+    notices: list[str] = field(default_factory=list)
+
+
+def apply_masks(
+    db: Connection, store: Store, name: str, declared: Mapping[str, DatasetSpec], *, dry_run: bool
+) -> RedactionReport:
+    """`declared` are today's declarations. A child's masks go with those of its family."""
+    table = catalog.existing_table(db, name)
+    top = table.dataset.spec.parent or table.name
+    if not table.dataset.replica_of:
+        schema_changes.refuse_if_derived(db, table)
+    stored = {each: catalog.existing_table(db, each).dataset for each in (top, *catalog.children_of(db, top))}
+    wanted = {each: with_masks(dataset, declared.get(each, DatasetSpec())) for each, dataset in stored.items()}
+    masks = {
+        each: {field_of(own, column): mask for column, mask in own.spec.masks.items()} for each, own in wanted.items()
+    }
+    if not any(masks.values()):
+        raise UsageError(f"{name} has no mask. Declare one in intakt.yaml, like `columns: {{pin: {{mask: drop}}}}`.")
+    places = masking.places_in(db, {each: own.spec for each, own in wanted.items()}, wanted)
+    work = _Work(db, store, top, lambda _: Edit(places=places))
+    work.report.columns = [f"{each}.{column}" for each, own in wanted.items() for column in own.spec.masks]
+    if dry_run:
+        return work.survey()
+
+    def convert() -> None:
+        claimed = schema_changes.claim(db, top)
+        if {each: catalog.existing_table(db, each).dataset for each in stored} != stored:
+            raise UsageError(f"{top} has just changed its columns, and nothing was masked. Run the command again.")
+        refill(db, _Prepared(store), claimed, wanted[top], children=wanted, is_masking=True)
+
+    return work.carry_out(RedactionEntry(cause="mask", files={}, datasets=list(wanted), masks=masks), convert)
+
+
+def drop_with_files(db: Connection, store: Store, written: str, *, dry_run: bool) -> RedactionReport:
+    """It may have been dropped already."""
+    name, others = catalog.canonical_name(db, written), set[str]()
+
+    def decide(parsing: Parsing) -> Edit:
+        alive = {each for each in parsing.instructions.datasets if each != name and catalog.find_table(db, each)}
+        if parsing.instructions.is_replica:
+            return Edit(cleared={name})
+        others.update(alive | ({parsing.source} if parsing.source else set()))
+        return Edit() if alive or parsing.source else Edit(cleared={name})
+
+    def drop() -> None:
+        if catalog.find_table(db, name, must_stand=False):
+            schema_changes.drop(db, schema_changes.claim(db, name, must_stand=False))
+
+    work = _Work(db, store, name, decide)
+    if not work.tenants:
+        catalog.existing_table(db, written)
+    report = work.survey() if dry_run else work.carry_out(RedactionEntry(cause="drop", files={}, datasets=[name]), drop)
+    report.doubts += [f"files that also fill {each} stay. Drop that with its files too" for each in sorted(others)]
+    return report
+
+
+class _Work:
+    def __init__(self, db: Connection, store: Store, name: str, decide: Decide) -> None:
+        self._db, self._store, self._name, self._decide = db, store, name, decide
+        self.report, self._left = RedactionReport(dataset=name), dict[tuple[int, str], tuple[object, str]]()
+        every = (Tenant(*row) for row in SQL.run(db, "tenants").fetchall())
+        self.tenants = [each for each in every if candidates.all_deliveries(db, each, name)]
+
+    def survey(self) -> RedactionReport:
+        self.report.files = sum(1 for tenant in self.tenants for _ in self._files(tenant))
+        return self.report
+
+    def carry_out(self, template: RedactionEntry, change: Callable[[], None]) -> RedactionReport:
+        """`change` alters the dataset, in the transaction that commits the redactions."""
+        db, report = self._db, self.report
+        with redaction.turn(db, self._store, self.tenants) as doubts:
+            for tenant in self.tenants:
+                self._prepare(tenant)
+            with redaction.alone(db, self.tenants):
+                redactions = [self._redaction(tenant, template) for tenant in self.tenants]
+                with db.transaction():
+                    for each in redactions:
+                        each.commit()
+                    change()
+                for each in redactions:
+                    each.carry_out()
+            report.doubts += [*doubts, *(doubt for each in redactions for doubt in each.finish())]
+        report.files = sum(len(each.entry.files) for each in redactions)
+        if template.cause == "drop":
+            later = sorted({name for each in redactions for name in each.entry.derived} - {self._name})
+            report.notices += [f"{name} was computed from it, and keeps its history" for name in later]
+        return report
+
+    def _redaction(self, tenant: Tenant, template: RedactionEntry) -> redaction.Redaction:
+        left = self._prepare(tenant)
+        later = derived.following(self._db, tenant, template.datasets, ())
+        jobs = messages.jobs_about(self._db, tenant, list(left), None)
+        entry = replace(template, id=str(uuid4()), files=left, derived=later, jobs=jobs)
+        return redaction.Redaction(self._db, self._store, tenant, entry)
+
+    def _prepare(self, tenant: Tenant) -> dict[str, str]:
+        """Return the hash of what is left of each file."""
+        key, left = cache(partial(mask_key.use, self._db, tenant)), {}
+        rewriter = Rewriter(Archive(self._store, tenant.name), PREPARED, key)
+        for sha256, edits in self._files(tenant):
+            case = [(each.delivery.id, each.since) for each in edits]
+            if self._left.get((tenant.id, sha256), [None])[0] != case:
+                self._left[tenant.id, sha256] = case, rewriter.rewrite(sha256, edits).sha256
+            left[sha256] = self._left[tenant.id, sha256][1]
+        return left
+
+    def _files(self, tenant: Tenant) -> Iterator[tuple[str, dict[Parsing, Edit]]]:
+        db, archive, report = self._db, Archive(self._store, tenant.name), self.report
+        own = set(candidates.all_deliveries(db, tenant, self._name))
+        hashes = SQL.value(db, "hashes", ids=list(own))
+        by_file: dict[str, list[Parsing]] = defaultdict(list)
+        for each in parsings_of(db, archive, tenant, deliveries_of_files(db, tenant, hashes)):
+            by_file[each.delivery.sha256] += [each] * archive.has(each.delivery.sha256)
+        for sha256, parsings in by_file.items():
+            decided = {each: self._decide(each) if each.delivery.id in own else Edit() for each in parsings}
+            edits = {p: edit for p, edit in decided.items() if edit.cleared or p.since or files.is_readable(p)}
+            if any(decided.values()):
+                first = parsings[0].delivery
+                if not edits:
+                    _note(report.unreadable, f"{first.name} (delivery {first.id})")
+                for each in (each for each in edits if each.delivery.id not in own):
+                    _note(report.doubts, f"{first.name} was also loaded into {each.dataset}, which keeps its rows")
+                yield sha256, edits
+
+
+def _note(notes: list[str], text: str) -> None:
+    notes += [text] * (text not in notes)
+
+
+class _Prepared(Store):
+    """The archive as it will be, once the prepared files have taken the place of their originals."""
+
+    def __init__(self, real: Store) -> None:
+        self._real = real
+
+    def put(self, key: str, chunks: Iterable[bytes]) -> None:
+        self._real.put(key, chunks)
+
+    def open(self, key: str) -> IO[bytes]:
+        stem, _, suffix = key.rpartition(".")
+        if suffix not in RAW_SUFFIXES or not self._real.exists(prepared := f"{stem}.{PREPARED}"):
+            return self._real.open(key)
+        if suffix != REDACTED:
+            raise FileNotFoundError(key)
+        return self._real.open(prepared)
+
+    def exists(self, key: str) -> bool:
+        return self._real.exists(key)
+
+    def entries(self, prefix: str) -> Iterator[Entry]:
+        return self._real.entries(prefix)
+
+    def delete(self, keys: Iterable[str]) -> None:
+        self._real.delete(keys)

@@ -1,0 +1,1 @@
+from support.herd import herd, herd_package  # noqa: F401

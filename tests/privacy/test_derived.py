@@ -1,0 +1,75 @@
+"""What steps and pipelines made of a subject goes with them, at every write."""
+
+import pytest
+from support.piping import Piping
+from support.remains import assert_alike, assert_sound, holding, reads, restored
+
+from intakt import SchemaError, UsageError
+
+pytestmark = pytest.mark.long
+HEAD = "id,cow,day,kg\n"
+SITES = "site,name\n1,Alma\n7,Zebra Crossing\n3,Cato\n4,Dean\n"
+
+
+def test_steps_are_as_if_the_subject_had_never_been(herd, new_database, databases):
+    files = [
+        "1,1,2025-01-01,10\n2,47114711,2025-01-01,33\n3,47114711,2025-01-02,\n",
+        "4,1,2025-01-02,12\n",
+        "2,47114711,2025-01-01,34\n",
+    ]
+    for number, rows in enumerate(files):
+        herd.load(HEAD + rows, "herd.milkings", name=f"{number}.csv", key="id")
+    backup, query = restored(herd, databases), "select * from herd.daily"
+    before = reads(herd, query)
+    with pytest.raises(SchemaError, match="in its inputs"):
+        herd.api.forget("herd.daily", {"cow": 47114711})
+
+    report = herd.api.forget("herd.milkings", {"cow": 47114711})
+
+    assert {"herd.daily", "herd.daily_skips", "herd.best", "herd.count"} == set(report.derived)
+    assert reads(herd, query) == {write: [row for row in rows if 47114711 not in row] for write, rows in before.items()}
+    assert {tuple(rows) for rows in reads(herd, "select milkings from herd.count").values()} == {(), ((1,),), ((2,),)}
+    assert holding(herd, "47114711") == []
+    assert_sound(herd, new_database())
+    assert backup.api.rebuild().differing == [] and holding(backup, "47114711") == []
+    assert_alike(herd, backup)
+
+
+def test_a_pipelines_target_its_files_and_its_registry_lose_them_and_no_id_is_drawn_twice(place, new_database):
+    piping = Piping(place)
+    script = "select code as site, upper(who) as name from raw"
+    piping.declare(script, ids={"from": ["site"]})
+    rows = "code,who\nalma01,Alma\ncato01,Cato\ndean01,Dean\nzebra7,Zebra\n"
+    piping.run(rows)
+    piping.run(rows.replace("Cato", "Cleo"))
+    before = reads(place, "select site, name, id from sites")
+
+    place.api.forget("sites", {"site": "zebra7"})
+
+    assert reads(place, "select site, name, id from sites") == {write: rows[:3] for write, rows in before.items()}
+    piping.run(rows + "eden01,Eden\n")
+    assert place.rows("select site, id from sites where id > 3") == [("eden01", 5)]
+    assert holding(place, "zebra", "Zebra", "ZEBRA") == []
+    assert_sound(place, new_database())
+
+
+def test_a_pipeline_that_reads_the_dataset_follows_and_keeps_its_own_rows_with_that_number(place, new_database):
+    place.load("id,name\n1,Ann\n7,Zebra\n", "people", key="id")
+    piping = Piping(place)
+    piping.declare("select site, raw.name, (select string_agg(name, ' ' order by id) from people) as staff from raw")
+    piping.run(SITES.replace("Zebra Crossing", "Gate"))
+    place.api.forget("people", {"id": 7})
+    assert place.rows("select site, staff from sites where site = 7") == [(7, "Ann")] and holding(place, "Zebra") == []
+    assert_sound(place, new_database())
+
+
+def test_a_pipelines_source_takes_masks_and_its_target_none(place, new_database):
+    piping = Piping(place)
+    piping.declare(raw={"columns": {"name": {"mask": "hash"}}})
+    piping.run(SITES)
+    piping.run(SITES, force=True)
+    assert len(set(piping.names().values())) == 4 and holding(place, "Zebra") == []
+    assert_sound(place, new_database())
+    piping.declare(datasets={"sites": {"key": ["site"], "columns": {"name": {"mask": "drop"}}}})
+    with pytest.raises(UsageError, match="under its source's `columns`"):
+        piping.run(SITES)

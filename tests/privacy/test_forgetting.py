@@ -1,0 +1,258 @@
+"""The subject is Zebra: each of their values has that word, and no other value does."""
+
+import json
+
+import pytest
+from support import commands
+from support.remains import assert_alike, assert_sound, holding, reads, restored
+from support.samples import WRITERS, xlsx
+
+from intakt import IntaktError, RemnantsError, SchemaError, UsageError
+from intakt.archive.archive import Archive
+from intakt.ledger import journal_packs
+
+NAMES = ["id", "mail", "street"]
+HEAD = "id,mail,street\n"
+ANN, BEN, ZEBRA = "1,ann@example.org,Elm 1\n", "2,ben@example.org,Elm 2\n", "7,zebra@example.org,Zebra Lane 7\n"
+SHOP = """
+datasets:
+  t: {key: [id]}
+  orders: {key: [id], children: {items: order_items}, columns: {customer: {references: t}}}
+  parcels: {columns: {order_id: {references: orders(id)}}}
+"""
+LONG = pytest.mark.long
+
+
+def gone(place):
+    return holding(place, "zebra", "Zebra") == []
+
+
+def without_zebra(before):
+    return {write: [row for row in rows if "zebra" not in repr(row).lower()] for write, rows in before.items()}
+
+
+def lines(*records):
+    return "".join(json.dumps(each) + "\n" for each in records)
+
+
+@pytest.mark.parametrize("name", [pytest.param(each, marks=[LONG] * (each not in ("csv", "xlsx"))) for each in WRITERS])
+def test_every_format_loses_the_subject_and_nothing_else(place, new_database, name):
+    first = [(1, "ann@example.org", "Elm 1"), (7, "zebra@old.org", "Zebra Road 1"), (2, "ben@example.org", "Elm 2")]
+    second = [(7, "zebra@example.org", "Zebra Lane 7"), (2, "ben@example.org", "Oak 2")]
+    samples = [WRITERS[name](NAMES, rows) for rows in (first, second)]
+    descriptor = samples[0].options.protobuf_descriptor
+    options = {"protobuf_descriptor_file": place.file("row.desc", descriptor)} if descriptor else {}
+    for number, sample in enumerate(samples):
+        assert place.load(sample.data, name=f"{number}.{name}", key="id", options=options).status == "written"
+    before, origin = reads(place, "select * from t"), place.api.why("t", 2)[0]
+
+    report = place.api.forget("t", {"mail": "zebra@example.org"})
+
+    assert [vars(each) for each in report.datasets] == [{"dataset": "t", "records": 1, "revisions": 2}]
+    assert gone(place) and reads(place, "select * from t") == without_zebra(before)
+    (now,) = place.api.why("t", 2)
+    assert (now.sha256, now.place) == (origin.sha256, origin.place) and "Oak 2" in now.original and now.redacted_sha256
+    assert place.load(samples[1].data, name=f"1.{name}", options=options).status == "duplicate" and gone(place)
+    assert place.api.reparse(dataset="t")[0].status == "unchanged"
+    assert_sound(place, new_database())
+
+
+def test_a_file_of_lines_stays_one_and_can_be_read_in_another_way(place):
+    place.load(f'{HEAD}{ANN}7,zebra@example.org,"Zebra\r\nLane"\r\n2,ben@example.org,Öland\n'.encode(), key="id")
+    place.api.forget("t", {"id": 7})
+    (ben,) = place.api.why("t", 2)
+    assert (ben.place, ben.original) == ("line 5", "2,ben@example.org,Öland") and gone(place)
+    assert "redacted" in commands.run(place, "why", "t", "2").stdout
+    place.api.reparse(dataset="t", options={"encoding": "latin-1"})
+    assert place.texts("street") == ["Elm 1", "Ã\x96land"]
+
+
+def test_a_stand_in_says_that_it_cannot_be_read_in_another_way(place):
+    book = xlsx({"People": [NAMES, [1, "ann@example.org", "Elm"]], "Old": [NAMES, [7, "zebra@example.org", "Zebra"]]})
+    place.load(book, name="a.xlsx", key="id", options={"sheet": "People"})
+    place.load(HEAD + ZEBRA, name="b.csv")
+    place.api.withdraw(file="a.xlsx")
+    place.api.forget("t", {"mail": "zebra@example.org"})
+    assert gone(place)
+    assert place.load(book, name="a.xlsx", options={"sheet": "Old"}).notices[-1:] == [
+        "left out 1 row of forgotten subjects"
+    ]
+    assert gone(place) and place.texts("id") == []
+    with pytest.raises(IntaktError, match="it was redacted"):
+        place.api.reparse(file="a.xlsx", options={"header_line": 2})
+
+
+@LONG
+def test_those_who_refer_go_too_and_a_record_that_changed_hands_stays(place, new_database):
+    place.file("intakt.yaml", SHOP)
+    place.load(HEAD + ANN + ZEBRA)
+
+    def order(id_, customer, note):
+        return {"id": id_, "customer": customer, "note": note, "items": [{"what": note}]}
+
+    place.load(lines(order(10, 7, "zebra"), order(11, 1, "own"), order(12, 1, "first")), "orders", name="1.jsonl")
+    place.load(lines(order(12, 7, "zebra"), order(13, 7, "zebra")), "orders", name="2.jsonl")
+    place.load(lines(order(13, 1, "taken over")), "orders", name="3.jsonl")
+    place.load("order_id,label\n10,for Zebra\n11,for Ann\n13,for Ann too\n", "parcels", name="p.csv")
+    queries = [f"select * from {name}" for name in ("orders", "order_items", "parcels")]
+    before = [reads(place, query) for query in queries]
+
+    place.api.forget("t", {"id": 7})
+
+    assert gone(place)
+    for query, then in zip(queries, before, strict=True):
+        assert {write: rows for write, rows in reads(place, query).items() if write in then} == without_zebra(then)
+    place.load(lines(order(14, 7, "zebra"), order(11, 7, "zebra"), order(10, 1, "mine")), "orders", name="4.jsonl")
+    place.load("order_id,label\n14,for Zebra\n13,again\n", "parcels", name="q.csv")
+    assert gone(place) and place.rows("select id, note from orders") == [(10, "mine"), (13, "taken over")]
+    assert place.texts("label", dataset="parcels") == ["for Ann", "for Ann too", "again"]
+    assert_sound(place, new_database())
+
+
+def test_a_foreign_key_is_a_reference_and_one_from_a_table_of_the_users_stops_all(place):
+    place.load(HEAD + ANN + ZEBRA, key="id")
+    place.load("id,who,note\n1,7,zebra\n2,1,x\n", "visits", key="id", name="v.csv")
+    place.api.retype_column("visits", "who", "bigint")
+    place.execute("alter table visits add foreign key (who) references t")
+    place.execute("create table mine as select 7::bigint as who; alter table mine add foreign key (who) references t")
+    with pytest.raises(SchemaError, match="mine refer"):
+        place.api.forget("t", {"id": 7})
+    assert place.texts("id") == ["1", "7"] and not place.api.forget_requests() and place.api.verify(deep=True).sound
+    place.execute("delete from mine")
+    place.api.forget("t", {"id": 7})
+    assert gone(place) and place.texts("note", dataset="visits") == ["x"]
+
+
+@LONG
+def test_skips_and_deliveries_that_were_never_written_or_are_withdrawn_lose_them_too(place, new_database, monkeypatch):
+    monkeypatch.setattr(journal_packs, "PACK_ENTRIES", 4)
+    place.declare("{key: [id], ignore: [secret], columns: {id: bigint, age: integer}}")
+    head = "id,mail,age,secret\n"
+    others = "".join(f"{n},p{n}@example.org,30,s\n" for n in range(20, 40))
+    odd = "7,zebra@example.org,zebra years,zebra\n7,zebra@example.org,41,z\n"
+    odd += ",zebra@example.org,1,z\n7,zebra,1,2,3\n9,x,old,s\n"
+    place.load(head + others + odd, name="a.csv")
+    place.load(head + "7,zebra@example.org,42,zebra\n", name="withdrawn.csv")
+    place.api.withdraw(file="withdrawn.csv")
+    assert place.load(head + "7,zebra@example.org,zebra,z\n8,b,no,z\n", name="held.csv").status == "held"
+    assert (
+        place.load((head + "7,zebra@example.org,1,Zebraß\n5,é,2,s\n").encode("cp1252"), name="failed.csv").status
+        == "failed"
+    )
+    place.load(head + "7,zebra@example.org,43,z\n6,six@example.org,6,s\n", name="queued.csv", queue=True, feed="later")
+
+    place.api.forget("t", {"id": 7})
+
+    assert gone(place)
+    assert place.skips() == [(25, None, "(removed)", "too_many_fields"), (26, "age", "old", "not_a_number")]
+    commands.run(place, "worker", "--drain")
+    [failed] = place.execute("select id from intakt_ledger.jobs where state = 'failed'")
+    commands.run(place, "jobs", "retry", *failed, "--option", "encoding=cp1252")
+    commands.run(place, "worker", "--drain")
+    assert place.rows("select id, mail from t where id < 10") == [(5, "é"), (6, "six@example.org"), (9, "x")]
+    assert gone(place)
+    assert_sound(place, new_database())
+
+
+def test_a_log_that_goes_on_growing_is_known_and_stays_without_them(place, new_database):
+    start = HEAD + "".join(f"{n},p{n}@example.org,Elm {n}\n" for n in range(20, 40))
+    for text in (start + "7,zeb", start + ZEBRA, start + ZEBRA + ANN):
+        place.load(text, name="log.csv")
+    place.api.forget("t", {"mail": "zebra@example.org"})
+    report = place.load(start + ZEBRA + ANN + ZEBRA + BEN, name="log.csv")
+    assert (report.new, report.unchanged) == (1, 21) and holding(place, "zeb") == []
+    assert_sound(place, new_database())
+
+
+def test_another_dataset_from_the_same_file_loses_the_same_rows(place, new_database):
+    place.load(HEAD + ANN + ZEBRA, key="id")
+    place.load(HEAD + ANN + ZEBRA, "copy")
+    assert [each.dataset for each in place.api.forget("t", {"id": 7}).datasets] == ["copy", "t"] and gone(place)
+    assert_sound(place, new_database())
+
+
+def test_a_dropped_dataset_still_has_files_to_forget_in(place):
+    place.load(HEAD + ANN + ZEBRA, key="id")
+    place.api.drop_dataset("t")
+    assert place.api.forget("t", {"id": 7}).rows == 1 and gone(place)
+
+
+def test_they_stay_out_until_that_is_lifted_and_the_record_has_no_value(place, new_database):
+    place.load(HEAD + ANN + ZEBRA, key="id")
+    commands.run(place, "forget", "t", "mail=zebra@example.org", "--yes")
+    place.api.rename_column("t", "mail", "address")
+    later = HEAD + "007,zebra@new.org,Zebra\n8,zebra@example.org,Zebra\n" + BEN
+    place.declare("{columns: {id: bigint}}")
+    assert place.load(later, name="b.csv").new == 1 and gone(place)
+    (request,) = commands.objects(place, "forget", "--requests")
+    assert (request["dataset"], request["columns"], request["lifted_at"]) == ("t", ["mail"], None)
+    assert "nothing was lifted" in commands.run(place, "forget", "t", "id=7", "--lift", "--yes", status=2).stderr
+    commands.run(place, "forget", "t", "address=zebra@example.org", "--lift", "--yes")
+    assert place.load(HEAD + ZEBRA, name="c.csv").new == 1 and place.api.forget_requests()[0].lifted_at
+    assert_sound(place, new_database())
+
+
+def test_it_shows_what_it_found_and_asks(place):
+    place.load(HEAD + ANN + BEN + ZEBRA, key="id")
+    said = commands.run(place, "forget", "t", "id=7", "id=2", status=2).stderr
+    assert "2 subjects" in said and "t: 2 current of 2 revisions" in said and "data.csv" in said and "--yes" in said
+    assert "backups" in said and len(place.texts("id")) == 3 and not (place.home / "mask.key").exists()
+    commands.run(place, "forget", "t", "--from-file", "id", place.file("ids.txt", "\ufeff7\r\n\r\n2\r\n"), "--yes")
+    assert place.texts("id") == ["1"] and len(place.api.forget_requests()) == 2
+
+
+@pytest.mark.parametrize(
+    ("subject", "words"),
+    [({"id": "seven"}, "is no bigint"), ({"mail": " "}, "is empty"), ({"nam": "x"}, "no column"), ({}, "like id=7")],
+)
+def test_a_subject_that_names_nobody_is_refused(place, subject, words):
+    place.load(HEAD + ZEBRA, key="id")
+    with pytest.raises(IntaktError, match=words):
+        place.api.forget("t", subject)
+
+
+def test_another_tenants_record_with_that_key_is_another_person(place):
+    place.load(HEAD + ZEBRA, key="id", tenant="north")
+    place.load(HEAD + "7,south@example.org,Elm\n", tenant="south")
+    with pytest.raises(UsageError, match="--tenant: north, south"):
+        place.api.forget("t", {"id": 7})
+    place.api.forget("t", {"id": 7}, tenant="north")
+    place.load(HEAD + "7,south@example.org,Oak\n", tenant="south", name="b.csv")
+    assert gone(place) and place.texts("street") == ["Oak"]
+
+
+def test_a_doubt_is_never_a_success(place):
+    place.load(HEAD + ZEBRA + "1,ann@example.org,c/o zebra@example.org\n", key="id")
+    place.load(xlsx({"People": [NAMES, [7, "zebra@example.org", "Zebra"]]})[:-40], name="cut.xlsx")
+    place.load(HEAD + BEN, name="zebra@example.org.csv")
+    with pytest.raises(RemnantsError) as raised:
+        place.api.forget("t", {"mail": "zebra@example.org"})
+    other, cut, name = raised.value.report.doubts
+    assert "'street' of another record, at position 3" in other and "cut.xlsx" in cut and "name of delivery 3" in name
+    assert place.texts("id") == ["1", "2"] and "zebra" not in other + cut + name
+    arguments = "forget", "t", "mail=zebra@example.org", "--yes", "--remove-unreadable"
+    assert "cut.xlsx" not in "".join(commands.objects(place, *arguments, status=1)[0]["doubts"])
+    assert len(holding(place, "PK\x03\x04", "Zebra")) == 0
+
+
+@LONG
+def test_a_restored_database_forgets_as_it_catches_up(place, databases):
+    place.load(HEAD + ANN + ZEBRA, key="id", mode="snapshot")
+    assert place.load(HEAD + ANN + "7,zebra@example.org,Zebra Road\n,x,y\n", name="held.csv").status == "held"
+    backup = restored(place, databases)
+    place.load(HEAD + ANN + BEN + ZEBRA, name="b.csv")
+    place.api.forget("t", {"id": 7})
+    report = backup.api.rebuild()
+    assert (report.stopped, report.differing) == (None, []) and gone(backup) and backup.api.verify(deep=True).sound
+    assert_alike(place, backup)
+    assert backup.load(HEAD + ANN + ZEBRA + BEN, name="c.csv").status == "unchanged" and gone(backup)
+
+
+@pytest.mark.parametrize("key", ["id", None])
+def test_only_the_deliveries_that_may_hold_them_are_opened(place, monkeypatch, key):
+    for number in range(6):
+        rows = f"{number + 20},p{number}@example.org,Elm\n" + ZEBRA * (number in (1, 4)) + ANN * bool(key)
+        place.load(HEAD + rows, name=f"{number}.csv", key=key, options={"repeats": "add"})
+    opened, real = set(), Archive.open
+    monkeypatch.setattr(Archive, "open", lambda archive, sha256: opened.add(sha256) or real(archive, sha256))
+    assert len(place.api.forget("t", {"mail": "zebra@example.org"}).files) == len(opened) == 2 and gone(place)
