@@ -110,7 +110,6 @@ declare
 begin
     for dataset in select name, format('%I.%I', schema_name, table_name) as current from intakt_ledger.datasets loop
         begin
-            execute format('alter table intakt_history.%I replica identity full', dataset.name);
             if not exists (
                 select attname, atttypid, atttypmod from pg_attribute
                 where attrelid = format('intakt_at.%I', dataset.name)::regclass and attnum > 0 and not attisdropped

@@ -192,7 +192,6 @@ begin
     end loop;
     return low;
 end $$;
-drop index intakt_ledger.writes_committed_at_idx;
 
 -- These indexes grow only at their ends, so they need no room for later entries.
 do $$

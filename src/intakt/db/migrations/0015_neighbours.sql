@@ -162,7 +162,7 @@ begin
         end;
     end loop;
 end $$;
-drop index if exists intakt_ledger.writes_committed_at_idx;
+drop index intakt_ledger.writes_committed_at_idx;
 alter table intakt_ledger.datasets
     add native_types json not null default '{}',
     add is_adopting boolean not null default false,
