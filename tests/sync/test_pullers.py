@@ -1,6 +1,7 @@
 """Cloud feeds, from their credential to rows. Pulls run in this process, and the server in its own."""
 
 import base64
+import json
 import re
 import time
 from datetime import UTC, datetime, timedelta
@@ -12,6 +13,7 @@ from threading import Event
 import google.auth
 import pytest
 from google.oauth2.credentials import Credentials
+from intakt_sync.strategies.icar_ade import IcarAde
 from support import ade
 from support.server import answer
 from support.vendor import TOKEN, Vendor, running
@@ -119,6 +121,24 @@ def test_changes_go_on_from_the_token_and_start_again_on_request(served, vendor)
     cloud.pull()
     served.api.work(drain=True)
     assert cloud.yields() == [31]
+
+
+def test_the_puller_and_the_client_list_a_full_sync_alike(served, vendor):
+    ids = [0, " ", 7, " v "]
+    vendor.changes = [visit(n) | {"id": f"own{n}", "meta": ade.meta(id_)} for n, id_ in enumerate(ids)]
+    cloud = Cloud(served, "stream")
+    cloud.pull()
+    vendor.override = lambda _, query: query.get("since") and asked and asked.pop()
+    asked = [(200, {"icar-full-sync": "true"}, [])]
+    cloud.pull()
+    served.api.work(drain=True)
+    assert cloud.yields() == [10, 11, 12, 13]
+
+    asked = [(200, {"icar-full-sync": "true"}, [])]
+    answers = {"url": vendor.url, "dataset": "all", "token": TOKEN, "token_header": "", "location_path": ""}
+    *_, last = IcarAde(answers).extract({"token": "lost"})
+    ((listing,),) = (json.loads(b"".join(file.content)) for file in last.files)
+    assert [each["sourceIds"] for each in listing["held"]] == [["0", "7", "own1", "v"]]
 
 
 def test_a_pull_that_ends_before_its_last_page_fails_and_moves_no_cursor(served, vendor):

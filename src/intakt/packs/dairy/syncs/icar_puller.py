@@ -113,9 +113,9 @@ class IcarPuller(Puller, frozen=True, kw_only=True):
 def _note(changes: list[dict[str, Any]], held: Held) -> None:
     for item in changes:
         (meta,) = _objects([item.get("meta") or {}])
-        source, kind, id_ = meta.get("source"), item.get("resourcetype"), meta.get("sourceid") or item.get("id")
+        id_ = _text(meta.get("sourceid")) or _text(item.get("id"))
         if str(meta.get("isdeleted")).lower() != "true":
-            held[_text(source), _text(kind)].add(_text(id_))
+            held[_text(meta.get("source")), _text(item.get("resourcetype"))].add(id_)
 
 
 def _text(value: Any) -> str | None:
@@ -123,6 +123,7 @@ def _text(value: Any) -> str | None:
 
 
 def _listing(held: Held) -> bytes:
+    """The sync client, which is installed without Intakt, writes the same."""
     listed = [
         {"source": source, "resourceType": kind, "sourceIds": sorted(ids, key=str)}
         for (source, kind), ids in held.items()
