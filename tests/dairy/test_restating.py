@@ -1,6 +1,7 @@
 """An export restates its span, and one that is filtered, cut short or older wipes nothing."""
 
 import io
+import os
 import zipfile
 
 import pytest
@@ -252,3 +253,123 @@ def test_an_export_sorted_by_the_clock_leaves_the_repeated_hour_as_it_was_settle
     assert place.api.reparse(feed="dairy.delpro_report", tenant="hill")[0].status == "unchanged"
     assert texts(place, columns, "dairy.sessions") == settled
     assert place.api.verify(deep=True).problems == []
+
+
+SHUFFLED = [HERD[n * 7 % 54] for n in range(54)]
+LATE = (7, 21, 13)
+ORDERS = {
+    "no order": SHUFFLED,
+    "by day and cow": sorted([*HERD, (7, 21, 5), (7, 22, 5)], key=lambda each: (each[1], each[0])),
+    "by hour": sorted(HERD, key=lambda each: (each[2] == 13, each[2])),
+}
+
+
+@pytest.mark.parametrize("milkings", ORDERS.values(), ids=ORDERS)
+def test_in_any_order_a_cut_between_lines_is_held_and_a_deletion_is_not(place, milkings):
+    report(place, "a.csv", milkings)
+    held = report(place, "cut.csv", milkings[:-1])
+    assert (held.status, stored(place)) == ("held", len(milkings)) and "as if it were cut short" in held.error
+    assert report(place, "b.csv", [each for each in milkings if each != ONE]).status == "written"
+    assert (stored(place), of_one(place)) == (len(milkings) - 1, [])
+
+
+def test_the_last_row_of_an_export_is_deleted_if_the_next_one_goes_on_in_its_place(place):
+    report(place, "a.csv", SHUFFLED)
+    later = [(cow, day + 3, hour) for cow, day, hour in SHUFFLED]
+    assert (report(place, "b.csv", SHUFFLED[:-1] + later).status, stored(place)) == ("written", 107)
+
+
+def test_a_cut_shows_by_the_sorted_column_whatever_the_order_of_the_earlier_file(place):
+    def table(name, numbers):
+        rows = [f"{n},{c},2025-05-{d} {h:02}:00,9\n" for n in numbers for c, d, h in [SHUFFLED[n]]]
+        return load(place, "delpro_database", (name, TABLE + "".join(rows)), milk_unit="kg")
+
+    table("a.csv", [n * 5 % 54 for n in range(54)])
+    assert "cut short" in table("by-id.csv", range(53)).error
+    assert "ids are higher" in table("older.csv", [n * 11 % 53 for n in range(53)]).error
+    assert (table("b.csv", [n for n in range(54) if n != 30]).status, stored(place)) == ("written", 53)
+
+
+def test_a_lost_line_end_shows_a_cut_where_no_order_does(place):
+    report(place, "a.csv", HERD)
+    *rows, last = (each for each in SHUFFLED if each != ONE)
+    held = report(place, "b.csv", rows, "{0},2025-05-{1} {2:02}:{0:02},{3}".format(*last, 10 + last[0]))
+    assert (held.status, stored(place)) == ("held", 54) and "its last line has no end" in held.error
+    assert (report(place, "c.csv", [*rows, last]).status, stored(place)) == ("written", 53)
+
+
+def with_column(place, name, milkings, column, usual, odd):
+    rows = "".join(f"{c},2025-05-{d} {h:02}:{c:02},{10 + c},{odd.get((c, d, h), usual)}\n" for c, d, h in milkings)
+    return load(place, "delpro_report", (name, REPORT.replace("\n", f",{column}\n") + rows), milk_unit="kg")
+
+
+SHARED = {
+    "a flag": ("Kickoff LF", "Unchecked", {ONE: "Checked"}, "kickoff quarter lf"),
+    "any quarter": ("Incomplete", "", {ONE: "LF", OTHER: "RR"}, "milking complete"),
+    "a group": ("Group Number", 1, {ONE: 9, OTHER: 9}, "group name"),
+    "a blank": ("Milk duration (mm:ss)", "06:00", {ONE: ""}, "milking duration"),
+    "a threshold": ("Milk duration (mm:ss)", "06:00", {ONE: "00:40", OTHER: "01:10"}, "milking duration is lower"),
+    "a quarter's threshold": ("Conductivity LF", 4.5, {ONE: 8.1, OTHER: 7.5}, "conductivity (milking) is higher"),
+    "days in milk": ("Days In Milk", 50, {ONE: 2, OTHER: 3}, "days in milk is lower"),
+}
+
+
+@pytest.mark.parametrize(("column", "usual", "odd", "cause"), SHARED.values(), ids=SHARED)
+def test_a_filter_that_drops_a_row_or_two_is_held_and_a_deletion_is_not(place, column, usual, odd, cause):
+    with_column(place, "a.csv", HERD, column, usual, odd)
+    held = with_column(place, "filtered.csv", without(*odd), column, usual, odd)
+    assert (held.status, stored(place)) == ("held", 54) and cause in held.error
+    assert with_column(place, "b.csv", without((2, 21, 5)), column, usual, odd).status == "written"
+    assert stored(place) == 53
+
+
+def test_a_value_that_a_new_row_has_too_is_no_sign_of_a_filter(place):
+    odd = {ONE: "Checked", (1, 23, 5): "Checked"}
+    with_column(place, "a.csv", HERD, "Kickoff LF", "Unchecked", odd)
+    assert with_column(place, "b.csv", [*without(ONE), (1, 23, 5)], "Kickoff LF", "Unchecked", odd).status == "written"
+    assert (stored(place), of_one(place)) == (54, [])
+
+
+def test_a_column_that_the_earlier_export_lacked_is_no_sign_of_a_filter(place):
+    report(place, "a.csv", HERD)
+    assert (with_column(place, "b.csv", without(ONE), "Group Number", 1, {}).status, stored(place)) == ("written", 53)
+
+
+def test_the_only_milking_of_a_cow_goes_only_where_most_cows_have_one(place):
+    herd = [(cow, 25, 5) for cow in range(10, 40)]
+    with_yields(place, "a.csv", [*HERD[:27], LATE, *HERD[27:]], {LATE: 13})
+    assert "no other row of that animal" in report(place, "b.csv", HERD).error
+    report(place, "c.csv", herd)
+    assert (report(place, "d.csv", herd[:9] + herd[10:]).status, stored(place)) == ("written", 55 + 29)
+
+
+def dated(place, name, hour, milkings, yields):
+    rows = "".join(f"{c},2025-05-{d} {h:02}:{c:02},{yields.get((c, d, h), 10 + c)}\n" for c, d, h in milkings)
+    os.utime(path := place.file(name, REPORT + rows), (1.748e9 + hour * 3600,) * 2)
+    return load(place, "delpro_report", path, milk_unit="kg")
+
+
+NEWER = {"corrected": (HERD, HERD, ["14"]), "deleted": (without(ONE), HERD, []), "added": (HERD, without(ONE), ["14"])}
+
+
+@pytest.mark.parametrize(("newer", "older", "left"), NEWER.values(), ids=NEWER)
+def test_an_older_export_that_was_never_loaded_is_known_by_its_time_or_name(place, newer, older, left):
+    dated(place, "milk-2025-05-24.csv", 5, newer, {ONE: 14})
+    for name, hour, cause in [("copy.csv", 2, "last modified before"), ("milk-2025-05-23.csv", 8, "by its name")]:
+        held = dated(place, name, hour, older[:: 1 if hour == 2 else -1], {})
+        assert (held.status, of_one(place)) == ("held", left) and cause in held.error
+    assert place.api.retry_job(held.job, options={"older_export": "add"}).state == "done"
+    assert of_one(place) == left
+
+
+@pytest.mark.parametrize(
+    ("name", "hour"), [("b.csv", 6), ("b.csv", 4.999), ("milk-2025-05-25.csv", 2)], ids=["later", "copied", "named"]
+)
+def test_a_correction_that_is_no_older_by_its_time_or_name_needs_no_answer(place, name, hour):
+    dated(place, "milk-2025-05-24.csv", 5, HERD, {})
+    assert (dated(place, name, hour, HERD, {ONE: 9}).status, of_one(place)) == ("written", ["9"])
+
+
+def test_an_export_that_was_made_minutes_before_another_undoes_no_correction(place):
+    with_yields(place, "newer.csv", HERD, {ONE: 9})
+    assert (report(place, "older.csv", HERD[:-3]).status, of_one(place)) == ("held", ["9"])

@@ -133,6 +133,37 @@ def test_a_file_that_ends_inside_its_last_number_is_held(place, lost):
     assert held.status == "held" and "may be cut short" in held.error
 
 
+ENDS = {
+    "decimals that vary": ("Yield", ["12.5", "9.25", "11.75", "8.5"], "12.", "12", "11.5"),
+    "a whole part": ("Yield", ["12.5", "9", "11", "14.25", "8"], "1", "1", "7"),
+    "nothing left": ("Yield", ["12.5", "9", "11"], "", "", "12"),
+    "a word": ("Yield,Device Name", ["9,VMS 1 Ann", "8,VMS 2 Bea", "9,VMS 2 Bea"], "9,VMS", "9,VMS 2", "9,VMS 1 Ann"),
+    "a time": ("Yield,End Time", ["9,05:10", "8,05:11", "9,05:12"], "9,05", "9,05:1", "9,05:13"),
+}
+
+
+@pytest.mark.parametrize("case", ENDS.values(), ids=ENDS)
+def test_a_first_file_is_held_if_its_last_value_is_the_start_of_those_above(place, case):
+    columns, others, *lasts = case
+    statuses = []
+    for number, last in enumerate(lasts):
+        rows = "\n".join(f"{cow},2025-05-20 05:0{cow},{text}" for cow, text in enumerate([*others, last], 1))
+        text = f"Animal Number,Begin Time,{columns}\n{rows}"
+        statuses.append(load(place, "delpro_report", (f"{number}.csv", text), milk_unit="kg").status)
+    assert statuses == ["held", "held", "written"]
+
+
+@pytest.mark.parametrize("unit", ["kg", "lb"])
+def test_a_last_yield_that_is_the_start_of_the_stored_one_is_held(place, unit):
+    def ending(name, last):
+        rows = "\n".join(f"{cow},2025-05-20 05:0{cow},{kg}" for cow, kg in enumerate(["12", "9.5", "11", last], 1))
+        return load(place, "delpro_report", (name, REPORT + rows), milk_unit=unit)
+
+    ending("a.csv", "13.25")
+    assert "the start of the one that is stored" in ending("b.csv", "13.2").error
+    assert ending("c.csv", "13.4").status == "written"
+
+
 def test_a_missing_line_end_is_doubted_only_where_the_feeds_last_file_had_one(place):
     def day(name, day, last):
         rows = [f"{cow},2025-05-{day} 05:0{cow},{kg}" for cow, kg in enumerate(["12.5\n", "9\n", last], 1)]

@@ -60,6 +60,8 @@ class Adapter(ABC):
     """Change it whenever the same rows would give other records."""
     renewed_verdicts: tuple[str, ...] = ()
     """The names of the verdicts that are found anew when an earlier delivery is withdrawn or re-parsed."""
+    tells_age: bool = False
+    """Whether its comparisons give an `Age`. The time of a file that is loaded alone then counts too."""
 
     format: str | None = None
     """The format of its files, where their names do not tell."""

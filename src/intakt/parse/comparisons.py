@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from datetime import timedelta
+from functools import partial
 
 import msgspec
 import polars as pl
@@ -10,15 +12,18 @@ from psycopg import sql
 
 from intakt.db.statements import Connection, Statements, all_of, names
 from intakt.errors import FORCE, HeldError
+from intakt.intake import file_names
 from intakt.ledger import catalog
 from intakt.ledger.change import Change
 from intakt.parse.contribution import Contribution
 from intakt.parse.extract import Extract, Parsed
-from intakt.queue.jobs import Job
+from intakt.queue.jobs import Delivery, Job
 from intakt.schema.comparison import Age, Comparison, DoubtError, Lookup, Verdict
 from intakt.schema.options import Options
 
 SQL = Statements(__file__)
+COPYING = timedelta(minutes=1)
+"""Files that were modified within this of each other were copied or unpacked together, in any order."""
 _ORIGIN = ("_dataset", "_delivery", "_feed", "_file")
 _OF_OLDER = {"older_export=add": "If it is older"}
 _OF_MISSING = {
@@ -40,7 +45,8 @@ def compared_on_arrival(db: Connection, job: Job, read: Read) -> Extract:
         for each in (each for each in parsed.reading.comparisons if each.lookups or each.wants_previous):
             if each.wants_previous:
                 each.previous = msgspec.convert(SQL.value(db, "previous_options", feed=job.feed.id), Options | None)
-            found = [_found(db, job, lookup) for lookup in each.lookups] or [pl.DataFrame()]
+            each.find = partial(_found, db, job)
+            found = [each.find(lookup) for lookup in each.lookups] or [pl.DataFrame()]
             stored = _without_siblings(pl.concat(found, how="diagonal"), each, parsed, extract)
             try:
                 verdicts[parsed.delivery.id].append(each.verdict(stored, is_confirmed=is_confirmed))
@@ -69,8 +75,22 @@ def check_age(db: Connection, job: Job, extract: Extract, change: Change, write_
             newer := SQL.value(db, "overwritten", feed=job.feed.id, older=list(age.newer_than), **pieces)
         ):
             cause = f"it ends before its feed's latest records, and would change what {newer} says in {table.name}."
+        else:
+            for id_, name, sign in _newer_files(db, delivery, age):
+                if id_ in age.adds_to or SQL.value(db, "any_overwritten", delivery=id_, **pieces):
+                    cause = f"{sign} {name}, and would change what that one says in {table.name}."
         if cause:
             raise HeldError(cause, {FORCE: "If it is the newer word", **_OF_OLDER})
+
+
+def _newer_files(db: Connection, own: Delivery, age: Age) -> Iterator[tuple[int, str, str]]:
+    """Copying a file may change its time, so that counts only between names that tell no order."""
+    facts = {"delivery": own.id, "others": list(age.overlaps), "margin": COPYING}
+    for id_, name, was_modified_later in SQL.run(db, "files", **facts).fetchall() if age.overlaps else ():
+        if file_names.comes_after(name, own.name) or file_names.is_rotated_from(own.name, name):
+            yield id_, name, "by its name it is older than"
+        elif was_modified_later and not file_names.comes_after(own.name, name):
+            yield id_, name, "it was last modified before"
 
 
 class Recomparison:

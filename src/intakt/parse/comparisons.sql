@@ -23,3 +23,11 @@ group by j.job_id having bool_and(d.name <> %(name)s) limit 1;
 -- name: overwritten
 select d.name from {history} h join intakt_ledger.deliveries d on d.id = h._delivery
 where h._until_id = {write_id} and d.feed_id = %(feed)s and d.id <> all(%(older)s::bigint[]) limit 1;
+
+-- name: any_overwritten
+select exists (select from {history} where _until_id = {write_id} and _delivery = %(delivery)s);
+
+-- name: files
+select d.id, d.name, coalesce(d.modified_at > own.modified_at + %(margin)s, false)
+from intakt_ledger.deliveries d, intakt_ledger.deliveries own
+where own.id = %(delivery)s and d.id = any(%(others)s::bigint[]) order by d.id;

@@ -226,6 +226,8 @@ class Guards:
         needs_no_order = spec.mode == "append" or (spec.version and not is_snapshot)
         if not undoes or needs_no_order or job.instructions.doubt or self._has_messages:
             return
+        if job.attended and self._extract.adapter.tells_age:
+            return  # `check_age` weighs the files' times together with what they say
         order = Order(self._db, job, change.table, write_id)
         if not job.attended and (newer := order.newer_by_name()):
             cause = f"by its name it is older than {newer.name}, and writing it would undo what that one says."

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING
 
@@ -48,6 +48,10 @@ class Age:
     datasets: Sequence[str]
     newer_than: Sequence[int] | None = None
     """If given, it is held too if it changes a record of any of its feed's deliveries but these."""
+    overlaps: Sequence[int] = ()
+    """Deliveries that share records with it. It may change none of one that its name or time shows to be newer."""
+    adds_to: Sequence[int] = ()
+    """Those of them that lack records which it has in their span. It is held if one of these is newer."""
 
 
 class Comparison(ABC):
@@ -64,6 +68,8 @@ class Comparison(ABC):
     wants_previous = False
     previous: Options | None = None
     """If it wants them, the options by which the feed's last file was read."""
+    find: Callable[[Lookup], pl.DataFrame] | None = None
+    """Makes one more lookup, for what is seldom needed. It is given on arrival, and not in a re-parse."""
 
     @abstractmethod
     def verdict(self, stored: pl.DataFrame, *, is_confirmed: bool) -> Verdict:

@@ -14,6 +14,7 @@ from intakt.plugin import Adapter, Batch, DatasetSpec, Options, Reading, Records
 class Mapped(Adapter):
     version = "2"
     renewed_verdicts = ("first_pass", "second_pass", "known_milkings")
+    tells_age = True
     shipped: str | None = None
     """The name of its file in `mappings`. The option `mapping_file` takes its place."""
 

@@ -32,13 +32,14 @@ def published(mapping: Mapping, batches: Iterator[Batch], reading: Reading) -> I
             found += publication.stated
     if first_edition.applies(reading):
         return
+    publisher = Publisher(reading, mapping.source, model.datasets(*mapping.datasets))
+    read = {table: pl.concat([pl.DataFrame(schema=STATED), *each], how="diagonal") for table, each in stated.items()}
     if reading.lacks_line_end and not reading.is_page:
         reading.chose(lacks_line_end=True)
         if (last_column := tables.last_column()) is not None:
-            reading.compare(Ending(last_column))
-    publisher = Publisher(reading, mapping.source, model.datasets(*mapping.datasets))
-    for table, frames in stated.items():
-        _compare(table, pl.concat([pl.DataFrame(schema=STATED), *frames]), tables, mapping, publisher, reading)
+            reading.compare(Ending(last_column, publisher.source, _last_yield(read)))
+    for table, rows in read.items():
+        _compare(table, rows, tables, mapping, publisher, reading)
     if missing := verdict.get(MISSING):
         reading.notice(
             f"its source no longer has {len(missing):,} stored records, such as {missing[0]!r}; they are removed"
@@ -49,6 +50,17 @@ def published(mapping: Mapping, batches: Iterator[Batch], reading: Reading) -> I
         position = min((table.first for table in stated), default=0)
         publisher.replace(pl.DataFrame({KEY: gone}).with_columns(pl.lit(position).alias(POSITION)))
     yield from publisher.records()
+
+
+def _last_yield(read: dict[Table, pl.DataFrame]) -> tuple[str, str] | None:
+    """The key and kg of the file's last row, if its yield is its last field."""
+    for table, rows in read.items():
+        is_last = rows.height and rows[POSITION][-1] == max(each.last for each in read)
+        if is_last and any(
+            each.value == table.fields[-1] and each.type == "milk_yield" for each in table.layout.observations
+        ):
+            return next(iter(rows.tail(1).select(KEY, "number").drop_nulls().rows()), None)
+    return None
 
 
 def _compare(

@@ -7,10 +7,11 @@ from msgspec.structs import asdict
 
 from intakt import InputError
 from intakt.packs.dairy import model, subjects
+from intakt.packs.dairy.mapping.filters import COLUMNS, traits_of
 from intakt.packs.dairy.mapping.heads import CLOCK_ALONE, heads_of, in_real_time, key_in
 from intakt.packs.dairy.mapping.passes import StoredPasses
 from intakt.packs.dairy.mapping.readings import readings_of
-from intakt.packs.dairy.mapping.restating import witnesses
+from intakt.packs.dairy.mapping.restating import restates, witnesses
 from intakt.packs.dairy.mapping.spec import Event, Layout, Mapping, Profile, Sample, Session, State, columns_in
 from intakt.packs.dairy.mapping.values import Values
 from intakt.packs.dairy.publishing import first_edition
@@ -36,7 +37,7 @@ class Publication:
         self._publisher = Publisher(reading, mapping.source, model.datasets(*mapping.datasets))
         self._values = Values(rows, mapping, reading)
         self.stated: list[pl.DataFrame] = []
-        """The rows' columns of STATED, once the records are made."""
+        """The rows' columns of STATED and their traits, once the records are made, if the layout restates."""
 
     def records(self) -> Iterator[Records]:
         layout, values = self._layout, self._values
@@ -56,7 +57,8 @@ class Publication:
             if "is_repeated" in heads and heads["is_repeated"].any() and (datasets := witnesses(layout)):
                 self._reading.compare(StoredPasses(heads.filter("is_repeated"), self._publisher.source, datasets))
             self._publish(heads)
-            self.stated.append(self._stated(heads))
+            if restates(layout):
+                self.stated.append(self._stated(heads))
         return self._publisher.records()
 
     def _stated(self, heads: pl.DataFrame) -> pl.DataFrame:
@@ -64,7 +66,8 @@ class Publication:
         rows = heads.with_columns(device=self._values.field(session.device if session else None))
         rows = rows.join(self._publisher.milk_yields(), on=KEY, how="left", maintain_order="left")
         rows = rows.with_columns(lit(None).alias(name) for name in STATED if name not in rows)
-        return rows.select(*STATED).cast(STATED)
+        traits = traits_of(self._publisher.published(COLUMNS))
+        return rows.select(*STATED).cast(STATED).join(traits, on=KEY, how="left", maintain_order="left")
 
     def _settle_date_order(self) -> None:
         """All of the row's dates are asked together, and the mapping only if they leave it open."""

@@ -6,24 +6,28 @@ records hold the delivery. docs/dairy-mappings.md lists the rules.
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from math import comb
+from typing import cast
 from zoneinfo import ZoneInfo
 
 import polars as pl
 
 from intakt.packs.dairy import model
+from intakt.packs.dairy.mapping import filters
+from intakt.packs.dairy.mapping.cuts import PLACE, running_id, would_follow
+from intakt.packs.dairy.mapping.ending import had_line_end
 from intakt.packs.dairy.mapping.spec import Layout, Mapping
 from intakt.packs.dairy.mapping.unread import UNREAD
-from intakt.packs.dairy.publishing.publisher import KEY
+from intakt.packs.dairy.publishing.publisher import KEY, POSITION
 from intakt.packs.dairy.publishing.times import farm_zone, timed
 from intakt.plugin import Age, Comparison, DoubtError, Lookup, Reading, Verdict
 
 MISSING = "missing"
 OUTDATED = "outdated_rows"
 """The rows of an older export that lie where a newer one has spoken."""
-BEYOND_CHANCE = 20
-"""Deletions are the very lowest or highest yields by chance in at most one of so many cases."""
+FEW = 2
+"""So many records may be corrected or deleted in any export, however small."""
 LOOKS_BACK = timedelta(days=1)
 CORRECTION = timedelta(minutes=30)
 """How far a corrected time may lie from the wrong one, if that is outside the span."""
@@ -47,7 +51,9 @@ class Restatement(Comparison):
         self._options, self._datasets = reading.options, [name for name in datasets if name != model.SKIPS]
         self.missing: list[str] = []
         """The keys that its verdict removes."""
-        self.stated = rows.select(KEY, "subject", "instant", "device", "number").drop_nulls(KEY)
+        self._source, self._zone, self.wants_previous = source, farm_zone(reading), reading.lacks_line_end
+        place, traits = col(POSITION).cast(pl.String).alias(PLACE), col(f"^({filters.KIND}|{filters.AMOUNT}).*$")
+        self.stated = rows.select(KEY, "subject", "instant", "device", "number", place, traits).drop_nulls(KEY)
         self._rows = timed(self.stated)
         self._has_unread = bool(reading.skipped_rows or rows["instant"].null_count() or rows["subject"].null_count())
         self._is_milking = layout.session is not None and layout.session.type == "milking"
@@ -55,7 +61,7 @@ class Restatement(Comparison):
         self._first, self._last = self._declared or self._rows.select(col("at").min(), last=col("at").max()).row(0)
         self._reach = CORRECTION if layout.session or not layout.event else CORRECTED_DAY
         self.is_declared = bool(self._declared)
-        zone, last = ZoneInfo(farm_zone(reading)), self._last - timedelta(seconds=self.is_declared)
+        zone, last = ZoneInfo(self._zone), self._last - timedelta(seconds=self.is_declared)
         self.days = self._first.astimezone(zone).date().isoformat(), last.astimezone(zone).date().isoformat()
         margin = self._reach + LOOKS_AHEAD
         ends = str(self._first - max(self._reach, LOOKS_BACK)), str(self._last + margin)
@@ -63,7 +69,7 @@ class Restatement(Comparison):
         self.lookups = [
             Lookup(
                 dataset,
-                {KEY: KEY, "subject": "subject", "instant": model.INSTANTS[dataset]}
+                {KEY: KEY, "subject": "subject", "instant": model.INSTANTS[dataset], PLACE: POSITION}
                 | ({"device": "device"} if layout.session else {}),
                 among={"source": [source]},
                 between={model.INSTANTS[dataset]: ends, "day": days},
@@ -94,12 +100,23 @@ class Restatement(Comparison):
         stored = self._records(stored)
         if self._declared or not (stored["at"] >= self._last).any():
             return None
-        if stored["is_restated"].sum() < 2 or not (stored["at"] > self._last + CORRECTION).any():
-            return Age(self._datasets)
+        spans = stored.group_by("_delivery").agg(
+            first=col("at").min(), last=col("at").max(), is_akin=col("is_restated").any()
+        )
+        akin = spans.filter("is_akin")
+        new = self._rows.join(stored, on=KEY, how="anti").join(stored, on="subject", how="semi")
+        lacking = akin.join(new.select("at"), how="cross").filter(col("at").is_between("first", "last"))
+        age = Age(self._datasets, overlaps=_deliveries(akin), adds_to=_deliveries(lacking))
+        if stored["is_restated"].sum() < 2 or not (stored["at"] > (end := self._end(stored))).any():
+            return age
         # One that lies within another export was made to correct it. An older one begins no later than the newer.
-        spans = stored.group_by("_delivery").agg(first=col("at").min(), last=col("at").max())
-        older = spans.filter((col("first") < self._first - CORRECTION) | (col("last") <= self._last + CORRECTION))
-        return Age(self._datasets, [int(id_) for id_ in older["_delivery"]])
+        older = spans.filter((col("first") < self._first - CORRECTION) | (col("last") <= end))
+        return replace(age, newer_than=_deliveries(older))
+
+    def _end(self, stored: pl.DataFrame) -> datetime:
+        """An export that goes on beyond this goes on beyond this one. A correction may move its last few records."""
+        moved = (stored["at"] > self._last).sum() <= FEW
+        return cast("datetime", self._last + CORRECTION * moved)
 
     def _records(self, stored: pl.DataFrame) -> pl.DataFrame:
         """One row for each of the layout's source records."""
@@ -119,7 +136,7 @@ class Restatement(Comparison):
         else:
             moved = self._moved(absent, stored, restated)
             gone = self._deleted(absent.join(moved, on=KEY, how="anti"), stored) if restated else absent.clear()
-            is_many = gone.height > max(2, restated // 20) or gone.height >= restated
+            is_many = gone.height > max(FEW, restated // 20) or gone.height >= restated
             if (alike := self._alike(absent.join(pl.concat([gone, moved]), on=KEY, how="anti"), stored)).height:
                 if not is_confirmed:
                     raise DoubtError(
@@ -213,18 +230,38 @@ class Restatement(Comparison):
             return "that is more than corrections explain"
         if gone.height and self._has_unread:
             return "some of its rows cannot be read"
-        if gone.height and (side := self._filtered_side(gone)):
-            return f"their yields are {side} than all that it has, as if it were filtered"
+        if self._declared:
+            return None
         if gone.height and self._may_be_of_other_group(gone, stored):
             return "it leaves out other animals altogether, as if it were filtered by group or days in milk"
-        from_later = stored.filter(col("at") > self._last + CORRECTION)["_delivery"].implode()
-        if not self._declared and pl.concat([gone, moved])["_delivery"].is_in(from_later).any():
+        from_later = stored.filter(col("at") > self._end(stored))["_delivery"].implode()
+        if pl.concat([gone, moved])["_delivery"].is_in(from_later).any():
             return "it ends before the export that brought them"
+        return (self._sign_of_filter(gone, stored) or self._sign_of_cut(gone, stored)) if gone.height else None
+
+    def _sign_of_filter(self, gone: pl.DataFrame, stored: pl.DataFrame) -> str | None:
+        if self.find:  # or else this is a re-parse, whose stored records are the earlier files' `stated`
+            # A few more of the same files tell a blank from a column that those did not have.
+            others = stored.join(gone, on="_delivery", how="semi").filter("is_restated").head(20)
+            traits = filters.stored_traits([*gone[KEY], *others[KEY]], self._source, self.days, self.find)
+            gone = gone.join(traits, on=KEY, how="left")
+        trait = filters.shared_trait(gone, self._rows, self._zone, are_milkings=self._is_milking)
+        return trait and f"{trait}, as if it were filtered"
+
+    def _sign_of_cut(self, gone: pl.DataFrame, stored: pl.DataFrame) -> str | None:
+        follows = would_follow(gone, self._rows, stored, self._zone)
+        if follows.any():
+            return "they would have come after its last row, as if it were cut short"
+        if follows.null_count() and had_line_end(self.previous):
+            return "its last line has no end, as if it were cut short"
+        highest, own = (each.select(running_id().max()).item() for each in (gone, self._rows))
+        if self._layout.id and highest and own and highest > own:
+            return "their ids are higher than all of its own, as if it were older"
         return None
 
     def _may_be_of_other_group(self, gone: pl.DataFrame, stored: pl.DataFrame) -> bool:
         """An animal that enters or leaves a filter within the span lacks her first or her last sessions."""
-        if self._declared or not self._layout.session:
+        if not self._layout.session:
             return False
         akin = stored.filter(col("_delivery").is_in(stored.filter("is_restated")["_delivery"].implode()))
         spared = akin.filter(col("at").is_between(self._first, self._last)).join(gone, on=KEY, how="anti")
@@ -232,17 +269,9 @@ class Restatement(Comparison):
         at_edges = gone.join(spans, on="subject").filter(~col("at").is_between("first", "last"))
         return bool(at_edges.height and spared.join(spans, on="subject", how="anti").height)
 
-    def _filtered_side(self, gone: pl.DataFrame) -> str | None:
-        """Whether a filter on yield explains them, where chance hardly does. A blank is lower than any yield."""
-        if self._declared or not self._rows["number"].count():
-            return None
-        lacking, kept = (each["number"].cast(pl.Float64).fill_null(-1).sort() for each in (gone, self._rows))
-        if comb(len(lacking) + len(kept), len(lacking)) < BEYOND_CHANCE:
-            return None
-        if lacking[-1] < kept[0]:
-            return "lower"
-        # One yield that is far too high is what people most often delete.
-        return "higher" if len(lacking) > 1 and lacking[0] > kept[-1] else None
+
+def _deliveries(frame: pl.DataFrame) -> list[int]:
+    return [int(id_) for id_ in frame["_delivery"].unique()]
 
 
 def with_companions(keys: Sequence[str], mapping: Mapping) -> list[str]:

@@ -1,6 +1,6 @@
 """Turns a source's records into those of the model."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import polars as pl
 
@@ -121,6 +121,11 @@ class Publisher:
             each.filter(*is_milking, part="1").select(KEY, "number") for each in self._frames[model.OBSERVATIONS]
         ]
         return pl.concat(frames).unique(KEY, keep="last")
+
+    def published(self, columns: Mapping[str, Sequence[str]]) -> dict[str, pl.DataFrame]:
+        """These columns of each of these datasets that has records so far."""
+        frames = ((name, self._frames.get(name)) for name in columns)
+        return {name: pl.concat(each.select(columns[name]) for each in found) for name, found in frames if found}
 
     def records(self) -> Iterator[Records]:
         if not self._stated:
