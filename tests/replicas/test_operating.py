@@ -35,7 +35,7 @@ def test_names_that_need_no_quotes_stay_and_all_others_are_distinct():
         ({"exclude_columns": ["password"]}, {}, {}, r"\*.password"),
         ({}, {"into": "shop.customer"}, {}, "names a schema"),
         ({}, {"options": {"decimal": ","}}, {}, "as they are"),
-        ({}, {}, {"shop.customer": {"key": ["id"]}}, "Remove the declaration"),
+        ({}, {}, {"shop.customer": {"key": ["id"]}}, "is declared under `datasets`"),
     ],
 )
 def test_settings_that_would_be_ignored_are_refused(place, source, feed, datasets, words):

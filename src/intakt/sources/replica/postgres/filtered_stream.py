@@ -28,7 +28,7 @@ from intakt.sources.replica.settings import ReplicaSettings
 SQL = Statements(__file__)
 STRETCH_BYTES = 16 * MIB
 REST_SECONDS, WAIT_SECONDS = 0.4, 0.05
-_DATA, _KEEPALIVE, _BEGIN = Struct(">cQQq"), Struct(">cQq?"), Struct(">cQ")
+_DATA, _KEEPALIVE, _RELATION = Struct(">cQQq"), Struct(">cQq?"), ord("R")
 Messages = Generator[bytes | None]
 """None is a halt, in which nothing has come."""
 
@@ -41,17 +41,22 @@ class FilteredStream:
         slot.await_release()
         self._source, self._tables, self._slot = source, tables, Slot(session.connect(source), slot.name)
         self.confirmed, self._told, self._is_decoding = confirmed, 0, False
+        self._due = self._deadline = 0.0
         self._messages = self._read(start)
 
     def messages(self, seconds: float) -> Iterator[bytes]:
-        """Those that come within this time."""
-        deadline = time.monotonic() + seconds
+        """Those that come within this time, or up to the end of a query that has reached the end of the log."""
+        self._deadline = time.monotonic() + seconds
         self.tell()
         for message in self._messages:
             if message:
                 yield message
-            if time.monotonic() > deadline:
+            if time.monotonic() >= self._deadline:
                 return
+
+    def hurry(self) -> None:
+        """Somebody waits for the log up to now, so the next query comes without a rest."""
+        self._due = 0.0
 
     def tell(self) -> None:
         """The server may forget its log up to what is confirmed. A slot serves one session at a time."""
@@ -73,16 +78,17 @@ class FilteredStream:
             restart, flushed, now = self._standing(position)
             until = min(flushed, position + max(STRETCH_BYTES, position - restart))
             if until > position:
-                frame = _DATA.pack(b"w", 0, 0, now)
                 with closing(self._changes(position, until)) as changes:
-                    for message in _from(position, changes):
-                        yield message and frame + message
+                    yield from _framed(_DATA.pack(b"w", 0, 0, now), changes)
                 self._standing(position)
                 self.tell()
-            seconds = max(REST_SECONDS, time.monotonic() - started) if until > position else WAIT_SECONDS
-            due, position = time.monotonic() + seconds, max(position, until)
+                position, ended = until, time.monotonic()
+                if until == flushed:
+                    self._due, self._deadline = ended + max(REST_SECONDS, ended - started), 0.0
+            else:
+                self._due = started + WAIT_SECONDS
             yield _KEEPALIVE.pack(b"k", position, now, False)
-            while until == flushed and time.monotonic() < due:
+            while time.monotonic() < self._due:
                 time.sleep(WAIT_SECONDS)
                 yield _KEEPALIVE.pack(b"k", position, now, False)
 
@@ -141,18 +147,15 @@ def _literally(text: bytes) -> bytes:
     return re.sub(rb"[%_\\]", rb"\\\g<0>", text)
 
 
-def _from(position: int, messages: Iterable[bytes | None]) -> Messages:
-    """A query starts at what is confirmed. Of the transactions before `position`, only their descriptions count."""
-    descriptions, is_early = dict[bytes, bytes](), False
+def _framed(frame: bytes, messages: Iterable[bytes | None]) -> Messages:
+    """A description waits for a change that needs it, since that of an earlier transaction may be out of date."""
+    descriptions = dict[bytes, bytes]()
     for message in messages:
-        kind, relation = (message[:1], message[1:5]) if message else (b"", b"")
-        if message and kind == b"B":
-            is_early = _BEGIN.unpack_from(message)[1] < position
-        if message and kind == b"R":
-            descriptions[relation] = message
-        elif is_early:
+        if not message:
             yield None
+        elif message[0] == _RELATION:
+            descriptions[message[1:5]] = message
         else:
-            if kind in (b"I", b"U", b"D") and relation in descriptions:
-                yield descriptions.pop(relation)
-            yield message
+            if descriptions and message[0] in b"IUD" and message[1:5] in descriptions:
+                yield frame + descriptions.pop(message[1:5])
+            yield frame + message

@@ -16,6 +16,7 @@ where slot_name = %(slot)s and confirmed_flush_lsn < %(position)s::pg_lsn;
 -- A change is its kind and its relation in 5 bytes, and then one or two rows. A row is a head of 3 bytes and its values.
 -- A value is one byte, or else `t`, a length of 4 bytes and the text. Each value that is not kept becomes `n`, for NULL.
 -- Where the log describes a relation otherwise than its plan does, no place can be trusted, and only `?` is sent.
+-- Decoding starts at what is confirmed. Of the transactions before the position, only the descriptions are sent.
 -- Nothing is joined to the messages, so they keep their order.
 begin read only;
 declare changes binary no scroll cursor for (
@@ -55,6 +56,9 @@ declare changes binary no scroll cursor for (
     end
     from (select *, (select plans from plans) -> relation ->> 'kept' as kept from messages offset 0) m
     where (kind in ('B', 'C', 'R', 'T') or (kind in ('I', 'U', 'D') and kept is not null))
+      and (kind = 'R' or number >= (
+          select min(number) from messages where kind = 'B' and substr(data, 2, 8) >= int8send(({position}::pg_lsn - '0/0')::bigint)
+      ))
       -- Asked after the decoding, since the slot may have been advanced or made anew up to then.
       and (select case when exists (select from messages) then exists (
           select from pg_replication_slots where slot_name = {slot} and confirmed_flush_lsn <= {position}::pg_lsn

@@ -140,6 +140,7 @@ class Follower:
         yield from _halting(self._auditor.start(self._slot.db, keyless, self._checksums), "reading its keyless tables")
         if not (audit := self._checksums.audit):
             return False
+        stream.hurry()
         while not audit.is_over(decoder.position):
             decoder.take(stream.messages(SEGMENT_SECONDS), enough=audit.until)
             if not audit.is_over(decoder.position):

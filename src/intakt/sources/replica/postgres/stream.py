@@ -54,6 +54,9 @@ class Stream:
                 time.sleep(GATHER_SECONDS)
             wait_for(self._db, min(left, STATUS_SECONDS))
 
+    def hurry(self) -> None:
+        """It never rests."""
+
     def tell(self, *, asks: bool = False) -> None:
         """The server drops a reader that it does not hear from, and may forget its log up to what is confirmed."""
         now, connection = int((time.time() - EPOCH) * 1e6), self._db.pgconn
