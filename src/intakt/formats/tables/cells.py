@@ -5,22 +5,20 @@ from collections.abc import Iterable, Sequence
 
 from intakt.schema.missing import MARKERS
 
-_NUMBER = re.compile(
-    r"[-+−(]?[$€£¥]? ?[0-9.,]*[0-9](?:['’ \u00a0\u202f][0-9]{3})*(?:[.,][0-9]+)?(?:[eE][-+][0-9]+)? ?[%€]?[-)]?"
-)
+_NUMBER = r"[-+−(]?[$€£¥]? ?[0-9.,]*[0-9](?:['’ \u00a0\u202f][0-9]{3})*(?:[.,][0-9]+)?(?:[eE][-+][0-9]+)? ?[%€]?[-)]?"
 _MOMENT = re.compile(
     r"[0-9]{1,4}[-/.:][0-9]{1,2}[-/.:][0-9](?:[-+0-9t:.,/ \u202f]|[A-Z]|[ap]\.? ?m|Uhr|\[?[A-Z][a-z]+/\S+)*"
     r"|[0-9]{1,2}:[0-9]{2}|(?:19|20)[0-9]{2}-(?:0[1-9]|1[0-2])"
     r"|[0-9]{1,2}[- ](?i:(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*)[- ][0-9]{2,4}"
 )
-_VALUE = re.compile(f"{_NUMBER.pattern}|{_MOMENT.pattern}")
+_VALUE = re.compile(f"{_NUMBER}|{_MOMENT.pattern}")
 _ONE_UNIT = (
     r"(?:[kmcdhµμunM]?(?:g|l|m|s|w|wh|v|a|pa|hz|j|mol|bar)[23²³]?|t|h|d|k|%|‰|°\s?[cf]?|deg(?:rees?)?\.?\s?[cf]?"
     r"|lbs?|oz|ft|in|mi|gal|ha|mph|kph|kn|rpm|pp[mb]|db|psi|pcs|cells|head|pct|percent|prozent|count|units?|n[or]\.?"
     r"|(?:sec|second|min|minute|hr|hour|day|week|month|yr|year|lit(?:re|er)|met(?:re|er)|ton|tonne|volt|knot)s?"
     r"|[$€£¥]|eur|usd|gbp|chf|aud|cad|nzd|utc|[ymd]{2,4}[-/.][ymd]{2}[-/.][ymd]{2,4}|hh:mm(?::ss)?)"
 )
-_UNIT = re.compile(rf"\[[^\[\]]{{1,20}}\]|\(?(?:x?10+ ?)?{_ONE_UNIT}?(?: ?/ ?{_ONE_UNIT}){{0,2}}\)?", re.IGNORECASE)
+_UNIT = rf"\[[^\[\]]{{1,20}}\]|\(?(?:x?10+ ?)?{_ONE_UNIT}?(?: ?/ ?{_ONE_UNIT}){{0,2}}\)?"  # compiled on first use
 # What a record says in place of a number. No column is called so.
 _EXCUSE = re.compile(r"pending|unknown|missing|absent|tb[acd]|dn[fs]|error|not? \w+|[<>] ?[0-9.,]+", re.IGNORECASE)
 
@@ -61,7 +59,7 @@ def is_word(cell: str) -> bool:
 
 
 def is_unit(cell: str) -> bool:
-    return len(cell) < 32 and not cell.isdigit() and _UNIT.fullmatch(cell) is not None
+    return len(cell) < 32 and not cell.isdigit() and re.fullmatch(_UNIT, cell, re.IGNORECASE) is not None
 
 
 def mostly_values(column: Iterable[str | None], share: float = 0.6) -> bool:
