@@ -26,6 +26,7 @@ spec:
                 - {name: INTAKT_DATABASE_URL, valueFrom: {secretKeyRef: {name: intakt, key: INTAKT_DATABASE_URL}}}
                 - {name: INTAKT_ARCHIVE_URL, valueFrom: {secretKeyRef: {name: intakt, key: INTAKT_ARCHIVE_URL}}}
                 - {name: INTAKT_CREDENTIAL_KEY, valueFrom: {secretKeyRef: {name: intakt, key: INTAKT_CREDENTIAL_KEY}}}
+                - {name: INTAKT_MASK_KEY, valueFrom: {secretKeyRef: {name: intakt, key: INTAKT_MASK_KEY, optional: true}}}
               securityContext:
                 allowPrivilegeEscalation: false
                 readOnlyRootFilesystem: true

@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 from support.browser import back_through_the_cache, keep_cached_pages, open_page
 from support.place import Place
 from support.provider import running_provider
+from support.remains import holding
 from support.server import answer, serving
 from support.syncing import Farm as Client
 
@@ -204,6 +205,23 @@ def test_a_stale_page_forces_nothing_and_a_withdrawal_previews_past_a_held_job(f
     assert farm.rows() == [(100,)]
 
 
+def test_a_forgotten_animal_s_entries_are_listed_no_longer(farm):
+    for cow in ("zebra9", "52"):
+        farm.page.goto(f"/entry?tenant={farm.name}")
+        for label, text in {"farm number": cow, "Day or time": "2025-05-20", "Value": "600", "Unit": "kg"}.items():
+            farm.page.get_by_label(label).fill(text)
+        farm.page.get_by_label("zone").fill("UTC")
+        farm.page.get_by_label("What was measured").select_option("body_weight")
+        farm.press("Save")
+    expect(farm.page.get_by_role("link", name="Edit or cancel")).to_have_count(2)
+    [(subject,)] = farm.place.rows(
+        f"select subject from dairy.observations where _tenant = '{farm.name}' and subject ~* 'zebra'"
+    )
+    farm.place.api.forget("dairy.observations", {"subject": subject}, tenant=farm.name)
+    farm.page.reload()
+    expect(farm.page.get_by_role("link", name="Edit or cancel")).to_have_count(1)
+
+
 def test_going_back_overwrites_and_revives_no_entry_and_a_fault_marks_its_field(farm):
     def weights():
         query = f"select number::int from dairy.observations where _tenant = '{farm.name}'"
@@ -341,3 +359,29 @@ def test_an_error_page_keeps_the_menu(farm):
     farm.page.goto("/jobs?state=odd")
     expect(farm.page.get_by_role("navigation", name="Main")).to_be_visible()
     assert "openapi" not in farm.page.inner_text("main")
+
+
+def test_a_person_is_forgotten_as_previewed_and_the_value_reaches_no_address(farm, served):
+    page, visited = farm.page, []
+    farm.load("a.csv", b"id,mail\n1,ann@example.org\n7,zebra@example.org\n")
+    assert page.goto(f"/datasets/{farm.name}/forget").status == 403
+    farm.api.grant(farm.login, "records.forget", tenant=farm.name)
+    page.on("request", lambda request: visited.append(request.url))
+    page.goto(f"/datasets/{farm.name}")
+    page.get_by_role("link", name="Forget a person").click()
+    page.get_by_label("Value").fill("seven")
+    farm.press("Preview")
+    expect(page.get_by_role("alert")).to_contain_text("is no bigint")
+    page.get_by_label("Column").select_option("mail")
+    page.get_by_label("Value").fill("ann@example.org")
+    farm.press("Preview")
+    expect(page.get_by_text("1 row of 1 raw file: a.csv")).to_be_visible()
+    page.get_by_label("Value").fill("zebra@example.org")
+    farm.press("Forget")
+    expect(page.get_by_role("status")).to_contain_text("Nothing was done")
+    page.get_by_role("button", name="Forget", exact=True).dblclick()
+    expect(page.get_by_role("status")).to_contain_text("They are forgotten", timeout=60_000)
+    expect(page.get_by_role("row", name=farm.login)).to_have_count(1)
+    assert farm.rows("mail") == [("ann@example.org",)] and not [url for url in visited if "zebra" in url]
+    assert holding(farm.place, "zebra") == []
+    farm.api.revoke(farm.login, "records.forget", tenant=farm.name)

@@ -57,7 +57,7 @@ def copy_of(place, databases, number):
 @pytest.mark.parametrize("kind", COMMANDS)
 def test_kill_9_at_any_step_leaves_a_state_from_which_it_finishes(place, databases, new_database, kind):
     place.load(START, name="log.csv", key="id")
-    place.load(START + "7,zebra@example.org,zebra\n8,eight@example.org,2\n", name="log.csv")
+    place.load(START + "7,zebra@example.com,5\n8,eight@example.org,2\n", name="log.csv")
     place.declare("{columns: {mail: {mask: hash}}}" if kind == "mask" else "{}")
     query, command = "select id, n, _delivery, _position from t", [*COMMANDS[kind], "--yes"]
     wanted = {
@@ -104,7 +104,7 @@ def test_a_bucket_with_versioning_loses_the_old_versions(place, minio):  # noqa:
     address, client = minio.new_bucket(), minio.client()
     bucket, api = address.removeprefix("s3://"), Intakt(place.home, database_url=place.url, archive_url=f"{address}/a")
     client.put_bucket_versioning(Bucket=bucket, VersioningConfiguration={"Status": "Enabled"})
-    api.load(place.file("a.csv", START + "7,zebra@example.org,zebra\n"), "t", key="id")
+    api.load(place.file("a.csv", START + "7,zebra@example.org,zebra,too many\n"), "t", key="id")
     api.forget("t", {"id": 7})
     versions = client.list_object_versions(Bucket=bucket, Prefix="a/raw")["Versions"]
     assert sorted(each["Key"].rpartition(".")[2] for each in versions) == ["jsonl", "redacted"]

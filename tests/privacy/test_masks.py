@@ -7,7 +7,7 @@ from support import commands
 from support.remains import assert_sound, holding, reads, restored
 from support.samples import WRITERS
 
-from intakt import IntaktError, SchemaError, UsageError
+from intakt import IntaktError, LoadError, SchemaError, UsageError
 
 MASKED = "{key: [mail], columns: {pin: {mask: drop}, mail: {mask: hash}}}"
 NAMES, ROWS = ["id", "Mail", "PIN"], [(1, "zebra@a.org", "zebra1"), (2, "zebra@b.org", "zebra2")]
@@ -80,6 +80,7 @@ def test_skips_and_messages_have_no_masked_value(place):
         ("a.json", '[{"id": 3, "mail": "zebra", ', "cannot be masked"),
         ("a.csv", "id,mail,secret\n3,x,zebra\n", "no field for the masked column pin"),
         ("a.csv", "3,zebra@c.org,zebra\n", "no field for the masked column"),
+        ("a.jsonl", '{"id": 3, "mail": "x", "secret": "zebra"}', "no field for the masked column pin"),
         ("pin=4711/a.csv", "id,mail\n3,zebra\n", "a name cannot be masked"),
     ],
 )
@@ -89,6 +90,27 @@ def test_a_file_that_cannot_be_masked_is_refused_and_not_stored(place, name, con
     report = place.load(content, name=name)
     assert report.status == "failed" and words in report.error and hidden(place)
     assert place.execute("select count(*) from intakt_ledger.deliveries") == [(1,)]
+
+
+def test_a_page_may_lack_a_masked_field_unless_a_new_one_is_named_like_it(place):
+    place.declare("{key: [id], columns: {mail: {mask: hash}}}")
+    [first] = place.api.load([{"id": 1, "mail": "zebra"}], "t")
+    assert "Back it up" in repr(first.notices) and place.api.load([{"id": 2, "colour": "red"}], "t")[0].new == 1
+    with pytest.raises(LoadError, match="'e_mail'"):
+        place.api.load([{"id": 3, "e_mail": "zebra", "size": 1}], "t")
+    assert hidden(place)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "{type: database, url: 'sqlite:///a.db', table: t, cursor: Mail}",
+        "{type: http, url: 'http://127.0.0.1:1/', incremental: {field: mail, param: after}}",
+    ],
+)
+def test_a_cursor_cannot_be_of_a_masked_column(place, source):
+    place.file("intakt.yaml", f"datasets: {{t: {MASKED}}}\nfeeds: {{f: {{into: t, source: {source}}}}}")
+    assert "which is masked" in commands.refusal(place, "run", "--once", status=2)
 
 
 def test_a_mask_stays_without_its_declaration_and_a_missing_or_other_key_stops_the_load(
@@ -137,7 +159,7 @@ def test_a_later_mask_is_applied_to_records_history_and_files(place, new_databas
     place.execute("create view mine as select id, age from t")
     before = reads(place, "select age, _delivery, _position from t")
     place.declare(
-        "key: [id]\ncolumns: {age: integer, id: {mask: hash}, mail: {mask: hash}, pin: {mask: drop}, note: {mask: drop}}"
+        "{columns: {age: integer, id: {mask: hash}, mail: {mask: hash}, pin: {mask: drop}, note: {mask: drop}}}"
     )
     with pytest.raises(SchemaError, match="--apply-masks"):
         place.load(head + "3,zebra,1,1,1\n", name="c.csv")
@@ -154,6 +176,20 @@ def test_a_later_mask_is_applied_to_records_history_and_files(place, new_databas
         report = other.api.rebuild()
         assert (report.stopped, report.differing) == (None, []) and other.api.verify(deep=True).problems == []
         assert reads(other, query) == reads(place, query) and holding(other, "zebra", "4711000") == []
+
+
+@pytest.mark.parametrize(
+    "columns", ["{mail: {mask: hash}}", "{mail: {mask: drop}}", "{mail: {path: contact.mail, mask: hash}}"]
+)
+def test_a_later_mask_that_changes_no_type_is_applied_too(place, databases, columns):
+    field = '"contact": {"mail": "%s"}' if "path" in columns else '"mail": "%s"'
+    place.declare("{columns: {mail: {path: contact.mail}}}" if "path" in columns else "{}")
+    for number in range(2):
+        place.load(f'{{"id": 1, {field % f"zebra{number}"}}}', name=f"{number}.jsonl", key="id")
+    backup = restored(place, databases)
+    place.declare(f"{{columns: {columns}}}")
+    place.api.apply_masks("t")
+    assert backup.api.rebuild().stopped is None and holding(place, "zebra") == holding(backup, "zebra") == []
 
 
 @pytest.mark.parametrize(

@@ -25,8 +25,9 @@ EXPECTED = {
 MARK = "hill"  # in every reply that tells of the owner's things
 ENTRY = {"id": "a", "animal": "5", "time": "2025-05-08 18:00", "type": "body_weight", "unit": "kg", "value": 600}
 CLOUD = {"timezone": "Europe/Rome", "location": "1"}
+NOBODY = {"tenant": "hill", "subjects": [{"id": 404}]}
 FILE = collars((5, 100))
-READ, OPERATE, MANAGE, EDIT = CAPABILITIES
+READ, OPERATE, MANAGE, EDIT, FORGET = CAPABILITIES
 ROUTES = {
     "GET /v1/sign-in": (PUBLIC,),
     "POST /v1/sessions": (PUBLIC,),
@@ -72,6 +73,9 @@ ROUTES = {
     "GET /v1/datasets": (OWN_LIST, READ),
     "GET /v1/datasets/{dataset}": (OWNER, READ),
     "GET /v1/datasets/{dataset}/records": (OWNER, READ),
+    "POST /v1/datasets/{dataset}/forgettings": (OWNER, FORGET, {"json": NOBODY}),
+    "POST /v1/datasets/{dataset}/forgettings/liftings": (OWNER, FORGET, {"json": NOBODY}),
+    "GET /v1/forgettings": (OWN_LIST, FORGET),
     "GET /v1/skips": (OWN_LIST, READ),
     "GET /v1/skips/totals": (OWN_LIST, READ),
     "POST /v1/tenants/{tenant}/entries": (OWNER, EDIT, {"json": {"entries": [ENTRY], "options": {"timezone": "UTC"}}}),

@@ -4,10 +4,10 @@ import re
 import sys
 
 import pytest
-from support.needs import ROOT
 
 from intakt import registry
 from intakt.transform.steps import graph
+from support.needs import ROOT
 
 PAGE = (ROOT / "docs" / "steps.md").read_text(encoding="utf-8")
 MORE = """

@@ -7,10 +7,10 @@ import polars as pl
 from intakt.intake import feeds
 from intakt.intake.incoming import Offer
 from intakt.intake.instructions import Instructions, Target
-from intakt.privacy.submission import submitting
 from intakt.ledger import catalog
 from intakt.ledger.entries import WriteEntry, WriteStamp
 from intakt.ledger.write import writing
+from intakt.privacy.submission import submitting
 from intakt.queue import jobs
 from intakt.runtime.runner import run_job
 from intakt.schema.dataset import Dataset, StoredColumn, effective_spec

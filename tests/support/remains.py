@@ -65,7 +65,7 @@ def restored(place, databases):
 def assert_sound(place, url):
     """It verifies, and a rebuild into that database has the same revisions, counts and skips."""
     assert place.api.verify(deep=True).problems == []
-    rebuilt = Place(place.folder, url)
+    rebuilt = Place(place.folder, url, place.home.name)
     report = rebuilt.api.rebuild()
     assert (report.stopped, report.differing, report.left_out, report.beyond) == (None, [], [], []), report
     assert_alike(place, rebuilt)
@@ -73,7 +73,8 @@ def assert_sound(place, url):
 
 
 def assert_alike(place, other):
-    assert other.api.log() == place.api.log()
+    for theirs, ours in zip(other.api.log(), place.api.log(), strict=True):
+        assert theirs == ours, (theirs, ours)
     for schema in place.api.schemas():
         for table in TABLES:
             query = f"select r::text from {table.format(schema.dataset)} r"

@@ -7,6 +7,7 @@ from threading import Event
 
 import pytest
 from support.minio import minio  # noqa: F401
+from support.remains import holding
 from support.server import answer
 from support.syncing import Farm, collars, packed, sha256
 
@@ -47,6 +48,19 @@ def test_a_sync_ends_in_rows_and_an_unchanged_one_sends_nothing(served):
     assert served.api.work(drain=True) == []
     assert served.place.rows("select number::int from dairy.observations") == [(410,), (520,), (630,)]
     assert served.api.verify(deep=True).problems == []
+
+
+@pytest.mark.long
+def test_an_upload_loses_a_forgotten_subject_and_a_later_one_comes_without_them(served):
+    farm = Farm(served, served.owner, "hill")
+    farm.sync({"a.csv": collars((47110001, 410), (2, 520))}, version="2")
+    assert served.api.work(drain=True) == []
+    mine = "select subject from dairy.observations where _tenant = 'hill'"
+    [subject] = [each for (each,) in served.place.rows(mine) if "4711" in each]
+    served.api.forget("dairy.observations", {"subject": subject}, tenant="hill")
+    farm.sync({"b.csv": collars((47110001, 415), (3, 630))}, version="2")
+    assert served.api.work(drain=True) == [] and len(served.place.rows(mine)) == 2
+    assert holding(served.place, "47110001", store=served.store) == [] and served.api.verify(deep=True).sound
 
 
 def test_an_upload_resumes_with_the_parts_that_are_lacking(served, farm):

@@ -8,10 +8,10 @@ from typing import Literal, get_args
 from intakt.access.refusals import ForbiddenError, NotFoundError, StaleSignInError
 from intakt.ledger.catalog import Tenant
 
-Capability = Literal["records.read", "jobs.operate", "sources.manage", "animal_records.edit_own"]
+Capability = Literal["records.read", "jobs.operate", "sources.manage", "animal_records.edit_own", "records.forget"]
 CAPABILITIES: tuple[Capability, ...] = get_args(Capability)
 STAFF_CAPABILITIES: frozenset[Capability] = frozenset({"records.read", "jobs.operate"})
-"""On every tenant. Staff neither set up a source nor speak for an organisation."""
+"""On every tenant. Staff neither set up a source, nor forget anybody, nor speak for an organisation."""
 FRESH_FOR = timedelta(minutes=5)
 CLOCK_SKEW = timedelta(minutes=1)
 

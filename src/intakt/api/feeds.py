@@ -22,6 +22,7 @@ from intakt.intake.instructions import Instructions
 from intakt.ledger import pairing
 from intakt.ledger.catalog import DEFAULT_TENANT
 from intakt.queue.progress import silent
+from intakt.schema.masks import refuse_masked_cursor
 from intakt.schema.names import dataset_of_stream
 from intakt.schema.options import parse_options
 from intakt.schema.spec import DatasetSpec
@@ -167,12 +168,15 @@ class FeedsApi(AtSite):
         return self._load_of(name, structs.replace(spec, into=into), stated).instructions(db)
 
     def _load_of(self, name: str, spec: FeedSpec, stated: DatasetSpec | None = None) -> Load:
-        for dataset, declared in self._site.config.datasets.items() if spec.source.gives_tables else ():
-            if dataset.lower().startswith(f"{spec.into}.".lower()) and not declared.has_only_privacy:
+        for dataset, declared in self._site.config.datasets.items():
+            is_replica = spec.source.gives_tables and dataset.lower().startswith(f"{spec.into}.".lower())
+            if is_replica and not declared.has_only_privacy:
                 raise UsageError(
                     f"{dataset} is declared under `datasets`, but a replica takes the columns and keys of its schema "
                     "from its source. Declare only `mask` and `references` for it, or give it another schema."
                 )
+            if dataset.lower() == (spec.into or "").lower() and (field := spec.source.cursor_field):
+                refuse_masked_cursor(declared, field)
         options = parse_options(spec.source.options() | spec.options)
         request = Request(
             into=spec.into,

@@ -761,11 +761,11 @@ create table intakt_ledger.forgotten_values (
     primary key (subject_id, dataset, fields, is_firm, digest)
 );
 
--- Redactions that have committed, and have yet to be carried through the archive.
 create table intakt_ledger.redactions (
     id uuid primary key,
     tenant_id integer not null references intakt_ledger.tenants,
-    entry json not null
+    -- Its plan, until that has been carried through the archive.
+    entry json
 );
 
 

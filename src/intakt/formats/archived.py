@@ -6,7 +6,7 @@ from intakt.archive.archive import Archive
 from intakt.formats.base import Content, Format
 
 
-def opened(archive: Archive, sha256: str, dataset: str) -> tuple[Content, Format | None]:
+def opened(archive: Archive, sha256: str, dataset: str | None) -> tuple[Content, Format | None]:
     """With the format to read it in, if that is not the file's own. `dataset` is the main one that it is read for."""
     if not (redaction := archive.redaction(sha256)):
         return Content(partial(archive.open, sha256)), None

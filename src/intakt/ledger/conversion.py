@@ -42,7 +42,8 @@ class Conversion:
         self._key_changes = table.identity != self.table.identity
         _settle_snapshots(db, table, self.table)
         SQL.run(db, "keep_writers_out", current=table.current, history=table.history)
-        rewrites = bool(self._touched) or table.own_columns != self.table.own_columns
+        is_masking = bool(dataset.spec.masks.items() - table.dataset.spec.masks.items())
+        rewrites = bool(self._touched) or is_masking or table.own_columns != self.table.own_columns
         self._changes_rows = rewrites or self._key_changes or not self._keeps_history
         # A view of all columns names Intakt's own too. Those then stay, as columns of the user's.
         unused = [name for name in self._touched if name in table.own_columns]

@@ -39,13 +39,14 @@ def required(db: Connection) -> str:
     return key
 
 
-def use(db: Connection, tenant: Tenant) -> str:
-    """Make it if there is none, and note that the tenant depends on it."""
+def use(db: Connection, tenant: Tenant, notices: list[str]) -> str:
+    """Make it if there is none, say so in `notices`, and record that the tenant depends on it."""
     with db.transaction():
         if not SQL.value(db, "is_used", tenant=tenant.id):
             SQL.run(db, "lock")
         if (key := find(db)) is None:
             DiskStore(db.home).put(FILE, [(key := secrets.token_hex(SHORTEST)).encode(), b"\n"])
+            notices.append(f"made the key {db.home / FILE}. Back it up, apart from the database and the archive")
         if note(db, tenant, entry := KeyEntry(fingerprint=_fingerprint(key))):
             journal.record(db, tenant, entry)
     return key

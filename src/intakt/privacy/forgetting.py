@@ -96,7 +96,7 @@ class Forgetting:
         db, tenant = self._db, self._tenant
         self._check_columns()
         with redaction.turn(db, self._store, [tenant]) as earlier_doubts:
-            key = mask_key.use(db, tenant)
+            key = mask_key.use(db, tenant, notices := list[str]())
             self._prepare(self._search(self._trail(key, declared)[0], removes_unreadable), key)
             with redaction.alone(db, [tenant], on_wait):
                 self._dataset = self._definition()
@@ -118,7 +118,7 @@ class Forgetting:
             self._store.delete(
                 self._archive.raw_key(each, PREPARED) for each in self._prepared.keys() - found.files.keys()
             )
-        report.requests = [each.id for each in subjects]
+        report.requests, report.notices = [each.id for each in subjects], notices + report.notices
         return report
 
     def lift(self, by: str | None) -> list[str]:
@@ -171,7 +171,11 @@ class Forgetting:
     def _trail(self, key: str, declared: Mapping[str, DatasetSpec]) -> tuple[Trail, list[Subject]]:
         """A subject that was forgotten before keeps their request, and all that is known of them."""
         db, name = self._db, self._name
-        standing, links, subjects = forgotten.subjects(db, self._tenant, name), links_to(db, name, declared), []
+        standing, links, subjects = (
+            forgotten.subjects(db, self._tenant, name),
+            links_to(db, self._tenant, name, declared),
+            [],
+        )
         for fields in self._given:
             for digest in digests(self._values(fields), key):
                 id_ = standing.setdefault((fields, digest), str(uuid4()))

@@ -10,8 +10,10 @@ from intakt.privacy.parsings import Parsing
 from intakt.privacy.rewriting import Left
 from intakt.schema.batch import PRESENT
 from intakt.schema.dataset import Dataset, with_stored_masks
+from intakt.schema.declaring import with_declared_columns
 from intakt.schema.masks import Place, is_named, places_of
 from intakt.schema.matching import ignored_fields, match_fields
+from intakt.schema.names import normalised, snake_case
 from intakt.schema.partition_folders import partition_values
 from intakt.schema.spec import DatasetSpec
 from intakt.schema.spellings import FREE_FORMS
@@ -53,23 +55,35 @@ def places_in(db: Connection, specs: dict[str, DatasetSpec], stored: dict[str, D
 
 
 def check_fields(db: Connection, parsing: Parsing, edit: Edit, left: Left) -> None:
-    """A table that lacks a masked column, and has a field that is new, may have it under that name.
+    """A delivery that lacks a masked column, and has a field that is new, may have it under that name.
 
-    In JSON and its kin, a field that is absent is no sign of anything.
+    Messages and pages of JSON and its kin often lack a field. There, only a like name is a sign.
     """
-    fields = sorted(left.fields - {PRESENT})
-    for name, own in edit.places.items() if fields and left.formats.isdisjoint(FREE_FORMS) else ():
-        table = None if parsing.source else catalog.find_table(db, name)
-        if table and parsing.instructions.adapter == DEFAULT_ADAPTER:
-            unknown = set(match_fields(fields, table.dataset).unmatched)
-            fields = sorted(
-                unknown - {*filter(None, [table.dataset.spec.delete_flag])} - _unused(fields, table.dataset)
-            )
-        if fields and (lacking := sorted({place.column for place in own} - left.masked)):
-            raise UnmatchedMaskError(
-                f"it has no field for the masked column {lacking[0]}, and was not stored. If one of "
-                f"{', '.join(map(repr, fields))} is that, declare it as the column's `source`; else declare each."
-            )
+    is_sparse = parsing.delivery.is_page and not left.formats.isdisjoint(FREE_FORMS)
+    for name, own in edit.places.items():
+        fields = _new_fields(db, parsing, name, sorted(left.fields - {PRESENT}))
+        for place in (place for place in own if place.column not in left.masked):
+            if rivals := [each for each in fields if not is_sparse or _is_like(place.steps[0], each)]:
+                raise UnmatchedMaskError(
+                    f"it has no field for the masked column {place.column}, and was not stored. If one of "
+                    f"{', '.join(map(repr, rivals))} is that, declare it as the column's `source`; else declare each."
+                )
+
+
+def _new_fields(db: Connection, parsing: Parsing, name: str, fields: list[str]) -> list[str]:
+    if parsing.source or parsing.instructions.adapter != DEFAULT_ADAPTER:
+        return fields
+    table = catalog.find_table(db, name)
+    spec = next(each.spec for each in parsing.instructions.targets.values() if each.dataset == name)
+    dataset = with_declared_columns(name, spec, table.dataset if table else None)
+    return sorted(set(match_fields(fields, dataset).unmatched) - {spec.delete_flag or ""} - _unused(fields, dataset))
+
+
+def _is_like(name: str, field: str) -> bool:
+    """As `email` and `mail_address` are like `mail`."""
+    shorter, longer = sorted(map(normalised, (name, field)), key=len)
+    words = set(snake_case(name).split("_")) & set(snake_case(field).split("_"))
+    return (len(shorter) > 2 and shorter in longer) or any(len(each) > 2 for each in words)
 
 
 def _unused(fields: list[str], dataset: Dataset) -> set[str]:

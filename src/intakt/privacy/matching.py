@@ -118,12 +118,12 @@ class Matcher:
         firm, weak, is_own, is_named_at_all = nothing, nothing, never, never
         for rule, (known, subjects) in self._rules.items():
             found = digests(map(lookup, rule.fields), self.secret)
-            subject = found.replace_strict(known, subjects, default=None, return_dtype=pl.String)
-            subject = subject if partners is None else first_filled([subject, subject.gather(partners)])
+            direct = found.replace_strict(known, subjects, default=None, return_dtype=pl.String)
+            subject = direct if partners is None else first_filled([direct, direct.gather(partners)])
             if not rule.is_firm:
                 weak = first_filled([weak, subject])
             elif rule.fields == self.key:
-                firm, is_own = first_filled([firm, subject]), is_own | subject.is_not_null()
+                firm, is_own = first_filled([firm, subject]), is_own | direct.is_not_null()
             else:
                 firm, is_named_at_all = first_filled([firm, subject]), is_named_at_all | found.is_not_null()
         if not (is_hit := firm.is_not_null() | weak.is_not_null()).any():

@@ -14,13 +14,13 @@ select name, pg_try_advisory_lock_shared(hashtextextended('intakt dataset ' || n
 select pg_advisory_unlock_shared(hashtextextended('intakt dataset ' || name, 0)) from unnest(%(names)s::text[]) name;
 
 -- name: unfinished
-select entry from intakt_ledger.redactions where tenant_id = %(tenant)s;
+select entry from intakt_ledger.redactions where tenant_id = %(tenant)s and entry is not null;
 
 -- name: note
 insert into intakt_ledger.redactions values (%(id)s, %(tenant)s, %(entry)s) on conflict (id) do update set entry = excluded.entry;
 
 -- name: finish
-delete from intakt_ledger.redactions where id = %(id)s;
+update intakt_ledger.redactions set entry = null where id = %(id)s;
 
 -- name: first_job
 select coalesce(min(created_at), clock_timestamp()) from intakt_ledger.jobs where id = any(%(jobs)s::bigint[]);

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from intakt.db.statements import Connection, Statements
 from intakt.errors import UsageError
 from intakt.ledger import catalog
+from intakt.ledger.catalog import Tenant
 from intakt.ledger.entries import Link
 from intakt.privacy.matching import field_of, key_of
 from intakt.schema.dataset import Dataset
@@ -14,14 +15,16 @@ from intakt.schema.spec import REFERENCE, DatasetSpec
 SQL = Statements(__file__)
 
 
-def links_to(db: Connection, dataset: str, declared: Mapping[str, DatasetSpec]) -> list[Link]:
+def links_to(db: Connection, tenant: Tenant, dataset: str, declared: Mapping[str, DatasetSpec]) -> list[Link]:
     """Those that lead to the dataset, directly or through others. `declared` is by each dataset's own name.
 
     A dataset that refers to itself names other subjects, such as a manager's staff, and those stay.
     """
-    tables = (catalog.find_table(db, name, must_stand=False) for name in catalog.dataset_names(db))
+    tables = [catalog.find_table(db, name, must_stand=False) for name in catalog.dataset_names(db)]
     stored = {table.name: table.dataset for table in tables if table}
     every = dict.fromkeys([*_declared(db, stored, declared), *_foreign_keys(db, stored)])
+    others = {table.name for table in tables if table and table.tenant_id not in (None, tenant.id)}
+    every = {each: None for each in every if each.dataset not in others}
     reached, found = {dataset}, dict[Link, None]()
     while more := [each for each in every if each.to in reached and each.dataset != dataset and each not in found]:
         found |= dict.fromkeys(more)

@@ -53,7 +53,7 @@ def edited(parsing: Parsing, edit: Edit, key: Key) -> Iterator[bytes]:
                 is_gone = frame[POSITION].is_in(pl.Series(list(gone), dtype=pl.Int64).implode()) | (
                     name in edit.cleared
                 )
-                removed += frame[POSITION].filter(is_gone)
+                removed.extend(frame[POSITION].filter(is_gone))
                 kept = _masked(_emptied(frame.filter(~is_gone), section, edit), masks, key)
                 rows += kept.height
                 body.write(copy_text.lines(kept.drop(POSITION), is_escaped=True))

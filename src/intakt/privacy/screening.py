@@ -45,7 +45,8 @@ class Screening:
     def __init__(self, db: Connection, archive: Archive, tenant: Tenant, either: Archive, waiting: Archive | None):
         """`waiting` has the originals that have just arrived, and `either` reads from both."""
         self._db, self._archive, self._tenant, self._either, self._waiting = db, archive, tenant, either, waiting
-        self._key = cache(partial(mask_key.use, db, tenant))
+        self._notices: list[str] = []
+        self._key = cache(partial(mask_key.use, db, tenant, self._notices))
         self._edits: dict[Parsing, Edit] = defaultdict(Edit)
 
     def of_arrival(self, receipt: Receipt, instructions: Instructions) -> list[str]:
@@ -81,7 +82,7 @@ class Screening:
         if left:
             journal.record(self._db, self._tenant, RedactionEntry(cause="arrival", files=left))
         rows = sum(len(edit.rows) for edit in self._edits.values())
-        return [f"left out {several(rows, 'row')} of forgotten subjects"] * bool(rows)
+        return self._notices + [f"left out {several(rows, 'row')} of forgotten subjects"] * bool(rows)
 
     def _served(self, parsing: Parsing) -> Parsing:
         """Read from what the archive has, if that serves, and else from the original."""

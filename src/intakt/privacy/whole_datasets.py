@@ -139,7 +139,7 @@ class _Work:
 
     def _prepare(self, tenant: Tenant) -> dict[str, str]:
         """Return the hash of what is left of each file."""
-        key, left = cache(partial(mask_key.use, self._db, tenant)), {}
+        key, left = cache(partial(mask_key.use, self._db, tenant, self.report.notices)), {}
         rewriter = Rewriter(Archive(self._store, tenant.name), PREPARED, key)
         for sha256, edits in self._files(tenant):
             case = [(each.delivery.id, each.since) for each in edits]

@@ -24,7 +24,7 @@ where number > (select number from intakt_ledger.write_counter)
 union all
 select t.name, format('a redaction is unfinished. Run `intakt %s` again', case r.entry ->> 'cause'
     when 'forget' then 'forget' when 'mask' then 'schema --apply-masks' else 'schema --drop --with-files' end)
-from intakt_ledger.redactions r join intakt_ledger.tenants t on t.id = r.tenant_id;
+from intakt_ledger.redactions r join intakt_ledger.tenants t on t.id = r.tenant_id where r.entry is not null;
 
 -- name: raw_files
 select d.sha256, min(d.name) from intakt_ledger.deliveries d join intakt_ledger.feeds f on f.id = d.feed_id

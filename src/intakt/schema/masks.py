@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from intakt.errors import InputError
+from intakt.errors import InputError, UsageError
 from intakt.schema import jsontext
 from intakt.schema.batch import PRESENT, Batch, Values, first_filled, no_texts
 from intakt.schema.dataset import Dataset
@@ -45,6 +45,13 @@ def places_of(
     for path, child in (spec.children or {}).items():
         for place in places_of(specs[child], child, specs, stored) if child in specs else ():
             yield place._replace(steps=(*path_steps(path), EACH, *place.steps))
+
+
+def refuse_masked_cursor(spec: DatasetSpec, field: str) -> None:
+    steps = path_steps(field)
+    for place in places_of(spec, "", {}, {}):
+        if all(map(is_named, place.steps, steps)):
+            raise UsageError(f"its cursor would keep a value of {place.column}, which is masked. Use another field.")
 
 
 def _spread_from(spec: DatasetSpec, field: str) -> Iterator[tuple[str, ...]]:

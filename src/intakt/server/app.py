@@ -19,7 +19,7 @@ from intakt.server.context import Context
 from intakt.server.guards import GUARDS
 from intakt.server.limits import BodyLimit
 from intakt.server.problems import MEDIA_TYPE, Problem, answer_with_problems
-from intakt.server.routes import clients, datasets, entries, feeds, schemas, sign_in, syncs, work
+from intakt.server.routes import clients, datasets, entries, feeds, forgetting, schemas, sign_in, syncs, work
 
 ROUTERS = (
     feeds.router,
@@ -29,6 +29,7 @@ ROUTERS = (
     work.router,
     datasets.router,
     entries.router,
+    forgetting.router,
     schemas.router,
     graphql.router,
     *PAGES,

@@ -191,6 +191,11 @@ class Source(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         """Whether its parcels bring their messages' schemas."""
         return False
 
+    @property
+    def cursor_field(self) -> str | None:
+        """The field whose values its cursors keep. It cannot be masked."""
+        return None
+
     def options(self) -> dict[str, str]:
         """The reading options that its files need. The feed's own win."""
         return {}

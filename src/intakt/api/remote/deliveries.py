@@ -82,15 +82,19 @@ def raw_row(host: Host, person: Person, id_: int, position: int) -> RawRow:
     return RawRow(raw.excerpt(position), bool(raw.options.adapter_version))
 
 
-def content(host: Host, person: Person, id_: int) -> tuple[Delivery, Iterator[bytes]]:
+def content(host: Host, person: Person, id_: int) -> tuple[str, Iterator[bytes]]:
+    """With the name to save it under."""
     found = delivery(host, person, id_, "records.read")
-    stream = Archive(host.site.store, found.tenant).open(found.sha256)
+    archive, name = Archive(host.site.store, found.tenant), found.download_name
+    if redaction := archive.redaction(found.sha256):
+        name = f"redacted-{name}{'.jsonl' * redaction.is_stand_in}"
+    stream = archive.open_redacted(found.sha256) if redaction else archive.open(found.sha256)
 
     def chunks() -> Iterator[bytes]:
         with stream:
             yield from chunks_of(stream)
 
-    return found, chunks()
+    return name, chunks()
 
 
 def _find(host: Host, tenants: list[int], limit: int, **wanted: object) -> list[Delivery]:

@@ -20,7 +20,10 @@ from intakt.archive.archive import Archive
 from intakt.archive.store import Store
 from intakt.db.statements import Statements
 from intakt.errors import InputError, UsageError
+from intakt.formats.archived import opened
 from intakt.ledger.edits import own_feed
+from intakt.schema.options import Options
+from intakt.schema.reading import Reading
 from intakt.sources.vendors.base import FormField
 from intakt.sync.base import Catalogue
 
@@ -79,9 +82,10 @@ def standing(host: Host, person: Person, tenant: str, pack: str, *, cancelled_to
     feed = own_feed(_organisation(host, person, tenant))
     with host.session() as db:
         sent = SQL.run(db, "typed", tenant=tenant, feed=feed, adapter=_adapter(pack)).fetchall()
+        redactions = SQL.value(db, "redactions", tenant=tenant)
     seen = set()
     for digest, received_at, timezone in sent:
-        for fields in reversed(_typed_in(host.site.store, tenant, digest)):
+        for fields in reversed(_typed_in(host.site.store, tenant, digest, redactions)):
             if (key := (fields.get("source"), fields.get("id"))) not in seen and (
                 cancelled_too or not fields.get("_deleted")
             ):
@@ -90,9 +94,16 @@ def standing(host: Host, person: Person, tenant: str, pack: str, *, cancelled_to
 
 
 @lru_cache(2048)
-def _typed_in(store: Store, tenant: str, digest: str) -> list[dict[str, str]]:
-    with Archive(store, tenant).open(digest) as lines:
-        entries = [json.loads(line, parse_float=str, parse_int=str) for line in lines if line.strip()]
+def _typed_in(store: Store, tenant: str, digest: str, _redactions: int) -> list[dict[str, str]]:
+    """Only a redaction changes a file, so what was read holds until the next."""
+    content, stand_in = opened(Archive(store, tenant), digest, None)
+    if stand_in:
+        batches = stand_in.read(content, Reading(digest, Options(format="jsonl")))
+        entries = [row for each in batches for row in each.texts().to_dicts()]
+        entries = [each | {"_deleted": each.get("_deleted") == "true"} for each in entries]
+    else:
+        with content.open() as lines:
+            entries = [json.loads(line, parse_float=str, parse_int=str) for line in lines if line.strip()]
     return [{name: str(value) for name, value in entry.items() if value not in (None, False)} for entry in entries]
 
 

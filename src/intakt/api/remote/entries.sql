@@ -41,3 +41,7 @@ join intakt_ledger.job_deliveries l on l.delivery_id = d.id
 join intakt_ledger.jobs j on j.id = l.job_id and j.kind = 'parse' and intakt_ledger.document(j.instructions_id) ->> 'adapter' = %(adapter)s
 where t.name = %(tenant)s and f.name = %(feed)s and d.place is not null and d.state = 'written'
 order by d.id desc;
+
+-- name: redactions
+select count(*) from intakt_ledger.redactions r join intakt_ledger.tenants t on t.id = r.tenant_id
+where t.name = %(tenant)s and r.entry is null;

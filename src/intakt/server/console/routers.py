@@ -5,6 +5,7 @@ from intakt.server.console import (
     datasets,
     entries,
     farms,
+    forgetting,
     history,
     mending,
     overview,
@@ -17,5 +18,5 @@ from intakt.server.console import (
 )
 
 _OF_FARMS = (farms, animals, entries, uploads)
-_SUBJECTS = (overview, *_OF_FARMS, work, mending, skips, datasets, records, history, tracing, pipelines)
+_SUBJECTS = (overview, *_OF_FARMS, work, mending, skips, datasets, records, history, forgetting, tracing, pipelines)
 PAGES = tuple(each.router for each in _SUBJECTS)

@@ -96,8 +96,8 @@ def delivery(visit: Visit, delivery_id: Id) -> Response:
 
 @router.get("/deliveries/{delivery_id}/raw")
 def download(visit: Visit, delivery_id: Id) -> Response:
-    found, chunks = deliveries.content(*visit.asker, delivery_id)
-    disposition = f"attachment; filename*=UTF-8''{quote(found.download_name, safe='')}"
+    name, chunks = deliveries.content(*visit.asker, delivery_id)
+    disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
     return StreamingResponse(
         chunks, headers={"Content-Disposition": disposition}, media_type="application/octet-stream"
     )

@@ -14,6 +14,10 @@ if TYPE_CHECKING:
 
 
 class Database(DatabaseSettings, frozen=True, kw_only=True):
+    @property
+    def cursor_field(self) -> str | None:
+        return self.cursor
+
     def connect(self, feed: FeedContext) -> Reader:
         self._check_mode(feed)
         reader: Reader = _reader().TableReader(self, feed)

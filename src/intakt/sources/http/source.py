@@ -8,6 +8,10 @@ from intakt.sources.http.settings import HttpSettings
 
 
 class Http(HttpSettings, frozen=True, kw_only=True):
+    @property
+    def cursor_field(self) -> str | None:
+        return self.incremental.field if self.incremental else None
+
     def connect(self, feed: FeedContext) -> Reader:
         from intakt.sources.http.reader import HttpReader
 
