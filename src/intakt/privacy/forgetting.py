@@ -277,14 +277,18 @@ class Forgetting:
                 stored.remove_versions(self._db, table, self._tenant, list(values))
 
     def _still_stored(self, trail: Trail, found: Findings) -> list[str]:
-        """As when a pipeline takes the subject from a source in which no field could be matched."""
-        tables = filter(None, (catalog.find_table(self._db, name) for name in found.revisions))
+        """As when no field of a pipeline's source could be matched, or an adapter made a record of several rows."""
+        db, tenant, names = self._db, self._tenant, sorted({*found.revisions, *found.restated})
         return [
-            f"{table.name} still has records of the subject. Forget them in what it is made from"
-            for table in tables
-            if stored.hits(self._db, table, self._tenant, trail.matcher(table.dataset), trail.values_of(table.name))[
-                "is_firm"
-            ].any()
+            f"{table.name} still has records of the subject. Forget them there, or in what it is made from"
+            for table in filter(None, (catalog.find_table(db, name) for name in names))
+            if (
+                stored.hits(db, table, tenant, trail.matcher(table.dataset), trail.values_of(table.name))[
+                    "is_firm"
+                ].any()
+                if table.name in found.revisions
+                else stored.count_texts(db, table, tenant, found.naming.values)
+            )
         ]
 
 

@@ -61,12 +61,17 @@ def personal_values(db: Connection, table: Table, tenant: Tenant, found: pl.Data
     """The texts that these revisions have, and no other."""
     columns = [name for name, type_ in table.dataset.types.items() if type_ == "text"]
     own = Counter(text for name in columns for text in found[STORED + name].drop_nulls() if is_telling(text))
-    if not own:
-        return []
+    return [text for text, count in count_texts(db, table, tenant, own).items() if count <= own[text]]
+
+
+def count_texts(db: Connection, table: Table, tenant: Tenant, wanted: Collection[str]) -> dict[str, int]:
+    """How often each of these is a whole value, in all revisions."""
+    columns = [name for name, type_ in table.dataset.types.items() if type_ == "text"]
+    if not (wanted and columns):
+        return {}
     texts = sql.SQL(", ").join(sql.SQL("{}::text").format(sql.Identifier(name)) for name in columns)
     rows = SQL.compose("revisions", condition=sql.SQL("true"), **_parts(table, tenant))
-    counts = SQL.run(db, "count_texts", texts=texts, rows=rows, wanted=sql.Literal(list(own))).fetchall()
-    return [text for text, count in counts if count <= own[text]]
+    return dict(SQL.run(db, "count_texts", texts=texts, rows=rows, wanted=sql.Literal(list(wanted))).fetchall())
 
 
 def remove(db: Connection, tenant: Tenant, tables: Sequence[Table], rows: Sequence[RemovedRows]) -> set[int]:

@@ -44,7 +44,7 @@ class Publisher:
         self.blames_fields = False
         """Whether a reading's unit, type and time are fields of its row, so that a skip can name the wrong one."""
         self._stated: list[pl.DataFrame] = []
-        self._animals: list[pl.Series] = []
+        self._animals: list[pl.DataFrame] = []
 
     def place(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Add `instant`, `day` and `time_known`. To do this before a row is spread over many readings saves time."""
@@ -59,7 +59,7 @@ class Publisher:
             pl.when(col("instant").is_null()).then(placed["fault"].fill_null("unknown_time")),
         )
         self.replace(frame)
-        self._animals.append(frame.filter(subject_kind="animal")["subject"].unique())
+        self._animals.append(frame.filter(subject_kind="animal").group_by("subject").agg(col(POSITION).min()))
         frame = frame.with_columns(placed.drop("fault")).with_columns(_fault=fault)
         has_undated = frame["day"].null_count() and (frame["day"].count() or "end" in frame)
         return with_possible_days(frame, self._reading) if self._is_current and has_undated else frame
@@ -154,8 +154,9 @@ class Publisher:
     def _name_animals(self, stated: pl.DataFrame) -> None:
         """One row for each name, the same in every export, so that identity never has to search the observations."""
         if self._animals:
-            names = pl.concat(self._animals).to_frame("subject").drop_nulls().unique().sort("subject")
-            marks = {POSITION: stated[POSITION].min(), KEY: col("subject"), "attribute": pl.lit("identifier")}
+            names = pl.concat(self._animals).drop_nulls().group_by("subject").min().sort("subject")
+            position = col(POSITION) if self._is_current else stated[POSITION].min()
+            marks = {POSITION: position, KEY: col("subject"), "attribute": pl.lit("identifier")}
             self._keep(model.PROFILES, names.with_columns(**marks, value="subject"))
 
     def _cast(self, dataset: str, frame: pl.DataFrame) -> pl.DataFrame:
