@@ -109,6 +109,21 @@ def test_those_who_refer_go_too_and_a_record_that_changed_hands_stays(place, new
     assert_sound(place, new_database())
 
 
+@LONG
+@pytest.mark.parametrize("mask", ["", "columns: {mail: {mask: hash}}"])
+def test_a_reference_by_a_value_is_followed_unless_another_has_had_that_too(place, mask):
+    mailings = "{columns: {address: {references: t(mail)}}}"
+    place.file("intakt.yaml", f"datasets: {{t: {{key: [id], {mask}}}, mailings: {mailings}}}")
+    place.load(HEAD + "7,office@example.org,Elm\n")
+    place.load(HEAD + ZEBRA + "2,office@example.org,Elm\n", name="b.csv")
+    place.load("address,n\nzebra@example.org,1\noffice@example.org,2\n", "mailings", name="m.csv")
+    with pytest.raises(RemnantsError, match="records of mailings refer to a value of mail that both"):
+        place.api.forget("t", {"id": 7})
+    place.load(HEAD + "7,office@example.org,Oak\n", name="c.csv")
+    place.load("address,n\nzebra@example.org,3\noffice@example.org,4\n", "mailings", name="n.csv")
+    assert gone(place) and place.texts("n", dataset="mailings") == ["2", "4"]
+
+
 def test_a_foreign_key_is_a_reference_and_one_from_a_table_of_the_users_stops_all(place):
     place.load(HEAD + ANN + ZEBRA, key="id")
     place.load("id,who,note\n1,7,zebra\n2,1,x\n", "visits", key="id", name="v.csv")
@@ -192,6 +207,15 @@ def test_they_stay_out_until_that_is_lifted_and_the_record_has_no_value(place, n
     assert_sound(place, new_database())
 
 
+def test_a_file_that_may_have_them_under_a_new_heading_is_not_stored(place):
+    place.load(HEAD + ANN + ZEBRA)
+    place.api.forget("t", {"mail": "zebra@example.org"})
+    renamed = "id,address,street\n" + BEN + ZEBRA
+    assert "If one of 'address' is that" in place.load(renamed, name="b.csv").error and gone(place)
+    place.declare("{columns: {mail: {source: [mail, address]}}}")
+    assert place.load(renamed, name="b.csv").new == 1 and gone(place)
+
+
 def test_it_shows_what_it_found_and_asks(place):
     place.load(HEAD + ANN + BEN + ZEBRA, key="id")
     said = commands.run(place, "forget", "t", "id=7", "id=2", status=2).stderr
@@ -227,12 +251,57 @@ def test_a_doubt_is_never_a_success(place):
     place.load(HEAD + BEN, name="zebra@example.org.csv")
     with pytest.raises(RemnantsError) as raised:
         place.api.forget("t", {"mail": "zebra@example.org"})
-    other, cut, name = raised.value.report.doubts
+    other, cut, name, stored = raised.value.report.doubts
+    assert stored.startswith("t has the subject's value in 'street', from delivery 1")
     assert "'street' of another record, at position 3" in other and "cut.xlsx" in cut and "name of delivery 3" in name
     assert place.texts("id") == ["1", "2"] and "zebra" not in other + cut + name
     arguments = "forget", "t", "mail=zebra@example.org", "--yes", "--remove-unreadable"
     assert "cut.xlsx" not in "".join(commands.objects(place, *arguments, status=1)[0]["doubts"])
     assert len(holding(place, "PK\x03\x04", "Zebra")) == 0
+
+
+@pytest.mark.parametrize("others", [0, pytest.param(30, marks=LONG)])
+def test_their_value_in_any_other_table_or_in_other_capitals_is_a_doubt(place, others):
+    place.load(HEAD + ZEBRA + BEN, key="id")
+    place.load(HEAD + "3,Zebra@Example.org,Elm\n4,nozebra@example.org,Elm\n", name="b.csv")
+    place.load(lines({"sent": {"to": ["zebra@example.org"]}}), "mailings", name="c.jsonl")
+    place.load("mail\nnozebra@example.org\n", "unrelated", name="d.csv")
+    subjects = [{"mail": "zebra@example.org"}, *({"mail": f"{n}@example.org"} for n in range(others))]
+    foreseen = place.api.forget("t", subjects, dry_run=True).doubts
+    with pytest.raises(RemnantsError) as raised:
+        place.api.forget("t", subjects)
+    found = [each.split(".")[0] for each in raised.value.report.doubts if each.startswith(("t ", "mailings", "unrel"))]
+    assert foreseen == raised.value.report.doubts and found == [
+        "mailings has the subject's value in 'sent', from delivery 3",
+        "t has the subject's value in 'mail', from delivery 2",
+    ]
+
+
+@LONG
+@pytest.mark.parametrize("kind", ["partial: true", "children: {items: items}"])
+def test_a_record_that_another_took_over_with_its_values_stays_and_is_named(place, new_database, kind):
+    orders = f"{{key: [id], {kind}, columns: {{customer: {{references: t}}}}}}"
+    place.file("intakt.yaml", f"datasets: {{t: {{key: [id]}}, orders: {orders}}}")
+    place.load(HEAD + ANN + ZEBRA)
+    items = {"items": [{"what": "nails"}]}
+    for number, customers in enumerate([(7, 1), (1, 7)]):
+        given = {} if number and "partial" in kind else items
+        place.load(
+            lines(*({"id": 10 + n, "customer": each, **given} for n, each in enumerate(customers))),
+            "orders",
+            name=f"{number}.jsonl",
+        )
+    before = reads(
+        place, query := f"select * from {'orders where id' if 'partial' in kind else 'items where orders_id'} = 10"
+    )
+    with pytest.raises(RemnantsError, match="the record 10 of orders was the subject's for a time") as raised:
+        place.api.forget("t", {"id": 7})
+    staying = ["10"] if "partial" in kind else ["10", "11"]
+    assert len(raised.value.report.doubts) == len(staying) and reads(place, query).items() >= before.items()
+    assert place.texts("id", dataset="orders") == staying
+    assert_sound(place, new_database())
+    place.api.forget("orders", [{"id": each} for each in staying])
+    assert place.api.forget("t", {"id": 7}).doubts == []
 
 
 @LONG

@@ -7,7 +7,7 @@ from support import commands
 from support.remains import assert_sound, holding, reads, restored
 from support.samples import WRITERS
 
-from intakt import IntaktError, LoadError, SchemaError, UsageError
+from intakt import IntaktError, LoadError, RemnantsError, SchemaError, UsageError
 
 MASKED = "{key: [mail], columns: {pin: {mask: drop}, mail: {mask: hash}}}"
 NAMES, ROWS = ["id", "Mail", "PIN"], [(1, "zebra@a.org", "zebra1"), (2, "zebra@b.org", "zebra2")]
@@ -64,6 +64,23 @@ def test_masks_reach_into_nested_values_and_children(place, new_database):
     assert_sound(place, new_database())
 
 
+def test_a_mask_reaches_into_an_array_that_stands_for_one_object(place):
+    place.declare("{columns: {phone: {path: contact.phone, mask: hash}}}")
+    report = place.load('{"contact": [{"phone": "zebra1"}, [{"phone": "zebra2"}]]}', name="a.jsonl")
+    assert report.new == 1 and hidden(place)
+
+
+@LONG
+def test_a_later_mask_names_a_held_file_that_may_have_the_column_under_another_name(place):
+    place.load(TEXT, key="id")
+    assert place.load("id,address,pin\n1,zebra@a.org,1\n2,zebra@b.org,2\n", name="held.csv").status == "held"
+    place.declare("{columns: {mail: {mask: hash}, pin: {mask: drop}}}")
+    with pytest.raises(RemnantsError, match=r"held.csv .* If one of 'address' is that"):
+        place.api.apply_masks("t")
+    place.declare("{columns: {mail: {mask: hash, source: [mail, address]}}}")
+    assert place.api.apply_masks("t").doubts == [] and hidden(place)
+
+
 def test_skips_and_messages_have_no_masked_value(place):
     place.declare("{key: [id], columns: {pin: {mask: drop}, mail: {mask: hash}}}")
     rows = "".join(f"{n},zebra@{n}.org,zebra\n" for n in range(9))
@@ -93,7 +110,7 @@ def test_a_file_that_cannot_be_masked_is_refused_and_not_stored(place, name, con
 
 
 def test_a_page_may_lack_a_masked_field_unless_a_new_one_is_named_like_it(place):
-    place.declare("{key: [id], columns: {mail: {mask: hash}}}")
+    place.declare("{key: [id], partial: true, columns: {mail: {mask: hash}}}")
     [first] = place.api.load([{"id": 1, "mail": "zebra"}], "t")
     assert "Back it up" in repr(first.notices) and place.api.load([{"id": 2, "colour": "red"}], "t")[0].new == 1
     with pytest.raises(LoadError, match="'e_mail'"):

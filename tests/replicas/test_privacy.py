@@ -95,3 +95,29 @@ def test_masked_columns_follow_their_source_and_compare(origin, place, new_datab
     assert holding(place, "zebra", "4711000") == [] and place.api.compare("shop").agrees
     assert place.rows("select count(*), count(distinct mail), count(pin) from shop.customer") == [(2, 1, 0)]
     assert_sound(place, new_database())
+
+
+@pytest.mark.parametrize("polls", [False, True])
+def test_a_renamed_column_that_is_masked_or_names_a_subject_stops_the_feed_until_it_is_declared(origin, place, polls):
+    origin.execute(SHOP, "insert into orders values (12, 6, 'zebra')")
+    customer, orders = (
+        {"mail": {"mask": "hash"}, "photo": {"mask": "drop"}},
+        {"customer": {"references": "shop.customer"}},
+    )
+    declared = {"shop.customer": {"columns": customer}, "shop.orders": {"columns": orders}}
+    declare(origin, place, declared, polls)
+    origin.follow()
+    place.api.forget("shop.customer", {"id": 6})
+    for table, columns, old, change in (
+        ("customer", customer, "mail", "update customer set renamed = 'zebra' || id"),
+        ("orders", orders, "customer", "insert into orders select max(id) + 1, 6, 'zebra' from orders"),
+    ):
+        origin.execute(f"alter table {table} rename {old} to renamed", change)
+        assert "If one of 'renamed' is that" in origin.failure() and holding(place, "zebra") == []
+        columns[old] |= {"source": "renamed"}
+        declare(origin, place, declared, polls)
+        origin.follow()
+        origin.execute(change.replace("|| id", "|| id + 1"))
+        origin.follow()
+        assert holding(place, "zebra") == [] and place.rows("select id from shop.orders") == [(10,), (11,)]
+    assert place.rows("select length(renamed) from shop.customer") == [(32,)] and place.api.verify(deep=True).sound

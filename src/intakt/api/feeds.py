@@ -173,7 +173,7 @@ class FeedsApi(AtSite):
             if is_replica and not declared.has_only_privacy:
                 raise UsageError(
                     f"{dataset} is declared under `datasets`, but a replica takes the columns and keys of its schema "
-                    "from its source. Declare only `mask` and `references` for it, or give it another schema."
+                    "from its source. Declare only masks and references for it, or give it another schema."
                 )
             if dataset.lower() == (spec.into or "").lower() and (field := spec.source.cursor_field):
                 refuse_masked_cursor(declared, field)

@@ -185,7 +185,7 @@ create index on intakt_ledger.deliveries (feed_id, intakt_ledger.name_family(nam
 create index on intakt_ledger.deliveries using hash (sha256);
 create index on intakt_ledger.deliveries (feed_id, hashtext(name), id) where place is null;
 -- Rules out taking one page or segment twice.
-create unique index one_delivery_a_place on intakt_ledger.deliveries (feed_id, (md5(place)::uuid))
+create unique index one_delivery_a_place on intakt_ledger.deliveries ((md5(feed_id::text || ' ' || place)::uuid))
     where place is not null and place_is_free is null;
 create function intakt_ledger.note_freed_place() returns trigger language plpgsql as $$
 begin
@@ -1167,6 +1167,7 @@ begin
         where relnamespace = 'intakt_ledger'::regnamespace
           and relname in ('runs', 'deliveries', 'jobs', 'job_deliveries', 'writes', 'changes', 'contributions')
     loop
-        execute format('alter index %s set (fillfactor = 100)', name);
+        -- The end of a job makes new entries for its deliveries, a few places behind the last.
+        execute format('alter index %s set (fillfactor = %s)', name, case when name::text ~ 'job_deliveries' then 96 else 100 end);
     end loop;
 end $$;

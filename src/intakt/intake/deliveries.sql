@@ -13,7 +13,8 @@ select array(select id from intakt_ledger.feeds where tenant_id = %(tenant)s and
 
 -- name: same_place
 select id, name from intakt_ledger.deliveries
-where feed_id = %(feed)s and md5(place)::uuid = md5(%(place)s)::uuid and place is not null and place_is_free is null;
+where md5(feed_id::text || ' ' || place)::uuid = md5(%(feed)s::text || ' ' || %(place)s)::uuid
+  and place is not null and place_is_free is null;
 
 -- name: snapshots
 -- The deliveries of the latest job, which may be none, and then of each job that had these bytes.

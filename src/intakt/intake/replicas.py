@@ -40,10 +40,10 @@ def with_targets(
         own = (declared or {}).get(
             dataset_name(f"{instructions.into}.{name_in(instructions.into, table)}"), DatasetSpec()
         )
-        masks = {column: each["mask"] for column, each in stored.get(name, {}).items()} | own.masks
-        targets[table] = Target(
-            name, DatasetSpec(columns={column: Column(mask=mask) for column, mask in masks.items()}), "upsert"
-        )
+        columns = {column: Column(mask=each.mask, source=each.source) for column, each in own.columns.items()}
+        for column, each in stored.get(name, {}).items():
+            columns[column] = replace(given := columns.get(column, Column()), mask=given.mask or each["mask"])
+        targets[table] = Target(name, DatasetSpec(columns=columns), "upsert")
     return replace(instructions, targets=targets)
 
 

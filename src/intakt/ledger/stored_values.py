@@ -1,6 +1,6 @@
 """Reads stored values back in the spelling that `cast` gives them, so that their records can be hashed again."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 
 import polars as pl
 from psycopg import sql
@@ -17,7 +17,7 @@ FETCHED_CELLS = 400_000
 
 def frames(
     db: Connection, relation: sql.Composable, types: Mapping[str, str], beside: Sequence[str]
-) -> Iterator[pl.DataFrame]:
+) -> Generator[pl.DataFrame, None, None]:
     """A text column for each of `types` and of `beside`. Use it inside a transaction."""
     columns = [*types, *beside]
     texts = as_texts({**types, **dict.fromkeys(beside, "text")})

@@ -2,7 +2,7 @@
 
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from uuid import uuid4
@@ -20,11 +20,12 @@ from intakt.ledger.entries import ForgottenEntry, RedactionEntry, RemovedRows, R
 from intakt.lifecycle.erasure import stale_views
 from intakt.privacy import candidates, derived, messages, redaction, stored
 from intakt.privacy.edits import Edit
+from intakt.privacy.findings import Findings
 from intakt.privacy.matching import ANY_STYLE, digests, field_of, joined, key_of, spelled, type_of
 from intakt.privacy.parsings import Parsing, parsings_of
 from intakt.privacy.references import links_to
 from intakt.privacy.rewriting import Left, Rewriter
-from intakt.privacy.search import Findings, ScanCache, Search
+from intakt.privacy.search import ScanCache, Search
 from intakt.privacy.tracing import Trail, definition
 from intakt.schema.batch import Values
 from intakt.schema.cast import cast
@@ -32,6 +33,7 @@ from intakt.schema.dataset import Dataset
 from intakt.schema.spec import DatasetSpec
 from intakt.schema.types import MOMENTS, UNTYPED
 from intakt.transform.pipelines.runs import history_of
+from intakt.transform.steps.state import datasets_of
 
 SQL = Statements(__file__)
 
@@ -82,7 +84,9 @@ class Forgetting:
         """Change nothing. `declared` are the datasets of the configuration."""
         self._check_columns()
         trail, subjects = self._trail(mask_key.find(self._db) or secrets.token_hex(32), declared)
-        return self._report(self._search(trail, removes_unreadable), subjects)
+        report = self._report(found := self._search(trail, removes_unreadable), subjects)
+        report.doubts += self._mentions(found, _rows(found, found.edits), report.derived)
+        return report
 
     def carry_out(
         self,
@@ -115,6 +119,7 @@ class Forgetting:
                 done.carry_out()
                 report.doubts += self._still_stored(trail, found)
             report.doubts += [*earlier_doubts, *done.finish(), *messages.remnants(db, tenant, found.naming)]
+            report.doubts += self._mentions(found, [], [])
             self._store.delete(
                 self._archive.raw_key(each, PREPARED) for each in self._prepared.keys() - found.files.keys()
             )
@@ -209,7 +214,7 @@ class Forgetting:
 
     def _report(self, found: Findings, subjects: list[Subject]) -> ForgetReport:
         db, tenant = self._db, self._tenant
-        edits = {each: edit for own in found.files.values() for each, edit in own.items()}
+        edits = found.edits
         later = derived.following(
             db, tenant, found.datasets, {each.delivery.id for each, edit in edits.items() if edit}
         )
@@ -227,10 +232,12 @@ class Forgetting:
             derived=later,
             files=found.names,
             rows=len({(each.delivery.sha256, each.part, at) for each, edit in edits.items() for at in edit.rows}),
-            doubts=[doubt for doubts in found.doubts.values() for doubt in doubts]
-            + [
-                f"{name} was computed by a step that is not installed. Install that, or drop the dataset"
-                for name in derived.of_missing_steps(db, tenant)
+            doubts=[
+                *found.described_doubts(),
+                *(
+                    f"{name} was computed by a step that is not installed. Install that, or drop the dataset"
+                    for name in derived.of_missing_steps(db, tenant)
+                ),
             ],
             notices=stale_views(db, tables),
         )
@@ -249,7 +256,7 @@ class Forgetting:
             datasets=sorted(found.datasets),
             derived=[*ids, *report.derived],
             restated=sorted(found.restated),
-            rows=_rows(found, {each: edit for own in found.files.values() for each, edit in own.items()}),
+            rows=_rows(found, found.edits),
             writes=[],
             jobs=messages.jobs_about(self._db, self._tenant, list(found.files), found.naming),
             ids=ids,
@@ -277,19 +284,30 @@ class Forgetting:
                 stored.remove_versions(self._db, table, self._tenant, list(values))
 
     def _still_stored(self, trail: Trail, found: Findings) -> list[str]:
-        """As when no field of a pipeline's source could be matched, or an adapter made a record of several rows."""
-        db, tenant, names = self._db, self._tenant, sorted({*found.revisions, *found.restated})
+        """As when a pipeline takes the subject from a source in which no field could be matched."""
+        db, names = self._db, sorted(found.revisions.keys() - found.inseparable.keys())
         return [
-            f"{table.name} still has records of the subject. Forget them there, or in what it is made from"
+            f"{table.name} still has records of the subject. Forget them in what it is made from"
             for table in filter(None, (catalog.find_table(db, name) for name in names))
-            if (
-                stored.hits(db, table, tenant, trail.matcher(table.dataset), trail.values_of(table.name))[
-                    "is_firm"
-                ].any()
-                if table.name in found.revisions
-                else stored.count_texts(db, table, tenant, found.naming.values)
-            )
+            if stored.hits(db, table, self._tenant, trail.matcher(table.dataset), trail.values_of(table.name))[
+                "is_firm"
+            ].any()
         ]
+
+    def _mentions(self, found: Findings, leaving: list[RemovedRows], computed_anew: list[str]) -> Iterator[str]:
+        """In all of the tenant's datasets, whether they are declared to refer to the subject or not."""
+        db, names = self._db, set(datasets_of(self._db, self._tenant)) - set(computed_anew)
+        for name in sorted(names) if found.naming else ():
+            with db.transaction(force_rollback=True):
+                stored.list_rows(db, leaving)
+                table = catalog.find_table(db, name)
+                place = table and stored.mentions(db, table, self._tenant, found.naming)
+            if place:
+                origin = f", from delivery {place[1]}" if place[1] else ""
+                yield (
+                    f"{name} has the subject's value in {place[0]!r}{origin}. "
+                    "Forget that record too, or declare that it refers to the subject"
+                )
 
 
 def _rows(found: Findings, edits: Mapping[Parsing, Edit]) -> list[RemovedRows]:

@@ -95,10 +95,16 @@ def in_batch(batch: Batch, dataset: Dataset, plan: Plan | None, options: Options
 def fields_for(dataset: Dataset, field: str, present: Iterable[str]) -> list[str]:
     """Those of a delivery that fill the column."""
     column = dataset.column_named(field) if dataset.has_column(field) else field
-    names = [*dataset.fields_of(column), column] if column in dataset.types else [field]
-    present = list(present)
+    names, present = names_for(dataset, field), list(present)
     exact = ([name] for name in (DERIVED + column, *names) if name in present)
     return next(exact, None) or [each for each in present if any(is_named(name, each) for name in names)]
+
+
+def names_for(dataset: Dataset, field: str) -> list[str]:
+    """Under which a delivery may have it. A replica's column may since have been renamed."""
+    if dataset.has_column(field):
+        return [*dataset.fields_of(column := dataset.column_named(field)), column]
+    return [*dataset.declared(field).sources, field]
 
 
 class Matcher:
@@ -106,6 +112,7 @@ class Matcher:
         self.dataset, self.key, self.secret = dataset, key_of(dataset), key
         own = {rule: known for rule, known in rules.items() if rule.dataset == dataset.name and known}
         self._rules = {rule: (pl.Series(list(known)), pl.Series(list(known.values()))) for rule, known in own.items()}
+        self.fields = sorted({field for rule in own for field in rule.fields})
         self.links = [link for link in links if link.to == dataset.name]
         self.schema = pl.Schema(HITS | dict.fromkeys(map(link_column, self.links), pl.String))
 

@@ -28,24 +28,29 @@ def is_telling(text: str) -> bool:
 
 
 class Mentions:
-    """A value counts only as a whole, so ann@example.org is not in joann@example.org."""
+    """A value counts only as a whole, so ann@example.org is not in joann@example.org. Capitals do not count."""
 
     def __init__(self, values: Iterable[str]) -> None:
         self.values = sorted(set(values))
-        spellings = {each for value in self.values for each in _spellings(value)}
+        spellings = {each.lower() for value in self.values for each in _spellings(value)}
         self._spellings = sorted(spellings)
         self._pattern = re.compile(rf"(?<![^\W_])(?:{'|'.join(map(re.escape, self._spellings))})(?![^\W_])")
 
     def __bool__(self) -> bool:
         return bool(self.values)
 
+    @property
+    def fragments(self) -> list[str]:
+        """For each value, plain small letters and digits that all of its spellings have."""
+        return [max(re.split("[^0-9A-Za-z@.-]", each), key=len).lower() for each in self.values]
+
     def in_text(self, text: str | None) -> bool:
-        return bool(self and text and self._pattern.search(text))
+        return bool(self and text and self._pattern.search(text.lower()))
 
     def in_texts(self, texts: pl.Series) -> pl.Series:
         if not self:
             return pl.repeat(False, len(texts), eager=True)
-        found = texts.str.contains_any(self._spellings).fill_null(False)
+        found = texts.str.to_lowercase().str.contains_any(self._spellings).fill_null(False)
         return found.scatter(found.arg_true(), list(map(self.in_text, texts.filter(found)))) if found.any() else found
 
     def in_file(self, content: Content) -> bool:

@@ -36,6 +36,10 @@ class Scan:
     """Unreadable rows that cannot be searched, since they are binary or too long."""
     mentions: dict[int, str] = field(default_factory=dict)
     """By position, a field that has a value which names the subject."""
+    format: str | None = None
+    fields: set[str] = field(default_factory=set)
+    """The file's own, where no adapter reads it."""
+    derived_fields: set[str] = field(default_factory=set)
 
 
 class Scanner:
@@ -74,7 +78,10 @@ class Scanner:
                 if is_plain:
                     aside.options = reading.options
                     batch = with_spread_fields(with_partition_fields(part, aside), spec, aside)
-                    yield with_derived_fields(batch, spec, aside), None, pl.repeat(False, len(part), eager=True)
+                    batch, scan.format = with_derived_fields(batch, spec, aside), reading.options.format
+                    scan.fields.update(part.by_field())
+                    scan.derived_fields.update(batch.by_field())
+                    yield batch, None, pl.repeat(False, len(part), eager=True)
         if not is_plain:
             extract = Extract(parsing.archive, instructions, surveyed=False)
             extract.read(parsing.delivery, parsing.options, parsing.among)

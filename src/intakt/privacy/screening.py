@@ -23,9 +23,9 @@ from intakt.ledger.catalog import Tenant
 from intakt.ledger.entries import ForgottenEntry, RedactionEntry, Rule
 from intakt.parse.contributions import Contributions
 from intakt.parse.extract import deliveries_by_id
-from intakt.privacy import files, masking, stored
+from intakt.privacy import files, masking, renaming, stored
 from intakt.privacy.edits import Edit
-from intakt.privacy.matching import Matcher, digests, split
+from intakt.privacy.matching import Matcher, digests, fields_for, names_for, split
 from intakt.privacy.mentions import Mentions
 from intakt.privacy.parsings import Parsing, awaited, deliveries_of_files, parsings_of
 from intakt.privacy.rewriting import Rewriter
@@ -107,17 +107,33 @@ class Screening:
             dataset = _as_declared(definition(db, name, own), own)
             while matcher := trail.matcher(dataset):
                 scans = _scans(matcher, own)
+                for each, scan in scans.items():
+                    self._check_fields(each, scan, matcher)
                 hits = pl.concat(
                     [pl.DataFrame(schema=matcher.schema), *(s.hits for s in scans.values())], how="diagonal"
                 )
                 if not trail.learn_keys(matcher, hits, is_firm=False):
-                    verdict, _ = trail.settle(matcher, hits, self._maybe_anothers(trail, matcher, hits, job))
+                    ambiguous = stored.shared_values(db, tenant, matcher, hits)
+                    verdict, _ = trail.settle(matcher, hits, ambiguous, self._maybe_anothers(trail, matcher, hits, job))
                     released += _released(trail, matcher, verdict.shared)
                     for each, scan in scans.items():
                         self._edits[each].update(verdict.edit(each, scan, dataset))
                     break
         if (values := list(trail.values())) or released:
             forgotten.record(db, tenant, ForgottenEntry(at=datetime.now(UTC), values=values, released=released))
+
+    def _check_fields(self, parsing: Parsing, scan: Scan, matcher: Matcher) -> None:
+        db, dataset, fields = self._db, matcher.dataset, scan.fields
+        if parsing.instructions.is_replica:
+            guarded = {each for name in matcher.fields for each in (name, *names_for(dataset, name))}
+            fields = set(renaming.replica_fields(db, parsing, dataset.name, guarded))
+        lacking = {
+            name: f"{dataset.name}.{name}, by which forgotten subjects are recognised"
+            for name in matcher.fields
+            if not fields_for(dataset, name, fields | scan.derived_fields)
+        }
+        if cause := renaming.suspicion(db, parsing, dataset.name, lacking, fields, [scan.format]):
+            raise renaming.RenamedFieldError(cause)
 
     def _as_lately(self, parsing: Parsing, name: str) -> Parsing:
         """Its numbers and dates are read as the dataset's last were."""
@@ -152,7 +168,7 @@ class Screening:
             check = partial(masking.check_fields, db, first, edits[first])
             left = Rewriter(archive, REDACTED, self._key).rewrite(sha256, every, check)
         except InputError as error:
-            if isinstance(error, masking.UnmatchedMaskError) or not any(edit.places for edit in edits.values()):
+            if isinstance(error, renaming.RenamedFieldError) or not any(edit.places for edit in edits.values()):
                 raise
             raise InputError(
                 f"it cannot be masked, so it was not stored: {_QUOTED.sub('(a value)', str(error))}"

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from dataclasses import replace as replace_attributes
 from functools import cache
 
@@ -16,9 +15,10 @@ from intakt.formats.archived import opened
 from intakt.intake.instructions import DEFAULT_ADAPTER
 from intakt.ledger import catalog, derived
 from intakt.ledger.catalog import Table, Tenant
-from intakt.ledger.entries import Rule
+from intakt.ledger.entries import Link, Rule
 from intakt.privacy import candidates, files, pipeline_sources, stored
 from intakt.privacy.edits import Edit
+from intakt.privacy.findings import Findings
 from intakt.privacy.matching import Matcher, split
 from intakt.privacy.mentions import Mentions, is_telling, is_text
 from intakt.privacy.parsings import Parsing, deliveries_of_files, parsings_of
@@ -30,21 +30,6 @@ from intakt.schema.keyed_hash import hashed
 SQL = Statements(__file__)
 ScanCache = dict[tuple[int, int, str, frozenset[str]], tuple[Parsing | None, Scan | None]]
 ANYWAY = "If it may go, add --remove-unreadable"
-
-
-@dataclass
-class Findings:
-    files: dict[str, dict[Parsing, Edit]] = field(default_factory=dict)
-    """For each file to redact, all the readable parsings of it."""
-    names: list[str] = field(default_factory=list)
-    """Of those files."""
-    revisions: dict[str, pl.DataFrame] = field(default_factory=dict)
-    """By dataset, as `stored.hits` gives them."""
-    datasets: set[str] = field(default_factory=set)
-    restated: set[str] = field(default_factory=set)
-    doubts: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    """By file."""
-    naming: Mentions = field(default_factory=lambda: Mentions(()))
 
 
 class Search:
@@ -92,15 +77,35 @@ class Search:
             scans = {each: scan for each in parsings if name in each.datasets and (scan := self._scan(each, matcher))}
             hits = pl.concat([revisions, *(scan.hits for scan in scans.values())], how="diagonal")
             if not trail.learn_keys(matcher, hits, is_firm=is_subject):
-                # A later row that leans on the subject's values cannot be kept without them.
-                leaning: Iterable[str] = hits.filter("leans")["key"] if "leans" in hits else []
-                verdict, onward = trail.settle(
-                    matcher, hits.filter(~(pl.col("names_other") & pl.col("key").is_in(list(leaning))))
-                )
+                ambiguous = stored.shared_values(db, self._tenant, matcher, hits)
+                verdict, onward = trail.settle(matcher, hits, ambiguous)
+                self._found.ambiguous.update(link for link, values in ambiguous.items() if self._is_used(link, values))
+                if table and (keys := self._inseparable(table, verdict, revisions, hits)):
+                    verdict, self._found.inseparable[name] = Verdict(verdict.shared, frozenset(keys)), sorted(keys)
                 self._take(dataset, verdict, scans, revisions, parsings)
                 self._trace_sources(dataset, [each for each in parsings if each.source], revisions)
                 return onward | self._sharing_files(name, scans)
         return set()
+
+    def _is_used(self, link: Link, values: set[str]) -> bool:
+        if not (values and (table := catalog.find_table(self._db, link.dataset))):
+            return False
+        matcher = self._trail.matcher(table.dataset)
+        return bool(stored.values_of_others(self._db, table, self._tenant, matcher, link.fields, values))
+
+    def _inseparable(self, table: Table, verdict: Verdict, revisions: pl.DataFrame, hits: pl.DataFrame) -> set[str]:
+        """The records that changed hands, and kept items, or values that the subject's rows had given them."""
+        if not verdict.shared or derived.step_of(self._db, table.name):
+            return set()
+        shared = revisions.filter(pl.col("key").is_in(list(verdict.shared))).sort("_write_id")
+        changes_hands = pl.col("is_firm") != pl.col("is_firm").shift(-1)
+        next_change = pl.when(changes_hands).then(pl.col("_write_id").shift(-1)).backward_fill().over("key")
+        shared = shared.with_columns(_until_id=next_change).drop_nulls("_until_id")
+        children = (catalog.existing_table(self._db, name) for name in catalog.children_of(self._db, table.name))
+        keys = {key for each in children for key in stored.outlived(self._db, each, self._tenant, shared)}
+        passed_on = set(shared.filter("is_firm")["key"])
+        leaning = set(hits.filter("leans", "names_other")["key"]) if "leans" in hits else set()
+        return keys | (passed_on if table.dataset.spec.partial else passed_on & leaning)
 
     def _take(
         self,
@@ -127,7 +132,11 @@ class Search:
             self._edits[parsing].update(edit)
             if edit and parsing.instructions.adapter != DEFAULT_ADAPTER and not parsing.instructions.is_replica:
                 found.restated.update(parsing.datasets)
-        if verdict.shared and (spec.children or spec.partial or spec.version) and not derived.step_of(self._db, name):
+        if (
+            verdict.shared - verdict.inseparable
+            and (spec.partial or spec.version)
+            and not derived.step_of(self._db, name)
+        ):
             found.restated.update([name, *catalog.children_of(self._db, name)])
         found.datasets.update([name] if taken.height else [])
 
@@ -275,10 +284,8 @@ class Search:
             own for rule, own in self._trail.learned.items() if rule.dataset == dataset.name and len(rule.fields) == 1
         )
         values = pl.Series([each for own in rules for each in own], dtype=pl.String)
-        masked: Iterable[str] = hashed(values, lambda: self._trail.key) if dataset.spec.masks else []
-        return Mentions(
-            filter(is_telling, [*values, *(each for each, own in zip(masked, values, strict=False) if is_telling(own))])
-        )
+        telling = pl.Series(list(filter(is_telling, values)), dtype=pl.String)
+        return Mentions([*telling, *hashed(telling, lambda: self._trail.key)])
 
     def _personal_values(self) -> Mentions:
         table, found = catalog.find_table(self._db, self._subject), self._found

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import closing
 from itertools import chain
 
 import polars as pl
@@ -11,18 +12,30 @@ from psycopg.types.json import Json
 
 from intakt.db.statements import Connection, Statements, names
 from intakt.errors import SchemaError
-from intakt.ledger import guard, stored_values
+from intakt.ledger import catalog, guard, stored_values
 from intakt.ledger.catalog import Table, Tenant
-from intakt.ledger.entries import RemovedRows
-from intakt.privacy.matching import ANY_STYLE, Fields, Lookup, Matcher, joined, key_of, spelled, split
-from intakt.privacy.mentions import is_telling
+from intakt.ledger.entries import Link, RemovedRows
+from intakt.privacy.matching import (
+    ANY_STYLE,
+    Fields,
+    Lookup,
+    Matcher,
+    digests,
+    joined,
+    key_of,
+    link_column,
+    spelled,
+    split,
+)
+from intakt.privacy.mentions import Mentions, is_telling
 from intakt.schema.batch import Values, no_texts
 from intakt.schema.cast import cast
-from intakt.schema.keyed_hash import hashed
+from intakt.schema.keyed_hash import hashed, is_hashed
 from intakt.schema.types import column_type
 
 SQL = Statements(__file__)
 _ORIGIN = ("_delivery", "_position", "_write_id", "_until_id")
+_MOST_PATTERNS = 20  # beyond that, it is quicker to fetch all texts and search them at once
 STORED = "stored "
 """Starts the name of a column of hits that has one of the dataset's."""
 
@@ -57,21 +70,67 @@ def present_keys(db: Connection, table: Table, tenant: Tenant, keys: Collection[
         return {each for frame in frames for each in joined(map(lookup_in(table, frame), key))} & {*keys}
 
 
+def values_of_others(
+    db: Connection, table: Table, tenant: Tenant, matcher: Matcher, fields: Fields, values: Collection[str]
+) -> set[str]:
+    """Those of these that a revision has which `matcher` does not know."""
+    rows = SQL.compose("revisions", condition=_among(table, fields, values, matcher.secret), **_parts(table, tenant))
+    found = set[str]()
+    with db.transaction():
+        for frame in stored_values.frames(db, rows, table.dataset.types, []):
+            others = frame.filter(
+                ~pl.int_range(pl.len()).is_in(matcher.hits(lookup_in(table, frame), frame.height)["row"].implode())
+            )
+            found.update(digests(map(lookup_in(table, others), fields), matcher.secret))
+    texts = pl.Series(list(values), dtype=pl.String)
+    return set(texts.filter(digests(split(texts, len(fields)), matcher.secret).is_in(list(found))))
+
+
+def shared_values(db: Connection, tenant: Tenant, matcher: Matcher, hits: pl.DataFrame) -> dict[Link, set[str]]:
+    """The values by which others refer to these records, and that another record has had too."""
+    links = [link for link in matcher.links if link.to_fields != matcher.key] if hits.height else []
+    if not (links and (table := catalog.find_table(db, matcher.dataset.name))):
+        return {}
+    wanted = {link: set(hits[link_column(link)].drop_nulls()) for link in links}
+    return {
+        link: values_of_others(db, table, tenant, matcher, link.to_fields, own) for link, own in wanted.items() if own
+    }
+
+
 def personal_values(db: Connection, table: Table, tenant: Tenant, found: pl.DataFrame) -> list[str]:
     """The texts that these revisions have, and no other."""
     columns = [name for name, type_ in table.dataset.types.items() if type_ == "text"]
     own = Counter(text for name in columns for text in found[STORED + name].drop_nulls() if is_telling(text))
-    return [text for text, count in count_texts(db, table, tenant, own).items() if count <= own[text]]
-
-
-def count_texts(db: Connection, table: Table, tenant: Tenant, wanted: Collection[str]) -> dict[str, int]:
-    """How often each of these is a whole value, in all revisions."""
-    columns = [name for name, type_ in table.dataset.types.items() if type_ == "text"]
-    if not (wanted and columns):
-        return {}
+    if not own:
+        return []
     texts = sql.SQL(", ").join(sql.SQL("{}::text").format(sql.Identifier(name)) for name in columns)
     rows = SQL.compose("revisions", condition=sql.SQL("true"), **_parts(table, tenant))
-    return dict(SQL.run(db, "count_texts", texts=texts, rows=rows, wanted=sql.Literal(list(wanted))).fetchall())
+    counts = SQL.run(db, "count_texts", texts=texts, rows=rows, wanted=sql.Literal(list(own))).fetchall()
+    return [text for text, count in counts if count <= own[text]]
+
+
+def outlived(db: Connection, child: Table, tenant: Tenant, parents: pl.DataFrame) -> set[str]:
+    """The keys of those of these revisions whose rows gave an item that lasted beyond their `_until_id`."""
+    listed = Json(parents.select("key", "_delivery", "_position", "_until_id").to_dicts())
+    rows = SQL.compose("revisions", condition=sql.SQL("true"), **_parts(child, tenant))
+    return set(SQL.value(db, "outlived", rows=rows, parents=sql.Literal(listed)))
+
+
+def mentions(db: Connection, table: Table, tenant: Tenant, naming: Mentions) -> tuple[str, str | None] | None:
+    """A column and the delivery of a revision that has one of these values. Those of `list_rows` do not count."""
+    if not (columns := [name for name, type_ in table.dataset.types.items() if type_ in ("text", "jsonb")]):
+        return None
+    patterns = [f"%{each}%" for each in naming.fragments] if len(naming.values) <= _MOST_PATTERNS else ["%"]
+    condition = SQL.compose("is_like", texts=names(columns), patterns=sql.Literal(patterns))
+    rows = SQL.compose("staying", rows=SQL.compose("revisions", condition=condition, **_parts(table, tenant)))
+    with closing(stored_values.frames(db, rows, {}, [*columns, "_delivery"])) as frames:
+        found = (
+            (name, id_)
+            for each in frames
+            for name in columns
+            for id_ in each["_delivery"].filter(naming.in_texts(each[name]))
+        )
+        return next(found, None)
 
 
 def remove(db: Connection, tenant: Tenant, tables: Sequence[Table], rows: Sequence[RemovedRows]) -> set[int]:
@@ -79,7 +138,7 @@ def remove(db: Connection, tenant: Tenant, tables: Sequence[Table], rows: Sequen
     if not (rows and tables):
         return set()
     guard.admit(db)
-    _list(db, rows)
+    list_rows(db, rows)
     for table in (table for table in tables if table.dataset.spec.version):
         ids = {"dataset": sql.Literal(table.id), "tenant": sql.Literal(tenant.id), "key": names(table.identity, "r")}
         SQL.run(db, "forget_versions", history=table.history, **ids)
@@ -107,13 +166,14 @@ def remove(db: Connection, tenant: Tenant, tables: Sequence[Table], rows: Sequen
 def count(db: Connection, table: Table, rows: Sequence[RemovedRows]) -> dict[str, int]:
     """How many records and revisions `remove` would delete."""
     with db.transaction(force_rollback=True):
-        _list(db, rows)
+        list_rows(db, rows)
         live = sql.SQL("not _retired" if table.retires else "true")
         records, revisions = SQL.run(db, "count", current=table.current, history=table.history, live=live).fetchall()[0]
     return {"records": records, "revisions": revisions}
 
 
-def _list(db: Connection, rows: Sequence[RemovedRows]) -> None:
+def list_rows(db: Connection, rows: Sequence[RemovedRows]) -> None:
+    """Into the temporary table `_removed_rows`."""
     listed = [[each.delivery, at, each.since, each.until] for each in rows for at in each.positions]
     SQL.run(db, "list_rows", rows=sql.Literal(Json(listed)))
 
@@ -158,6 +218,8 @@ def _among(table: Table, fields: Fields, values: Collection[str], key: str) -> s
     texts = split(pl.Series(list(values), dtype=pl.String), len(fields))[0]
     if table.dataset.declared(name).mask == "hash":
         texts = hashed(texts, lambda: key)
+    elif is_hashed(texts).any():  # they come from a masked column, so only their hashes can be compared
+        return sql.SQL("true")
     fitting = cast(texts, type_, type_, ANY_STYLE).values.drop_nulls().unique().to_list()
     if type_ == "text":
         form = "{}::text" if name in table.dataset.key else "btrim({}::text)"

@@ -11,6 +11,21 @@
 select text, count(*) from {rows} r, unnest(array[{texts}]) text
 where array[{texts}] && {wanted}::text[] and text = any({wanted}::text[]) group by text;
 
+-- name: outlived
+select array(
+    select distinct p.key from json_to_recordset({parents}) p (key text, _delivery bigint, _position bigint, _until_id bigint)
+    join {rows} r using (_delivery, _position) where coalesce(r._until_id > p._until_id, true)
+);
+
+-- name: is_like
+lower(concat_ws(' ', {texts}) collate "C") like any({patterns}::text[]);
+
+-- name: staying
+(select * from {rows} r where not exists (
+    select from pg_temp._removed_rows g
+    where (r._delivery, r._position) = (g.delivery, g.position) and r._write_id >= g.since and coalesce(r._write_id < g.until, true)
+));
+
 -- name: list_rows
 create temp table _removed_rows as
 select (r ->> 0)::bigint as delivery, (r ->> 1)::bigint as position, (r ->> 2)::bigint as since, (r ->> 3)::bigint as until

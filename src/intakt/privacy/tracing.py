@@ -5,7 +5,7 @@ subject go, and each of them leaves a deletion behind, so that the record is abs
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
@@ -30,11 +30,14 @@ from intakt.schema.spec import DatasetSpec
 class Verdict:
     shared: set[str]
     """The keys of records that are, or were, another's."""
+    inseparable: frozenset[str] = frozenset()
+    """Those of them whose later revisions rest on the subject's rows. They stay as they are."""
 
     def taken(self, hits: pl.DataFrame) -> pl.DataFrame:
         """The hits that go, with whether each `is_shared`."""
         is_shared = pl.col("key").is_in(list(self.shared)).fill_null(False)
-        return hits.with_columns(is_shared=is_shared).filter(pl.col("is_firm") | ~pl.col("is_shared"))
+        goes = pl.col("is_firm") & ~pl.col("key").is_in(list(self.inseparable))
+        return hits.with_columns(is_shared=is_shared).filter(~pl.col("is_shared") | goes)
 
     def edit(self, parsing: Parsing, scan: Scan, dataset: Dataset) -> Edit:
         taken, instructions = self.taken(scan.hits), parsing.instructions
@@ -76,18 +79,24 @@ class Trail:
             Rule(matcher.dataset.name, matcher.key, is_firm), hits["key"], hits["subject"]
         )
 
-    def settle(self, matcher: Matcher, hits: pl.DataFrame, others: Collection[str] = ()) -> tuple[Verdict, set[str]]:
-        """`others` are further keys that may be another's. Also return the datasets that have new values to find."""
+    def settle(
+        self, matcher: Matcher, hits: pl.DataFrame, ambiguous: Mapping[Link, set[str]], others: Collection[str] = ()
+    ) -> tuple[Verdict, set[str]]:
+        """Also return the datasets that have new values to find.
+
+        A reference by an `ambiguous` value is not followed. `others` are further keys that may be another's.
+        """
         shared = {*hits.filter("names_other")["key"], *others} - {*hits.filter("is_own")["key"], None}
         verdict, rule = Verdict(shared), Rule(matcher.dataset.name, matcher.key, False)
         for key in shared & self.new_keys(matcher):
             self.rules[rule].pop(self.learned[rule].pop(key)[0], None)
         own = verdict.taken(hits).filter(~pl.col("is_shared"))
-        return verdict, {
-            link.dataset
-            for link in matcher.links
-            if self.learn(Rule(link.dataset, link.fields), own[link_column(link)], own["subject"])
-        }
+        onward = set()
+        for link in matcher.links:
+            sure = own.filter(~pl.col(link_column(link)).is_in(list(ambiguous.get(link, ()))))
+            if self.learn(Rule(link.dataset, link.fields), sure[link_column(link)], sure["subject"]):
+                onward.add(link.dataset)
+        return verdict, onward
 
     def values(self) -> Iterator[tuple[str, Rule, str]]:
         """What was learned, as the journal keeps it."""

@@ -60,7 +60,8 @@ def apply_masks(
     }
     if not any(masks.values()):
         raise UsageError(f"{name} has no mask. Declare one in intakt.yaml, like `columns: {{pin: {{mask: drop}}}}`.")
-    places = masking.places_in(db, {each: own.spec for each, own in wanted.items()}, wanted)
+    specs = {each: _with_sources(own.spec, declared.get(each, DatasetSpec())) for each, own in wanted.items()}
+    places = masking.places_in(db, specs, wanted)
     work = _Work(db, store, top, lambda _: Edit(places=places))
     work.report.columns = [f"{each}.{column}" for each, own in wanted.items() for column in own.spec.masks]
     if dry_run:
@@ -73,6 +74,12 @@ def apply_masks(
         refill(db, _Prepared(store), claimed, wanted[top], children=wanted, is_masking=True)
 
     return work.carry_out(RedactionEntry(cause="mask", files={}, datasets=list(wanted), masks=masks), convert)
+
+
+def _with_sources(spec: DatasetSpec, declared: DatasetSpec) -> DatasetSpec:
+    """A file that was held may have a masked column under a name that no load has yet taken in."""
+    later = {name: column for name, column in declared.columns.items() if name in spec.masks and column.sources}
+    return replace(spec, columns=spec.columns | later)
 
 
 def drop_with_files(db: Connection, store: Store, written: str, *, dry_run: bool) -> RedactionReport:
@@ -144,7 +151,10 @@ class _Work:
         for sha256, edits in self._files(tenant):
             case = [(each.delivery.id, each.since) for each in edits]
             if self._left.get((tenant.id, sha256), [None])[0] != case:
-                self._left[tenant.id, sha256] = case, rewriter.rewrite(sha256, edits).sha256
+                self._left[tenant.id, sha256] = case, (rest := rewriter.rewrite(sha256, edits)).sha256
+                for each in (each for each in edits if not each.since):
+                    if cause := masking.unmatched(self._db, each, edits[each], rest):
+                        _note(self.report.doubts, f"{each.delivery.name} (delivery {each.delivery.id}) {cause}")
             left[sha256] = self._left[tenant.id, sha256][1]
         return left
 

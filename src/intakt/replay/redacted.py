@@ -23,6 +23,7 @@ class Redactions:
         # Each has the id of the last entry that it holds for.
         self._touched: dict[tuple[str, str], int] = {}
         self._rewritten: dict[tuple[str, str], int] = {}
+        self._restated: dict[tuple[str, str], int] = {}
         self._derived: dict[tuple[str, str], int] = {}
         self._masks: dict[str, list[tuple[int, dict[str, Mask]]]] = defaultdict(list)
         self._writes: set[int] = set()
@@ -31,6 +32,7 @@ class Redactions:
         self._touched |= {(stored.tenant, name): stored.id for name in entry.datasets}
         self._derived |= {(stored.tenant, name): stored.id for name in entry.derived}
         self._rewritten |= {(stored.tenant, name): stored.id for name in entry.datasets if entry.writes is None}
+        self._restated |= {(stored.tenant, name): stored.id for name in entry.restated}
         self._writes.update(entry.writes or ())
         for name, masks in () if entry.is_finished else entry.masks.items():
             self._masks[name].append((stored.id, masks))
@@ -44,6 +46,8 @@ class Redactions:
         for name, then in first.datasets.items():
             is_touched = stored.id < self._touched.get((stored.tenant, name), 0)
             is_rewritten = stored.id < self._rewritten.get((stored.tenant, name), 0) or first.write.id in self._writes
+            if first.write.kind == "reparse" and stored.id < self._restated.get((stored.tenant, name), 0):
+                continue  # it mended what deleting had left, and a rebuild has nothing to mend
             if name not in now:
                 return True
             if self.is_derived(stored, name) or (is_touched and is_rewritten):

@@ -131,7 +131,7 @@ def with_stored_masks(stored: Dataset, spec: DatasetSpec) -> DatasetSpec:
     """A mask stays, so that a load with another intakt.yaml, or with none, stores no value that it hides."""
     masks = stored.spec.masks
     for name, mask in spec.masks.items():
-        if masks.get(name) != mask:
+        if masks.get(name) != mask and (name in stored.types or not stored.replica_of):
             raise SchemaError(
                 f"{stored.name}.{name} is declared with `mask: {mask}`, and what is stored does not have that yet. "
                 f"Run `intakt schema {stored.name} --apply-masks`."

@@ -145,7 +145,10 @@ def _holes(holder: Any, at: Any, steps: Sequence[str]) -> Iterator[tuple[Any, An
         yield holder, at
     elif isinstance(value, list):
         for index in range(len(value)):
-            yield from _holes(value, index, steps[1:]) if steps[0] in (EACH, str(index)) else ()
+            if steps[0] in (EACH, str(index)):
+                yield from _holes(value, index, steps[1:])
+            elif not steps[0].isdigit():  # an array where one object was expected, as of a repeated element
+                yield from _holes(value, index, steps)
     elif steps[0] in (EACH, "0"):  # in XML an element is an array only where it is repeated
         yield from _holes(holder, at, steps[1:])
     elif isinstance(value, dict):

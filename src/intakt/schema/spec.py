@@ -89,16 +89,12 @@ class DatasetSpec(BatchSettings, kw_only=True, frozen=True, omit_defaults=True, 
 
     @property
     def has_only_privacy(self) -> bool:
-        """Whether it declares masks or references, and nothing else."""
-        bare = [
-            replace(each, references=None, mask=None, type=None if each.mask else each.type)
+        """Whether it declares masks or references, and the names that those go by, and nothing else."""
+        bare = {
+            replace(each, references=None, mask=None, source=(), type=None if each.mask else each.type)
             for each in self.columns.values()
-        ]
-        return (
-            set(bare) == {Column()}
-            and Column() not in self.columns.values()
-            and self == DatasetSpec(columns=self.columns)
-        )
+        }
+        return bare == {Column()} and self == DatasetSpec(columns=self.columns)
 
 
 def checked(name: str, spec: DatasetSpec) -> DatasetSpec:

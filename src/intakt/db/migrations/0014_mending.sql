@@ -168,7 +168,7 @@ begin
 end $$;
 create trigger note_freed_place before insert or update of state on intakt_ledger.deliveries
 for each row when (new.place is not null) execute function intakt_ledger.note_freed_place();
-create unique index one_delivery_a_place on intakt_ledger.deliveries (feed_id, (md5(place)::uuid))
+create unique index one_delivery_a_place on intakt_ledger.deliveries ((md5(feed_id::text || ' ' || place)::uuid))
     where place is not null and place_is_free is null;
 
 -- The number of the last write at or before a moment; 0 before the first. Times rise with numbers, so it bisects.
@@ -203,6 +203,7 @@ begin
         where relnamespace = 'intakt_ledger'::regnamespace
           and relname in ('runs', 'deliveries', 'jobs', 'job_deliveries', 'writes', 'changes', 'contributions')
     loop
-        execute format('alter index %s set (fillfactor = 100)', name);
+        -- The end of a job makes new entries for its deliveries, a few places behind the last.
+        execute format('alter index %s set (fillfactor = %s)', name, case when name::text ~ 'job_deliveries' then 96 else 100 end);
     end loop;
 end $$;
