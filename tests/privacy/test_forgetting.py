@@ -216,6 +216,23 @@ def test_a_file_that_may_have_them_under_a_new_heading_is_not_stored(place):
     assert place.load(renamed, name="b.csv").new == 1 and gone(place)
 
 
+@LONG
+@pytest.mark.parametrize("is_reused", [True, False])
+def test_their_key_with_another_value_is_a_question(place, new_database, is_reused):
+    place.file("intakt.yaml", SHOP)
+    place.load(HEAD + ANN + ZEBRA)
+    place.load(lines({"id": 10, "customer": 7}), "orders", name="1.jsonl")
+    report = place.api.forget("t", [{"mail": "nobody@example.org"}, {"mail": "zebra@example.org"}])
+    assert any(each.startswith("nothing is stored of subject 1 in") for each in report.notices)
+    later = HEAD + "7,new@example.org,Oak\n"
+    assert "run `intakt forget t id=7 --lift`" in place.load(later, name="b.csv").error
+    (place.api.lift_forgetting if is_reused else place.api.forget)("t", {"id": 7})
+    assert place.load(later + "8,zebra@example.org,Zebra\n", name="b.csv").new == is_reused
+    assert place.load(lines({"id": 10, "customer": 7, "n": 1}), "orders", name="3.jsonl").new == is_reused
+    assert place.load("order_id,label\n10,new\n", "parcels", name="p.csv").new == is_reused and gone(place)
+    assert_sound(place, new_database())
+
+
 def test_it_shows_what_it_found_and_asks(place):
     place.load(HEAD + ANN + BEN + ZEBRA, key="id")
     said = commands.run(place, "forget", "t", "id=7", "id=2", status=2).stderr
@@ -265,7 +282,7 @@ def test_their_value_in_any_other_table_or_in_other_capitals_is_a_doubt(place, o
     place.load(HEAD + ZEBRA + BEN, key="id")
     place.load(HEAD + "3,Zebra@Example.org,Elm\n4,nozebra@example.org,Elm\n", name="b.csv")
     place.load(lines({"sent": {"to": ["zebra@example.org"]}}), "mailings", name="c.jsonl")
-    place.load("mail\nnozebra@example.org\n", "unrelated", name="d.csv")
+    place.load("mail\nno.zebra@example.org\nzebra@example.org.uk\n", "unrelated", name="d.csv")
     subjects = [{"mail": "zebra@example.org"}, *({"mail": f"{n}@example.org"} for n in range(others))]
     foreseen = place.api.forget("t", subjects, dry_run=True).doubts
     with pytest.raises(RemnantsError) as raised:

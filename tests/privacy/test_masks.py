@@ -5,7 +5,7 @@ import json
 import pytest
 from support import commands
 from support.remains import assert_sound, holding, reads, restored
-from support.samples import WRITERS
+from support.samples import WRITERS, zipped
 
 from intakt import IntaktError, LoadError, RemnantsError, SchemaError, UsageError
 
@@ -41,6 +41,12 @@ def test_a_hash_joins_and_forgetting_takes_the_plain_value(place):
     place.api.forget("t", {"mail": "zebra@a.org"})
     place.load(TEXT + "3,c,\n", name="b.csv")
     assert place.texts("id") == ["2", "3"] and holding(place, digest, "shop", "zebra") == []
+
+
+def test_why_takes_the_plain_value_of_a_hashed_key(place):
+    place.declare(MASKED)
+    place.load(TEXT)
+    assert place.api.why("t", "zebra@b.org")[0].place == place.api.why("t", {"id": 2})[0].place
 
 
 def test_masks_reach_into_nested_values_and_children(place, new_database):
@@ -98,6 +104,8 @@ def test_skips_and_messages_have_no_masked_value(place):
         ("a.csv", "id,mail,secret\n3,x,zebra\n", "no field for the masked column pin"),
         ("a.csv", "3,zebra@c.org,zebra\n", "no field for the masked column"),
         ("a.jsonl", '{"id": 3, "mail": "x", "secret": "zebra"}', "no field for the masked column pin"),
+        ("a.json", '[{"mail": "x", "pin": 1}, {"mail": "y", "pin_code": "zebra"}]', "If one of 'pin_code' is that"),
+        ("a.zip", zipped({"a.csv": TEXT, "b.csv": "id,mail,secret\n3,x,zebra\n"}), "If one of 'secret' is that"),
         ("pin=4711/a.csv", "id,mail\n3,zebra\n", "a name cannot be masked"),
     ],
 )

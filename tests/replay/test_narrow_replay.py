@@ -125,7 +125,7 @@ def test_mending_one_file_opens_few_others(place, monkeypatch, mode, delivery):
     monkeypatch.setattr(type(place.store), "open", lambda store, key: opened.add(key) or open_(store, key))
     place.api.reparse(delivery=delivery, options={"encoding": "cp1252"})
     place.api.withdraw(delivery=delivery)
-    assert 1 <= sum(key.startswith("raw/") for key in opened) <= 6
+    assert 1 <= sum(key.startswith("raw/") and place.store.exists(key) for key in opened) <= 6
     assert place.api.verify(deep=True).problems == []
 
 

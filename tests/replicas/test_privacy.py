@@ -121,3 +121,23 @@ def test_a_renamed_column_that_is_masked_or_names_a_subject_stops_the_feed_until
         origin.follow()
         assert holding(place, "zebra") == [] and place.rows("select id from shop.orders") == [(10,), (11,)]
     assert place.rows("select length(renamed) from shop.customer") == [(32,)] and place.api.verify(deep=True).sound
+
+
+@pytest.mark.parametrize("polls", [False, True])
+def test_a_mask_on_no_table_a_renamed_table_and_a_reused_key_each_stop_the_feed(origin, place, polls):
+    origin.execute(SHOP)
+    masks = {"columns": {"photo": {"mask": "drop"}}}
+    declare(origin, place, {"shop.customers": masks}, polls)
+    assert "the source has no such table" in origin.failure()
+    declare(origin, place, {"shop.customer": masks}, polls)
+    origin.follow()
+    place.api.forget("shop.customer", {"mail": "zebra@old.org"})
+    origin.execute("delete from customer where id = 6", "insert into customer values (6, 'new@example.org')")
+    assert "shop.customer id=6 --lift" in origin.failure()
+    place.api.lift_forgetting("shop.customer", {"id": 6})
+    origin.follow()
+    origin.execute("update customer set photo = 'zebra'; alter table customer rename to client")
+    assert "Declare shop.client under" in origin.failure()
+    declare(origin, place, {"shop.client": masks}, polls)
+    origin.follow()
+    assert holding(place, "zebra") == [] and place.rows("select id from shop.client") == [(1,), (6,)]

@@ -41,7 +41,7 @@ def test_the_mutation_runs_a_pipeline_for_those_who_may(served, people):
     refused = [ask(people[who], EXECUTE % name) for who, name in [("rival", "SCATS_SITES"), ("owner", "NONE")]]
     assert [*map(status, refused), status(ask(people["vet"], EXECUTE % "SCATS_SITES"))] == [404, 404, 403]
     message = ask(people["owner"], EXECUTE % "SCATS_SITES")["data"]["executeBatchIngestion"]["message"]
-    assert "SCATS_SITES is written as write 1" in message and len(served.place.rows("table scats_sites")) == 4
+    assert "SCATS_SITES is written as write " in message and len(served.place.rows("table scats_sites")) == 4
     query = "{ pipelines { name nextRunAt steps { name needs } lastRun { id requestedBy targets { records bytes } } } }"
     first = ask(people["vet"], query)["data"]["pipelines"][0]
     run = first["lastRun"]

@@ -16,7 +16,7 @@ from intakt.archive.store import Store
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, UsageError
 from intakt.formats.excerpt import Excerpt
-from intakt.ledger import revisions
+from intakt.ledger import mask_key, revisions
 from intakt.ledger.catalog import Table
 from intakt.ledger.revisions import Revision
 from intakt.schema.names import storable
@@ -64,8 +64,9 @@ class SkipTotal:
 
 def history(db: Connection, table: Table, record: Record, tenant: str | None) -> list[Revision]:
     matching = _matching(table, record) | ({"_tenant": tenant} if tenant is not None and table.shared else {})
+    masked = matching | _as_masked(db, table, matching)
     with suppress(psycopg.DataError):  # no record has a value that its column's type cannot hold
-        if found := revisions.history(db, table, matching):
+        if found := revisions.history(db, table, masked):
             return found
     named = ", ".join(f"{column}={value}" for column, value in matching.items())
     raise IntaktError(f"{table.name} never had a record with {named}. `intakt skips` shows rows that were not taken.")
@@ -82,6 +83,17 @@ def _matching(table: Table, record: Record) -> dict[str, str | None]:
         key = f"by its key ({', '.join(table.dataset.key)}) or " if table.dataset.key else ""
         raise UsageError(f"name a record of {table.name} {key}as COLUMN=VALUE.")
     return dict(zip(table.dataset.key, map(_text, values), strict=True))
+
+
+def _as_masked(db: Connection, table: Table, matching: dict[str, str | None]) -> dict[str, str | None]:
+    if not (names := [name for name in matching if table.dataset.spec.masks.get(name) == "hash"]):
+        return {}
+    import polars as pl
+
+    from intakt.schema.keyed_hash import hashed
+
+    texts = pl.Series([matching[name] for name in names], dtype=pl.String)
+    return dict(zip(names, hashed(texts, lambda: mask_key.required(db)), strict=True))
 
 
 def _text(value: Any) -> str | None:

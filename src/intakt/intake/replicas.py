@@ -1,17 +1,18 @@
 """What is particular to a replica's feed: each delivery names its datasets, and none may be left out."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import IO
 
 from msgspec.structs import replace
 
 from intakt.db.statements import Connection, Statements
-from intakt.formats.replica.file import POSITION, read_head
+from intakt.errors import SchemaError
+from intakt.formats.replica.file import POSITION, Section, read_head
 from intakt.intake import cursors, deliveries
 from intakt.intake.feeds import Feed
 from intakt.intake.instructions import Instructions, Target
 from intakt.ledger import catalog
-from intakt.schema.names import NAME_BYTES, dataset_name, shortened
+from intakt.schema.names import NAME_BYTES, shortened
 from intakt.schema.spec import Column, DatasetSpec
 
 SQL = Statements(__file__)
@@ -34,17 +35,44 @@ def with_targets(
 ) -> Instructions:
     """The feed's instructions, with the datasets of one delivery. The file describes them, but for their masks."""
     assert instructions.into
-    targets, stored = {}, dict(SQL.run(db, "masked").fetchall())
-    for table in (section.table.name for section in read_head(file).sections):
-        name = dataset_of(db, instructions.into, table)
-        own = (declared or {}).get(
-            dataset_name(f"{instructions.into}.{name_in(instructions.into, table)}"), DatasetSpec()
-        )
+    targets, stored, into = {}, dict(SQL.run(db, "masked").fetchall()), instructions.into
+    sections = read_head(file).sections
+    specs = {
+        catalog.canonical_name(db, name): spec
+        for name, spec in (declared or {}).items()
+        if name.lower().startswith(f"{into}.".lower())
+    }
+    by_dataset = {dataset_of(db, into, each.table.name): each for each in sections}
+    _refuse_unguarded(db, by_dataset, specs, stored)
+    for name, table in ((name, section.table.name) for name, section in by_dataset.items()):
+        own = specs.get(name, DatasetSpec())
         columns = {column: Column(mask=each.mask, source=each.source) for column, each in own.columns.items()}
         for column, each in stored.get(name, {}).items():
             columns[column] = replace(given := columns.get(column, Column()), mask=given.mask or each["mask"])
         targets[table] = Target(name, DatasetSpec(columns=columns), "upsert")
     return replace(instructions, targets=targets)
+
+
+def _refuse_unguarded(
+    db: Connection, sections: Mapping[str, Section], declared: Mapping[str, DatasetSpec], masked: Collection[str]
+) -> None:
+    """A new table may be one with masks or forgotten subjects, which was renamed or is declared by a wrong name."""
+    gone = {name for name, each in sections.items() if not each.table.columns}
+    guarded = gone and gone & {*masked, *SQL.value(db, "with_forgotten")}
+    awaited = {name for name, spec in declared.items() if spec.masks and name not in sections}
+    if not (guarded or awaited) or not (
+        copied := [n for n, each in sections.items() if each.is_whole and n not in gone]
+    ):
+        return
+    known = set(catalog.dataset_names(db))
+    for new in [name for name in copied if name not in known and name not in declared][:1]:
+        for name in sorted(awaited - known):
+            raise SchemaError(f"{name} has a mask, and the source has no such table. Mend its name in intakt.yaml.")
+        for name in sorted(guarded):
+            raise SchemaError(
+                f"{name} has masks or forgotten subjects, and its table has gone while that of {new} has come. Declare "
+                f"{new} under `datasets`. If it is the same table, give it the masks, and forget those subjects in it."
+            )
 
 
 def start_anew(db: Connection, feed: Feed, *more_cursors: str) -> None:

@@ -120,6 +120,7 @@ class Erasure:
         return renew_statistics(self._db, ledger + shared)
 
     def _delete_rows(self, tenant: Tenant, ownership: Ownership) -> None:
+        self._drop_own_tables(tenant)
         while True:
             # A worker that is ending one of the tenant's jobs takes the same rows in the other order.
             with suppress(errors.DeadlockDetected), self._db.transaction():
@@ -129,17 +130,26 @@ class Erasure:
                 ownership.delete_rows()
                 return
 
-    def _delete_records(self, tenant: Tenant) -> None:
+    def _drop_own_tables(self, tenant: Tenant) -> None:
+        """By themselves, since that also locks out the readers of the tables that they refer to."""
+        db = self._db
+        with db.transaction():
+            own = [table for table in self._locked_tables(tenant) if not table.shared]
+            guard.admit(db)
+            for table in own:
+                SQL.run(db, "drop_read_at", at=table.at)
+            if parts := [part for table in own for part in self._parts(table)]:
+                lock_out_readers(db, parts, then=lambda: SQL.run(db, "drop_tables", tables=sql.SQL(", ").join(parts)))
+
+    def _locked_tables(self, tenant: Tenant) -> list[Table]:
         from intakt.ledger import write  # imports polars, which no command's start-up should
 
-        db, tables = self._db, self._tables(tenant.id)
-        own = [table for table in tables if not table.shared]
-        for table in tables:
-            write.SQL.run(db, "share_dataset" if table.shared else "lock_dataset", name=table.name)
-        for table in own:
-            SQL.run(db, "drop_read_at", at=table.at)
-        if dropped := [part for table in own for part in self._parts(table)]:
-            lock_out_readers(db, dropped, then=lambda: SQL.run(db, "drop_tables", tables=sql.SQL(", ").join(dropped)))
+        for table in (tables := self._tables(tenant.id)):
+            write.SQL.run(self._db, "share_dataset" if table.shared else "lock_dataset", name=table.name)
+        return tables
+
+    def _delete_records(self, tenant: Tenant) -> None:
+        db, tables = self._db, self._locked_tables(tenant)
         # In one statement, since users may have put foreign keys between datasets.
         deletions = [
             SQL.compose("deletion", step=sql.Identifier(f"step {number}"), table=part, name=sql.Literal(tenant.name))

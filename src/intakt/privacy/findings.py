@@ -21,6 +21,8 @@ class Findings:
     """Of those files."""
     revisions: dict[str, pl.DataFrame] = field(default_factory=dict)
     """By dataset, as `stored.hits` gives them."""
+    subjects: set[str] = field(default_factory=set)
+    """The ids of those of whom anything was found."""
     datasets: set[str] = field(default_factory=set)
     restated: set[str] = field(default_factory=set)
     inseparable: dict[str, list[str]] = field(default_factory=dict)

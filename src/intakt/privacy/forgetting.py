@@ -127,18 +127,29 @@ class Forgetting:
         return report
 
     def lift(self, by: str | None) -> list[str]:
-        """Return the ids of the requests."""
-        db, key = self._db, mask_key.find(self._db) or ""
-        standing = forgotten.subjects(db, self._tenant, self._name)
-        wanted = [(fields, digest) for fields in self._given for digest in digests(self._values(fields), key)]
-        if not set(wanted) <= standing.keys():
+        """Return the ids of the requests. A key that only came with a request is freed by itself."""
+        db, name, key = self._db, self._name, mask_key.find(self._db) or ""
+        standing, own = forgotten.subjects(db, self._tenant, name), Rule(name, key_of(self._dataset))
+        wanted = {(fields, digest): None for fields in self._given for digest in digests(self._values(fields), key)}
+        keys = forgotten.rules(db, self._tenant, [name])[own]
+        freed = [
+            digest
+            for fields, digest in wanted
+            if (fields, digest) not in standing and fields == own.fields and digest in keys
+        ]
+        ids = [standing[each] for each in wanted if each in standing]
+        if len(ids) + len(freed) < len(wanted):
             raise UsageError(
-                f"{self._name} has no forgotten subject that was named so, and nothing was lifted. Give the columns "
+                f"{name} has no forgotten subject that was named so, and nothing was lifted. Give the columns "
                 "and values of the request; `intakt forget --requests` lists the columns."
             )
-        ids, by = [standing[each] for each in dict.fromkeys(wanted)], by or str(SQL.value(db, "role"))
+        links = (link for link in forgotten.links(db, self._tenant) if (link.to, link.to_fields) == (name, own.fields))
+        rules = [own, *(Rule(link.dataset, link.fields) for link in links)]
+        released, by = [(rule, digest) for rule in rules for digest in freed], by or str(SQL.value(db, "role"))
         with db.transaction():
-            forgotten.record(db, self._tenant, ForgottenEntry(at=datetime.now(UTC), by=by, lifted=ids))
+            forgotten.record(
+                db, self._tenant, ForgottenEntry(at=datetime.now(UTC), by=by, lifted=ids, released=released)
+            )
         return ids
 
     def _definition(self) -> Dataset:
@@ -168,9 +179,10 @@ class Forgetting:
             type_, texts = type_of(self._dataset, name), pl.Series(given, dtype=pl.String)
             parts.append(values := spelled([Values(name, UNTYPED, texts)], type_))
             is_unclear = values.is_null() | cast(texts, UNTYPED, type_, ANY_STYLE).values.is_null()
-            if (is_unclear | (~texts.str.contains(r"^\s*[0-9]{4}-") & (type_ in MOMENTS))).any():
+            if (is_unclear := is_unclear | (~texts.str.contains(r"^\s*[0-9]{4}-") & (type_ in MOMENTS))).any():
                 like = " Write a day like 1980-04-25." * (type_ in MOMENTS)
-                raise UsageError(f"a value for {name} is empty, or is no {type_}, so it names nobody.{like}")
+                which = f"value {is_unclear.arg_true()[0] + 1}" if len(texts) > 1 else "the value"
+                raise UsageError(f"{which} for {name} is empty, or is no {type_}, so it names nobody.{like}")
         return parts
 
     def _trail(self, key: str, declared: Mapping[str, DatasetSpec]) -> tuple[Trail, list[Subject]]:
@@ -224,6 +236,8 @@ class Forgetting:
             for each in tables
             if each.name in found.datasets
         ]
+        numbers = [str(number) for number, each in enumerate(subjects, 1) if each.id not in found.subjects]
+        absent = numbers and f"subject {', '.join(numbers[:10])}{' and others' * (len(numbers) > 10)}"
         return ForgetReport(
             tenant=tenant.name,
             dataset=self._name,
@@ -239,7 +253,9 @@ class Forgetting:
                     for name in derived.of_missing_steps(db, tenant)
                 ),
             ],
-            notices=stale_views(db, tables),
+            notices=[f"nothing is stored of {absent} in the order given; check the values"]
+            * bool(absent and found.subjects)
+            + stale_views(db, tables),
         )
 
     def _count(self, table: catalog.Table, found: Findings, edits: Mapping[Parsing, Edit]) -> dict[str, int]:

@@ -4,7 +4,6 @@ from intakt.db.statements import Connection
 from intakt.errors import InputError, SchemaError
 from intakt.ledger import catalog
 from intakt.privacy import renaming
-from intakt.privacy.edits import Edit
 from intakt.privacy.parsings import Parsing
 from intakt.privacy.rewriting import Left
 from intakt.schema.dataset import Dataset, with_stored_masks
@@ -42,22 +41,14 @@ def places_in(db: Connection, specs: dict[str, DatasetSpec], stored: dict[str, D
     return {name: own for name, own in found.items() if own}
 
 
-def check_fields(db: Connection, parsing: Parsing, edit: Edit, left: Left) -> None:
-    if cause := unmatched(db, parsing, edit, left):
+def check_fields(db: Connection, parsing: Parsing, left: Left) -> None:
+    if cause := unmatched(db, parsing, left):
         raise renaming.RenamedFieldError(cause)
 
 
-def unmatched(db: Connection, parsing: Parsing, edit: Edit, left: Left) -> str | None:
+def unmatched(db: Connection, parsing: Parsing, left: Left) -> str | None:
     """Why a masked value may stand under another name in what is left."""
-    causes = (
-        renaming.suspicion(db, parsing, name, _lacking(own, left.masked), left.fields, left.formats)
-        for name, own in edit.places.items()
-    )
-    return next(filter(None, causes), None)
-
-
-def _lacking(own: list[Place], met: set[str]) -> dict[str, str]:
-    return {each.steps[0]: f"the masked column {each.column}" for each in own if each.column not in met}
+    return next(filter(None, (watch.suspicion(db, parsing, name) for name, watch in left.watches.items())), None)
 
 
 def _check_table(db: Connection, parsing: Parsing, dataset: str, own: list[Place], is_stored: bool) -> None:
@@ -65,5 +56,5 @@ def _check_table(db: Connection, parsing: Parsing, dataset: str, own: list[Place
     met = {place.column for place in own if any(is_named(place.steps[0], field) for field in fields)}
     if fields and not is_stored and (lacking := sorted({place.column for place in own} - met)):
         raise SchemaError(f"the source's table has no column {lacking[0]}, which {dataset} masks. Mend intakt.yaml.")
-    if cause := renaming.suspicion(db, parsing, dataset, _lacking(own, met), fields):
-        raise renaming.RenamedFieldError(cause)
+    (watch := renaming.watch_of_masks(own)).note_table(fields)
+    check_fields(db, parsing, Left(watches={dataset: watch}))

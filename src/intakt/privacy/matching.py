@@ -31,6 +31,7 @@ HITS = {
     "is_own": pl.Boolean,  # by the key of the subject's own record
     "has_known_key": pl.Boolean,
     "names_other": pl.Boolean,
+    "is_contested": pl.Boolean,  # its key is the subject's own, and the value that named them is another
 }
 ANY_STYLE = Style(drop_leading_zeros=True)
 
@@ -122,7 +123,7 @@ class Matcher:
     def hits(self, lookup: Lookup, count: int, partners: pl.Series | None = None) -> pl.DataFrame:
         """The rows that any rule knows. A row's partner, if it has one, is of the same record under another key."""
         nothing, never = no_texts(count), pl.repeat(False, count, eager=True)
-        firm, weak, is_own, is_named_at_all = nothing, nothing, never, never
+        firm, weak, is_own, has_name, is_named_at_all = nothing, nothing, never, never, never
         for rule, (known, subjects) in self._rules.items():
             found = digests(map(lookup, rule.fields), self.secret)
             direct = found.replace_strict(known, subjects, default=None, return_dtype=pl.String)
@@ -133,6 +134,7 @@ class Matcher:
                 firm, is_own = first_filled([firm, subject]), is_own | direct.is_not_null()
             else:
                 firm, is_named_at_all = first_filled([firm, subject]), is_named_at_all | found.is_not_null()
+                has_name |= subject.is_not_null()
         if not (is_hit := firm.is_not_null() | weak.is_not_null()).any():
             return pl.DataFrame(schema=self.schema)
         columns = {
@@ -143,6 +145,7 @@ class Matcher:
             "is_own": is_own,
             "has_known_key": is_own | weak.is_not_null(),
             "names_other": is_named_at_all & firm.is_null(),
+            "is_contested": is_own & is_named_at_all & ~has_name,
             **{link_column(link): joined(map(lookup, link.to_fields)) for link in self.links},
         }
         return pl.DataFrame(columns).filter(is_hit)

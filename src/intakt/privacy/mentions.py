@@ -34,7 +34,7 @@ class Mentions:
         self.values = sorted(set(values))
         spellings = {each.lower() for value in self.values for each in _spellings(value)}
         self._spellings = sorted(spellings)
-        self._pattern = re.compile(rf"(?<![^\W_])(?:{'|'.join(map(re.escape, self._spellings))})(?![^\W_])")
+        self._pattern = re.compile(rf"(?<![^\W_])(?:{'|'.join(map(_as_whole, self._spellings))})(?![^\W_])")
 
     def __bool__(self) -> bool:
         return bool(self.values)
@@ -72,6 +72,12 @@ def is_text(content: Content) -> bool:
     """Whether a search of its bytes would find every value that it holds."""
     with content.open() as stream:
         return not any(len(set(_CONTROLS.findall(chunk))) > 2 for chunk in chunks_of(stream))
+
+
+def _as_whole(spelling: str) -> str:
+    """Nor is ann@example.org in jo.ann@example.org, or in ann@example.org.uk."""
+    pattern = re.escape(spelling)
+    return rf"(?<![^\W_][.+]){pattern}(?!\.[a-z]{{2}}\b)" if "@" in spelling else pattern
 
 
 def _spellings(value: str) -> set[str]:

@@ -23,6 +23,7 @@ from intakt.privacy import replica_files
 from intakt.privacy.edits import Edit
 from intakt.privacy.mentions import Mentions
 from intakt.privacy.parsings import Parsing
+from intakt.privacy.renaming import FieldWatch, watch_of_masks
 from intakt.privacy.scan import REMOVED
 from intakt.schema.batch import PRESENT, Batch
 from intakt.schema.keyed_hash import Key
@@ -41,10 +42,8 @@ class Left:
     sha256: str = ""
     still_names: bool = False
     """Whether it has one of the values that were to go."""
-    masked: set[str] = field(default_factory=set)
-    """The masked columns for which it had a field."""
-    fields: set[str] = field(default_factory=set)
-    formats: set[str | None] = field(default_factory=set)
+    watches: dict[str, FieldWatch] = field(default_factory=dict)
+    """By dataset, for its masked columns."""
 
 
 class Rewriter:
@@ -115,7 +114,6 @@ class Rewriter:
                 continue
             given = parsing.instructions.reading(parsing.delivery.name, parsing.instructions.options)
             writer.add(parsing.dataset, given, reading, self._edited(parsing, edit, reading))
-            self._left.formats.add(reading.options.format)
         return writer.chunks()
 
     def _edited(self, parsing: Parsing, edit: Edit, reading: Reading) -> Parts:
@@ -123,7 +121,8 @@ class Rewriter:
         removed, emptied = (pl.Series(list(each), dtype=pl.Int64).implode() for each in (edit.removed, edit.emptied))
         for part in parsing.parts(reading):
             if isinstance(part, Batch):
-                self._left.fields.update(part.by_field())
+                for name, places in edit.places.items():
+                    self._left.watches.setdefault(name, watch_of_masks(places)).note(part, reading.options.format)
                 batch = part.filter(~part.positions.is_in(removed))
                 yield masker.masked(_emptied(batch, batch.positions.is_in(emptied), edit))
             else:
@@ -134,7 +133,6 @@ class Rewriter:
                     is_hidden |= (pl.col("scope") != "value") | pl.col("field").is_in(covered).fill_null(True)
                 text = pl.when(is_hidden).then(pl.lit(REMOVED)).otherwise("text")
                 yield skips.with_columns(text=text, row=pl.when(~is_hidden).then("row"))
-        self._left.masked |= masker.met
 
 
 def _distinct(edits: Mapping[Parsing, Edit]) -> Iterable[tuple[Parsing, Edit]]:

@@ -11,9 +11,10 @@ from intakt.intake.instructions import DEFAULT_ADAPTER
 from intakt.parse.extract import Extract
 from intakt.parse.record_writer import NO_RECORD
 from intakt.privacy import replica_files
-from intakt.privacy.matching import Matcher, in_batch, joined
+from intakt.privacy.matching import Matcher, in_batch, joined, names_for
 from intakt.privacy.mentions import Mentions
 from intakt.privacy.parsings import Parsing
+from intakt.privacy.renaming import FieldWatch
 from intakt.schema.batch import Batch
 from intakt.schema.derived import with_derived_fields
 from intakt.schema.nesting import with_spread_fields
@@ -36,10 +37,8 @@ class Scan:
     """Unreadable rows that cannot be searched, since they are binary or too long."""
     mentions: dict[int, str] = field(default_factory=dict)
     """By position, a field that has a value which names the subject."""
-    format: str | None = None
-    fields: set[str] = field(default_factory=set)
-    """The file's own, where no adapter reads it."""
-    derived_fields: set[str] = field(default_factory=set)
+    watch: FieldWatch = field(default_factory=lambda: FieldWatch({}))
+    """For the fields of the rules."""
 
 
 class Scanner:
@@ -51,6 +50,8 @@ class Scanner:
         """Raise InputError if the file cannot be read."""
         matcher, name = self._matcher, self._matcher.dataset.name
         scan = Scan(pl.DataFrame(schema=matcher.schema).with_columns(position=pl.col("row"), leans=False))
+        role = "{}, by which forgotten subjects are recognised".format
+        scan.watch = FieldWatch({role(f"{name}.{each}"): names_for(matcher.dataset, each) for each in matcher.fields})
         for batch, partners, leans in self._records(parsing, scan):
             lookup = in_batch(batch, matcher.dataset, parsing.plans.get(name), parsing.options)
             if (hits := matcher.hits(lookup, len(batch), partners)).height:
@@ -78,9 +79,7 @@ class Scanner:
                 if is_plain:
                     aside.options = reading.options
                     batch = with_spread_fields(with_partition_fields(part, aside), spec, aside)
-                    batch, scan.format = with_derived_fields(batch, spec, aside), reading.options.format
-                    scan.fields.update(part.by_field())
-                    scan.derived_fields.update(batch.by_field())
+                    scan.watch.note(batch := with_derived_fields(batch, spec, aside), reading.options.format)
                     yield batch, None, pl.repeat(False, len(part), eager=True)
         if not is_plain:
             extract = Extract(parsing.archive, instructions, surveyed=False)

@@ -25,14 +25,15 @@ from intakt.parse.contributions import Contributions
 from intakt.parse.extract import deliveries_by_id
 from intakt.privacy import files, masking, renaming, stored
 from intakt.privacy.edits import Edit
-from intakt.privacy.matching import Matcher, digests, fields_for, names_for, split
+from intakt.privacy.matching import Matcher, digests, names_for, split
 from intakt.privacy.mentions import Mentions
 from intakt.privacy.parsings import Parsing, awaited, deliveries_of_files, parsings_of
 from intakt.privacy.rewriting import Rewriter
 from intakt.privacy.scan import Scan, Scanner
-from intakt.privacy.tracing import Trail, definition, in_order
+from intakt.privacy.tracing import Trail, contested, definition, in_order
 from intakt.queue.jobs import Job
 from intakt.queue.outcome import several
+from intakt.schema.batch import SEPARATOR
 from intakt.schema.dataset import Dataset
 
 SQL = Statements(__file__)
@@ -112,6 +113,7 @@ class Screening:
                 hits = pl.concat(
                     [pl.DataFrame(schema=matcher.schema), *(s.hits for s in scans.values())], how="diagonal"
                 )
+                self._refuse_reused_keys(matcher, hits)
                 if not trail.learn_keys(matcher, hits, is_firm=False):
                     ambiguous = stored.shared_values(db, tenant, matcher, hits)
                     verdict, _ = trail.settle(matcher, hits, ambiguous, self._maybe_anothers(trail, matcher, hits, job))
@@ -123,17 +125,22 @@ class Screening:
             forgotten.record(db, tenant, ForgottenEntry(at=datetime.now(UTC), values=values, released=released))
 
     def _check_fields(self, parsing: Parsing, scan: Scan, matcher: Matcher) -> None:
-        db, dataset, fields = self._db, matcher.dataset, scan.fields
+        db, dataset = self._db, matcher.dataset
         if parsing.instructions.is_replica:
             guarded = {each for name in matcher.fields for each in (name, *names_for(dataset, name))}
-            fields = set(renaming.replica_fields(db, parsing, dataset.name, guarded))
-        lacking = {
-            name: f"{dataset.name}.{name}, by which forgotten subjects are recognised"
-            for name in matcher.fields
-            if not fields_for(dataset, name, fields | scan.derived_fields)
-        }
-        if cause := renaming.suspicion(db, parsing, dataset.name, lacking, fields, [scan.format]):
+            scan.watch.note_table(renaming.replica_fields(db, parsing, dataset.name, guarded))
+        if cause := scan.watch.suspicion(db, parsing, dataset.name):
             raise renaming.RenamedFieldError(cause)
+
+    def _refuse_reused_keys(self, matcher: Matcher, hits: pl.DataFrame) -> None:
+        for key in contested(self._db, self._tenant, matcher, hits)["key"].head(1):
+            named = " ".join(map("=".join, zip(matcher.dataset.key_columns, key.split(SEPARATOR), strict=True)))
+            command = f"intakt forget {matcher.dataset.name} {named}"
+            raise InputError(
+                f"it was not stored, since its record {named} has the key that a forgotten subject had, and not the "
+                f"value that they were named by. If it is theirs, run `{command}`. If the source has given the key to "
+                f"another, run `{command} --lift`, which frees only that key."
+            )
 
     def _as_lately(self, parsing: Parsing, name: str) -> Parsing:
         """Its numbers and dates are read as the dataset's last were."""
@@ -165,7 +172,7 @@ class Screening:
         alike = {each: edits[first] for each in others if not each.since and each.dataset == first.dataset}
         every = {each: alike.get(each, Edit()) for each in others} | edits
         try:
-            check = partial(masking.check_fields, db, first, edits[first])
+            check = partial(masking.check_fields, db, first)
             left = Rewriter(archive, REDACTED, self._key).rewrite(sha256, every, check)
         except InputError as error:
             if isinstance(error, renaming.RenamedFieldError) or not any(edit.places for edit in edits.values()):
@@ -194,7 +201,8 @@ def _scans(matcher: Matcher, parsings: dict[Parsing, Parsing]) -> dict[Parsing, 
 
 
 def _released(trail: Trail, matcher: Matcher, shared: set[str]) -> list[tuple[Rule, str]]:
-    """A record that has gone to another is the subject's no longer."""
-    rule = Rule(matcher.dataset.name, matcher.key, False)
-    found: Iterable[str] = digests(split(pl.Series(sorted(shared)), len(rule.fields)), trail.key) if shared else []
-    return [(rule, digest) for digest in found if digest in trail.rules[rule]]
+    """A record that has gone to another is the subject's no longer, and nor are those that refer to it."""
+    rules = [Rule(matcher.dataset.name, matcher.key, False)]
+    rules += [Rule(link.dataset, link.fields) for link in matcher.links if link.to_fields == matcher.key]
+    found: Iterable[str] = digests(split(pl.Series(sorted(shared)), len(matcher.key)), trail.key) if shared else []
+    return [(rule, digest) for digest in found for rule in rules if trail.rules[rule].pop(digest, None) or rule.is_firm]

@@ -77,6 +77,7 @@ class Search:
             scans = {each: scan for each in parsings if name in each.datasets and (scan := self._scan(each, matcher))}
             hits = pl.concat([revisions, *(scan.hits for scan in scans.values())], how="diagonal")
             if not trail.learn_keys(matcher, hits, is_firm=is_subject):
+                self._found.subjects.update(hits["subject"])
                 ambiguous = stored.shared_values(db, self._tenant, matcher, hits)
                 verdict, onward = trail.settle(matcher, hits, ambiguous)
                 self._found.ambiguous.update(link for link, values in ambiguous.items() if self._is_used(link, values))

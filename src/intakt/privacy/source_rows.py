@@ -9,6 +9,7 @@ from intakt.ledger import forgotten, mask_key
 from intakt.ledger.catalog import Table, Tenant
 from intakt.privacy import stored
 from intakt.privacy.matching import Matcher
+from intakt.privacy.tracing import contested
 from intakt.schema.batch import DELETED, Batch, no_texts
 from intakt.schema.keyed_hash import hashed
 from intakt.schema.masks import Masker, places_of
@@ -18,6 +19,7 @@ class SourceRows:
     def __init__(self, db: Connection, tenant: Tenant, table: Table) -> None:
         self._table, self._key, dataset = table, cache(partial(mask_key.required, db)), table.dataset
         rules = forgotten.rules(db, tenant, [table.name])
+        self._contested = partial(contested, db, tenant)
         self._matcher = Matcher(dataset, rules, forgotten.links(db, tenant), self._key()) if rules else None
         self._masker = Masker(list(places_of(dataset.spec, table.name, {}, {table.name: dataset})), self._key)
 
@@ -34,6 +36,7 @@ class SourceRows:
         if not (matcher := self._matcher):
             return rows
         hits = matcher.hits(stored.lookup_in(self._table, rows), rows.height).filter(~pl.col("names_other"))
+        hits = hits.join(self._contested(matcher, hits), on="row", how="anti")
         # Other datasets may refer to a new record, so it must be delivered once for its key to be known.
         gone = hits.filter("has_known_key") if matcher.links and matcher.key else hits
         is_gone = pl.int_range(pl.len()).is_in(gone["row"].implode())

@@ -14,13 +14,16 @@ from msgspec.structs import replace
 
 from intakt.db.statements import Connection
 from intakt.intake.instructions import DEFAULT_ADAPTER
-from intakt.ledger import catalog
+from intakt.ledger import catalog, forgotten
+from intakt.ledger.catalog import Tenant
 from intakt.ledger.entries import Link, Rule
 from intakt.ledger.forgotten import Rules
 from intakt.privacy.edits import Edit
 from intakt.privacy.matching import Matcher, digests, link_column, split
+from intakt.privacy.mentions import is_telling
 from intakt.privacy.parsings import Parsing
 from intakt.privacy.scan import Scan
+from intakt.schema.batch import SEPARATOR
 from intakt.schema.dataset import Dataset
 from intakt.schema.declaring import with_declared_columns
 from intakt.schema.spec import DatasetSpec
@@ -115,6 +118,15 @@ class Trail:
                 return None
             found[rule.fields] += self.learned[rule]
         return found
+
+
+def contested(db: Connection, tenant: Tenant, matcher: Matcher, hits: pl.DataFrame) -> pl.DataFrame:
+    """The hits by a key that nobody asked to forget, and that a source may have used again, as SQLite does."""
+    if (hits := hits.filter("is_contested")).is_empty():
+        return hits
+    asked = [digest for fields, digest in forgotten.subjects(db, tenant, matcher.dataset.name) if fields == matcher.key]
+    is_asked = digests(split(hits["key"], len(matcher.key)), matcher.secret).is_in(asked)
+    return hits.filter(~is_asked, ~pl.Series([any(map(is_telling, key.split(SEPARATOR))) for key in hits["key"]]))
 
 
 def in_order(datasets: Iterable[str], links: Iterable[Link]) -> list[str]:

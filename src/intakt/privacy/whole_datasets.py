@@ -153,7 +153,7 @@ class _Work:
             if self._left.get((tenant.id, sha256), [None])[0] != case:
                 self._left[tenant.id, sha256] = case, (rest := rewriter.rewrite(sha256, edits)).sha256
                 for each in (each for each in edits if not each.since):
-                    if cause := masking.unmatched(self._db, each, edits[each], rest):
+                    if cause := masking.unmatched(self._db, each, rest):
                         _note(self.report.doubts, f"{each.delivery.name} (delivery {each.delivery.id}) {cause}")
             left[sha256] = self._left[tenant.id, sha256][1]
         return left

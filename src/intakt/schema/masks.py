@@ -73,8 +73,6 @@ def _spellings(name: str) -> frozenset[str]:
 class Masker:
     def __init__(self, places: Collection[Place], key: Key) -> None:
         self._places, self._key = places, key
-        self.met: set[str] = set()
-        """The columns for which a row has had a field."""
 
     def covers(self, field: str) -> bool:
         return any(is_named(place.steps[0], field) for place in self._places)
@@ -83,7 +81,6 @@ class Masker:
         columns = []
         for field, kinds in batch.by_field().items():
             own = [place for place in self._places if field != PRESENT and is_named(place.steps[0], field)]
-            self.met.update(place.column for place in own)
             if whole := {place.mask for place in own if set(place.steps[1:]) <= {"0"}}:
                 texts = first_filled([values.texts for values in kinds])
                 texts = no_texts(len(texts)) if "drop" in whole else hashed(texts, self._key)

@@ -94,7 +94,7 @@ class DatasetSpec(BatchSettings, kw_only=True, frozen=True, omit_defaults=True, 
             replace(each, references=None, mask=None, source=(), type=None if each.mask else each.type)
             for each in self.columns.values()
         }
-        return bare == {Column()} and self == DatasetSpec(columns=self.columns)
+        return bare <= {Column()} and self == DatasetSpec(columns=self.columns)
 
 
 def checked(name: str, spec: DatasetSpec) -> DatasetSpec:
