@@ -4,7 +4,7 @@ import pytest
 from support.piping import Piping
 from support.remains import assert_alike, assert_sound, holding, reads, restored
 
-from intakt import SchemaError, UsageError
+from intakt import RemnantsError, SchemaError, UsageError
 
 pytestmark = pytest.mark.long
 HEAD = "id,cow,day,kg\n"
@@ -73,3 +73,42 @@ def test_a_pipelines_source_takes_masks_and_its_target_none(place, new_database)
     piping.declare(datasets={"sites": {"key": ["site"], "columns": {"name": {"mask": "drop"}}}})
     with pytest.raises(UsageError, match="under its source's `columns`"):
         piping.run(SITES)
+
+
+def declare_by_mail(place, script, source=("mail",), **people):
+    step = {"sql": "top.sql", "into": "top", "ids": {"column": "number", "from": source}}
+    place.file("top.sql", script)
+    (piping := Piping(place)).configure({"P": {"steps": {"out": step}}}, {"people": {"key": ["id"], **people}})
+    return piping
+
+
+PEOPLE = "id,mail,city\n1,zebra@example.org,X\n2,ben@example.org,X\n3,cy@example.org,Y\n"
+
+
+@pytest.mark.parametrize("source", [("mail",), ("city", "mail")])
+def test_source_ids_follow_a_forgetting_and_a_mask_upstream_and_ids_stay(place, new_database, databases, source):
+    piping = declare_by_mail(place, script := "select mail, city from people", source)
+    place.load(PEOPLE, "people")
+    piping.run()
+    backup, others = restored(place, databases), place.rows("select city, number from top where mail !~ 'zebra'")
+    place.api.forget("people", {"id": 1})
+    assert holding(place, "zebra") == [] and place.rows("select city, number from top") == others
+    assert_sound(place, new_database())
+    declare_by_mail(place, script, source, columns={"mail": {"mask": "hash"}})
+    place.api.apply_masks("people")
+    piping.run()
+    assert backup.api.rebuild().stopped is None
+    for each in (place, backup):
+        assert holding(each, "@example.org") == [] and each.rows("select city, number from top") == others
+        assert each.api.verify(deep=True).problems == []
+
+
+def test_a_record_that_would_now_need_an_id_is_a_doubt_until_the_pipeline_has_run(place):
+    piping = declare_by_mail(place, "select distinct on (city) mail, city from people order by city, id")
+    place.load(PEOPLE, "people")
+    piping.run()
+    with pytest.raises(RemnantsError, match="no id in top_ids"):
+        place.api.forget("people", {"id": 1})
+    piping.run()
+    assert holding(place, "zebra") == [] and place.texts("city", dataset="top") and place.api.verify(deep=True).sound
+    assert place.api.forget("people", {"id": 1}).doubts == [] and len(place.rows("table top")) == 2

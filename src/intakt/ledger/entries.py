@@ -191,8 +191,8 @@ class RedactionEntry(Entry, kw_only=True, frozen=True, omit_defaults=True):
     """The ids of the writes that lost a revision. None is all to its datasets."""
     jobs: list[int] = field(default_factory=list)
     """Their messages may quote a value, and are removed."""
-    ids: dict[str, list[int]] = field(default_factory=dict)
-    """By registry, the ids whose source ids are removed."""
+    ids: dict[str, list[tuple[int, str]]] = field(default_factory=dict)
+    """By registry, the ids whose source ids were removed or masked, each with what stands for that."""
     masks: dict[str, dict[str, Mask]] = field(default_factory=dict)
     """By dataset and field."""
 

@@ -20,6 +20,7 @@ from intakt.ledger.derived import PIPELINES, queue_steps, step_of
 from intakt.ledger.producer import Destination, Replayable, replay
 from intakt.ledger.scope import Scope
 from intakt.transform.pipelines import producer as pipelines
+from intakt.transform.pipelines.ids import Usage
 from intakt.transform.pipelines.runs import history_of
 from intakt.transform.steps import producer as steps
 from intakt.transform.steps.graph import steps_near
@@ -36,6 +37,8 @@ class _Maker:
     reads: frozenset[str]
     deliveries: frozenset[int]
     step: str | None
+    registries: frozenset[str] = frozenset()
+    """Of its stable ids. They are among what it reads, and may have to change with it."""
 
 
 def following(db: Connection, tenant: Tenant, datasets: Collection[str], deliveries: Collection[int]) -> list[str]:
@@ -43,18 +46,20 @@ def following(db: Connection, tenant: Tenant, datasets: Collection[str], deliver
     makers, stale = _makers(db, tenant), set(datasets)
     waiting = set(makers)
     while due := {m for m in waiting if stale & {*m.reads, *m.writes} or not m.deliveries.isdisjoint(deliveries)}:
-        stale.update(name for each in due for name in each.writes)
+        stale.update(name for each in due for name in (*each.writes, *each.registries))
         waiting -= due
     return [name for each in makers if each not in waiting for name in each.writes]
 
 
-def compute_anew(db: Connection, archive: Archive, tenant: Tenant, datasets: Collection[str]) -> Iterator[str]:
+def compute_anew(
+    db: Connection, archive: Archive, tenant: Tenant, datasets: Collection[str], usage: Usage
+) -> Iterator[str]:
     """Yield why any could not be. Call it in a transaction."""
     for maker in _makers(db, tenant) if datasets else ():
         if not set(maker.writes).isdisjoint(datasets):
             try:
                 with translate_errors(), db.transaction():
-                    _compute(db, archive, tenant, maker)
+                    _compute(db, archive, tenant, maker, usage)
             except IntaktError as error:
                 if is_passing(db, error):
                     raise
@@ -83,20 +88,22 @@ def _makers(db: Connection, tenant: Tenant) -> list[_Maker]:
         reads = frozenset(
             catalog.canonical_name(db, each) for each in {r for run in runs for r in run.reads} if '"' not in each
         )
-        makers.append(_Maker((name,), reads, frozenset(id_ for run in runs for id_ in run.deliveries), None))
+        registries = frozenset(stage.ids.registry for run in runs for stage in run.recipe.stages if stage.ids)
+        deliveries = frozenset(id_ for run in runs for id_ in run.deliveries)
+        makers.append(_Maker((name,), reads | registries, deliveries, None, registries))
     graph = {each: [o for o in makers if o is not each and each.reads.intersection(o.writes)] for each in makers}
     with suppress(CycleError):
         return list(TopologicalSorter(graph).static_order())
     return makers
 
 
-def _compute(db: Connection, archive: Archive, tenant: Tenant, maker: _Maker) -> None:
+def _compute(db: Connection, archive: Archive, tenant: Tenant, maker: _Maker, usage: Usage) -> None:
     tables = {name: catalog.existing_table(db, name) for name in maker.writes}
     writes = set(SQL.value(db, "writes", datasets=[table.id for table in tables.values()], tenant=tenant.id))
     producers: Iterable[Replayable] = (
         steps.at_every_write(db, tenant, maker.step, writes)
         if maker.step
-        else pipelines.at_every_write(db, archive, tenant, maker.writes[0], writes)
+        else pipelines.at_every_write(db, archive, tenant, maker.writes[0], writes, usage)
     )
     counts: list[dict[str, int]] = []
 

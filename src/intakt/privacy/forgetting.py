@@ -32,7 +32,6 @@ from intakt.schema.cast import cast
 from intakt.schema.dataset import Dataset
 from intakt.schema.spec import DatasetSpec
 from intakt.schema.types import MOMENTS, UNTYPED
-from intakt.transform.pipelines.runs import history_of
 from intakt.transform.steps.state import datasets_of
 
 SQL = Statements(__file__)
@@ -107,7 +106,7 @@ class Forgetting:
                 trail, subjects = self._trail(key, declared)
                 self._prepare(found := self._search(trail, removes_unreadable), key)
                 report = self._report(found, subjects)
-                done = redaction.Redaction(db, self._store, tenant, self._entry(found, report, trail))
+                done = redaction.Redaction(db, self._store, tenant, self._entry(found, report))
                 with db.transaction():
                     by = by or str(SQL.value(db, "role"))
                     request = ForgottenEntry(
@@ -263,36 +262,18 @@ class Forgetting:
             return {"records": own["_until_id"].null_count(), "revisions": own.height}
         return stored.count(self._db, table, _rows(found, edits))
 
-    def _entry(self, found: Findings, report: ForgetReport, trail: Trail) -> RedactionEntry:
-        ids = self._assigned_ids(found, trail)
+    def _entry(self, found: Findings, report: ForgetReport) -> RedactionEntry:
         return RedactionEntry(
             id=str(uuid4()),
             cause="forget",
             files={sha256: self._prepared[sha256][1].sha256 for sha256 in found.files},
             datasets=sorted(found.datasets),
-            derived=[*ids, *report.derived],
+            derived=report.derived,
             restated=sorted(found.restated),
             rows=_rows(found, found.edits),
             writes=[],
             jobs=messages.jobs_about(self._db, self._tenant, list(found.files), found.naming),
-            ids=ids,
         )
-
-    def _assigned_ids(self, found: Findings, trail: Trail) -> dict[str, list[int]]:
-        """By registry, the ids that a pipeline gave the subject's own records."""
-        ids = defaultdict[str, set[int]](set)
-        for name, revisions in found.revisions.items():
-            runs = history_of(self._db, self._tenant, name) if step_of(self._db, name) == PIPELINES else []
-            stages = {stage.ids for each in runs for run in each.runs for stage in run.recipe.stages if stage.ids}
-            dataset = catalog.existing_table(self._db, name).dataset if stages else self._dataset
-            for each in (each for each in stages if stored.STORED + each.column in revisions):
-                is_of_record = set(dataset.key_columns) in ({each.column}, set(each.source))
-                if (
-                    is_of_record
-                    or Rule(name, tuple(field_of(dataset, column) for column in each.source)) in trail.learned
-                ):
-                    ids[each.registry].update(map(int, revisions[stored.STORED + each.column].drop_nulls()))
-        return {registry: sorted(own) for registry, own in ids.items() if own}
 
     def _remove_versions(self, trail: Trail) -> None:
         for rule, values in trail.learned.items():

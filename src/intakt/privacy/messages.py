@@ -35,16 +35,16 @@ def remove_from_ledger(db: Connection, tenant: Tenant, entry: RedactionEntry) ->
 
 
 def journal_edit(entry: RedactionEntry) -> journal_edits.Edit:
-    jobs = set(entry.jobs)
+    jobs, source_ids = set(entry.jobs), {registry: dict(own) for registry, own in entry.ids.items()}
 
     def edit(body: dict[str, Any]) -> bool:
         made = body.get("pipeline", {})
         parts = [body, *filter(None, [body.get("contribution")]), *body.get("amended", ()), *made.get("runs", ())]
         changed = sum(_cleared(part) for part in parts if part.get("job") in jobs and "instructions" not in body)
         for registry, rows in made.get("assigned", {}).items():
-            for row in (row for row in rows if row[2] in entry.ids.get(registry, ())):
-                changed += row[1] != (gone := f"(forgotten {row[2]})")
-                row[1] = gone
+            for row in (row for row in rows if row[2] in source_ids.get(registry, ())):
+                changed += row[1] != source_ids[registry][row[2]]
+                row[1] = source_ids[registry][row[2]]
         return bool(changed)
 
     return edit

@@ -8,7 +8,8 @@ comes next finishes a redaction that was killed. A restored database repeats the
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
+from functools import partial
 
 import msgspec
 import psycopg
@@ -21,16 +22,17 @@ from intakt.backoff import TICK_SECONDS
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError
 from intakt.intake.instructions import Instructions, Target
-from intakt.ledger import catalog, journal, journal_edits, pairing, tenant_lock
+from intakt.ledger import catalog, journal, journal_edits, mask_key, pairing, tenant_lock
 from intakt.ledger.catalog import Table, Tenant
 from intakt.ledger.derived import step_of
 from intakt.ledger.entries import RedactionEntry
 from intakt.ledger.producer import commit
 from intakt.lifecycle.statistics import renew_statistics
 from intakt.lifecycle.sweep import Sweep
-from intakt.privacy import derived, files, messages, stored
+from intakt.privacy import derived, files, messages, stable_ids, stored
 from intakt.replay.amend import Amendment
 from intakt.replay.reread import Rereading
+from intakt.transform.pipelines.ids import Usage
 
 SQL = Statements(__file__)
 _SAMPLED = ("jobs", "job_events", "removed_versions", "feed_reports", "pipeline_runs")
@@ -108,13 +110,14 @@ class Redaction:
         journal.copy_to_archive(db)
         files.publish(archive, entry.files)
         files.edit_skip_lists(archive, entry)
-        edit, since = messages.journal_edit(entry), SQL.value(db, "first_job", jobs=entry.jobs)
-        since = None if entry.ids else since
-        if ids := sorted({id_ for id_, _, body in journal_edits.bodies(db, tenant, since) if edit(body)}):
-            self._delete_versions(journal_edits.edit_copies(self._store, tenant, ids, edit))
-        with db.transaction():
-            self._in_database(computes=True)
-            self._note_unfinished()
+        is_settled = False
+        while not is_settled:
+            edit = messages.journal_edit(self.entry)
+            if ids := sorted({id_ for id_, _, body in journal_edits.bodies(db, tenant, self._since()) if edit(body)}):
+                self._delete_versions(journal_edits.edit_copies(self._store, tenant, ids, edit))
+            with db.transaction():
+                is_settled = self._in_database(computes=True)
+                self._note_unfinished()
         if restated := [table for table in self._tables(entry.restated) if not table.dataset.replica_of]:
             targets = {
                 each.name: Target(each.name, each.dataset.spec, each.dataset.spec.mode or "upsert") for each in restated
@@ -159,17 +162,36 @@ class Redaction:
         own = [part for each in tables for part in (each.current, each.history)]
         return [*own, *(sql.Identifier("intakt_ledger", name) for name in _SAMPLED)]
 
-    def _in_database(self, *, computes: bool) -> None:
+    def _since(self) -> datetime | None:
+        """The time from which the journal's entries may need an edit."""
+        return None if self.entry.ids else SQL.value(self._db, "first_job", jobs=self.entry.jobs)
+
+    def _in_database(self, *, computes: bool) -> bool:
+        """Return False if the plan has grown, and must be carried out once more."""
         db, tenant, entry = self._db, self._tenant, self.entry
         self._remove_rows()  # a job may have written one since a crash
         files.count_skips_anew(db, self._archive, entry)
         messages.remove_from_ledger(db, tenant, entry)
-        since = None if entry.ids else SQL.value(db, "first_job", jobs=entry.jobs)
-        journal_edits.edit_stored(db, tenant, since, messages.journal_edit(entry))
+        journal_edits.edit_stored(db, tenant, self._since(), messages.journal_edit(entry))
         SQL.run(db, "forget_statements", deliveries=[each.delivery for each in entry.rows])
-        if entry.cause != "drop":
-            self._doubts += derived.compute_anew(db, self._archive, tenant, entry.derived if computes else ())
-            derived.make_due(db, tenant, entry.derived)
+        if entry.cause == "drop":
+            return True
+        derived.make_due(db, tenant, entry.derived)
+        return not computes or self._compute_derived()
+
+    def _compute_derived(self) -> bool:
+        """Only computing shows which source ids have gone. That is then taken back, and they join the plan."""
+        db, entry, usage = self._db, self.entry, Usage()
+        with db.transaction():
+            failures = list(derived.compute_anew(db, self._archive, self._tenant, entry.derived, usage))
+            found = {} if failures or entry.is_finished else stable_ids.changes(usage, partial(mask_key.required, db))
+            ids = {name: list((dict(own) | dict(entry.ids.get(name, ()))).items()) for name, own in found.items()}
+            if all(len(own) == len(entry.ids.get(name, ())) for name, own in ids.items()):
+                self._doubts += [*failures, *stable_ids.doubts(usage)]
+                return True
+            raise psycopg.Rollback
+        self.entry = replace(entry, ids=entry.ids | ids)
+        return False
 
     def _remove_rows(self) -> None:
         entry = self.entry

@@ -64,6 +64,7 @@ def apply_masks(
     places = masking.places_in(db, specs, wanted)
     work = _Work(db, store, top, lambda _: Edit(places=places))
     work.report.columns = [f"{each}.{column}" for each, own in wanted.items() for column in own.spec.masks]
+    work.masked_fields = set(masks[top])
     if dry_run:
         return work.survey()
 
@@ -71,7 +72,11 @@ def apply_masks(
         claimed = schema_changes.claim(db, top)
         if {each: catalog.existing_table(db, each).dataset for each in stored} != stored:
             raise UsageError(f"{top} has just changed its columns, and nothing was masked. Run the command again.")
-        refill(db, _Prepared(store), claimed, wanted[top], children=wanted, is_masking=True)
+        outcomes = refill(db, _Prepared(store), claimed, wanted[top], children=wanted, is_masking=True)
+        if added := sum(
+            each.datasets[top].new - each.datasets[top].removed for each in outcomes if top in each.datasets
+        ):
+            work.report.notices.append(f"{top} has {added:+,} records, since a hash is of a value as it is spelled")
 
     return work.carry_out(RedactionEntry(cause="mask", files={}, datasets=list(wanted), masks=masks), convert)
 
@@ -109,6 +114,7 @@ class _Work:
     def __init__(self, db: Connection, store: Store, name: str, decide: Decide) -> None:
         self._db, self._store, self._name, self._decide = db, store, name, decide
         self.report, self._left = RedactionReport(dataset=name), dict[tuple[int, str], tuple[object, str]]()
+        self.masked_fields: set[str] = set()
         every = (Tenant(*row) for row in SQL.run(db, "tenants").fetchall())
         self.tenants = [each for each in every if candidates.all_deliveries(db, each, name)]
 
@@ -172,9 +178,18 @@ class _Work:
                 first = parsings[0].delivery
                 if not edits:
                     _note(report.unreadable, f"{first.name} (delivery {first.id})")
-                for each in (each for each in edits if each.delivery.id not in own):
-                    _note(report.doubts, f"{first.name} was also loaded into {each.dataset}, which keeps its rows")
+                for each in (
+                    each for each in edits if each.delivery.id not in own and not self._is_alike(each.dataset)
+                ):
+                    cause = f"{first.name} was also loaded into {each.dataset}, which keeps its rows"
+                    _note(report.doubts, f"{cause}. Do the same to that")
                 yield sha256, edits
+
+    def _is_alike(self, other: str) -> bool:
+        """Whether it has already had the same done to it."""
+        table = catalog.find_table(self._db, other)
+        masked = {field_of(table.dataset, name) for name in table.dataset.spec.masks} if table else set()
+        return bool(self.masked_fields) and masked >= self.masked_fields
 
 
 def _note(notes: list[str], text: str) -> None:

@@ -1,5 +1,7 @@
 """Gives each source id the id that it keeps for ever. A registry is a dataset, and the journal has every assignment."""
 
+from dataclasses import dataclass, field
+
 import polars as pl
 from psycopg import sql
 
@@ -17,14 +19,27 @@ SQL = Statements(__file__)
 TYPES = {"kind": "text", "source_id": "text", "id": "bigint"}
 
 
+@dataclass
+class Usage:
+    """What some writes need of their registries when they are repeated. Each is a registry, a kind and a source id."""
+
+    drawn: dict[tuple[str, str, str], int] = field(default_factory=dict)
+    """With the ids that they gave at the time."""
+    needed: set[tuple[str, str, str]] = field(default_factory=set)
+    lacking: set[tuple[str, str, str]] = field(default_factory=set)
+    """Those of the needed that have no id."""
+
+
 class Registries:
     """Ids are drawn under no lock. The write checks that nobody has drawn any since, or else the run is repeated."""
 
-    def __init__(self, db: Connection, tenant: Tenant, recorded: Assigned | None = None) -> None:
+    def __init__(
+        self, db: Connection, tenant: Tenant, recorded: Assigned | None = None, usage: Usage | None = None
+    ) -> None:
         """With `recorded`, no other id is drawn: a later write of the journal may have it. Such rows are left out."""
         self._db, self._tenant, self._draws = db, tenant, recorded is None
         self.assigned: Assigned = dict(recorded or {})
-        self._sizes: dict[str, int] = {}
+        self._sizes, self._usage = dict[str, int](), usage
 
     def give(self, space: Workspace, step: str, ids: Ids) -> None:
         if ids.column in space.types(step):
@@ -45,6 +60,10 @@ class Registries:
         if self._draws and (new := SQL.run(self._db, "unknown", known=self._known(ids.registry), **pieces).fetchall()):
             drawn = [(ids.kind, source_id, highest + n) for n, (source_id, highest) in enumerate(new, start=1)]
             self.assigned.setdefault(ids.registry, []).extend(drawn)
+        if usage := self._usage:
+            for source_id, has_id in SQL.run(self._db, "needed", known=self._known(ids.registry), **pieces):
+                usage.needed.add(need := (ids.registry, ids.kind, source_id))
+                usage.lacking.update(() if has_id else [need])
         SQL.run(self._db, "give", known=self._known(ids.registry), column=sql.Identifier(ids.column), **pieces)
 
     def are_current(self) -> bool:

@@ -17,6 +17,11 @@ from (select distinct {source_id} as source_id from {table} t) t
 where source_id is not null and not exists (select from known k where k.kind = {kind} and k.source_id = t.source_id)
 order by length(source_id), source_id collate "C";
 
+-- name: needed
+{known}
+select t.source_id, k.id is not null from (select distinct {source_id} as source_id from {table} t) t
+left join known k on k.kind = {kind} and k.source_id = t.source_id where t.source_id is not null;
+
 -- name: give
 alter table {table} add column {column} bigint;
 {known} update {table} t set {column} = k.id from known k where k.kind = {kind} and k.source_id = {source_id};

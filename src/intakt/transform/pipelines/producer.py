@@ -174,9 +174,11 @@ def _change(
 class Again(Replayable):
     """One of a dataset's writes as it would have been, had its files and inputs always been as they now are."""
 
-    def __init__(self, db: Connection, archive: Archive, tenant: Tenant, entry: PipelineEntry, runs: list[Run]) -> None:
+    def __init__(
+        self, db: Connection, archive: Archive, tenant: Tenant, entry: PipelineEntry, runs: list[Run], usage: ids.Usage
+    ) -> None:
         self._db, self._archive, self._tenant, self._entry, self._runs = db, archive, tenant, entry, runs
-        self.write_id = entry.write.id
+        self.write_id, self._usage = entry.write.id, usage
 
     def fill(self, destination: Destination) -> None:
         db, tenant, made, (name,) = self._db, self._tenant, self._entry.pipeline, destination.tables
@@ -186,15 +188,18 @@ class Again(Replayable):
             change.apply()
             return
         definitions = {name: each.definition for name, each in self._entry.datasets.items()}
-        computation = Computation(db, self._archive, tenant, ids.Registries(db, tenant, {}), definitions=definitions)
+        registries = ids.Registries(db, tenant, {}, self._usage)
+        computation = Computation(db, self._archive, tenant, registries, definitions=definitions)
         results = [computation.result(run) for run in self._runs]
+        for own, rows in made.assigned.items():
+            self._usage.drawn |= {(own, kind, source_id): id_ for kind, source_id, id_ in rows}
         counts = _change(db, tenant, destination, name, made, results, is_guarded=False)
         if counts.removed and any(target.prunes for run in self._runs[-1:] if (target := run.recipe.targets.get(name))):
             references.delete_all_but(db, destination.tables[name], self.write_id, made.retired.get(name, []))
 
 
 def at_every_write(
-    db: Connection, archive: Archive, tenant: Tenant, name: str, writes: Collection[int]
+    db: Connection, archive: Archive, tenant: Tenant, name: str, writes: Collection[int], usage: ids.Usage
 ) -> Iterator[Again]:
     """`writes` are the ids of those that the dataset has."""
     history: list[Runs] = []
@@ -202,7 +207,7 @@ def at_every_write(
         if history or entry.write.id in writes:
             history.append(made := entry.pipeline)
         if entry.write.id in writes:
-            yield Again(db, archive, tenant, entry, deciding(name, history if made.amends else [made]))
+            yield Again(db, archive, tenant, entry, deciding(name, history if made.amends else [made]), usage)
 
 
 class _Standing(Replayable):
