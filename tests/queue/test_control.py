@@ -58,6 +58,16 @@ def test_held_rows_that_came_again_are_written_once(place):
     assert delivery_states(place) == ["withdrawn", "written"]
 
 
+def test_a_file_that_died_of_an_outage_keeps_its_own_write_when_it_grows(place):
+    dead = enqueue(place, "a\n1\n")
+    with archive_away(place), pytest.raises(IntaktError):
+        place.api.work(drain=True, max_attempts=2, backoff=0)
+    enqueue(place, "a\n1\n2\n")
+    assert states(place) == ["dead", "queued"]
+    run(place, "jobs", "retry", dead)
+    assert place.api.work(drain=True) == [] and [len(place.rows("table t", at=at)) for at in (1, 2)] == [1, 2]
+
+
 def test_a_dead_job_keeps_its_place_until_it_is_retried(place):
     dead, behind = enqueue(place, "k,v\n1,old\n", key="k", name="1.csv"), enqueue(place, "k,v\n1,new\n", name="2.csv")
     with archive_away(place), pytest.raises(IntaktError, match="journal is not yet copied"):

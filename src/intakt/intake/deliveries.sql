@@ -37,9 +37,10 @@ select coalesce(series, id) from intakt_ledger.deliveries
 where id = %(replaces)s and feed_id = %(feed)s and state in ('pending', 'written');
 
 -- name: stopped_namesakes
+-- A job that failed more than once has met an outage, and no fault of its file. It keeps its turn and its own write.
 select j.id, min(d.sha256), min(d.size) from intakt_ledger.jobs j
 join intakt_ledger.job_deliveries l on l.job_id = j.id join intakt_ledger.deliveries d on d.id = l.delivery_id
-where j.feed_id = %(feed)s and j.state in ('held', 'dead') and j.kind = 'parse'
+where j.feed_id = %(feed)s and (j.state = 'held' or (j.state = 'dead' and j.failures <= 1)) and j.kind = 'parse'
 group by j.id having count(*) = 1 and min(d.name) = %(name)s;
 
 -- name: cancel_for_longer
