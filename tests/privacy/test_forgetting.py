@@ -57,6 +57,7 @@ def test_every_format_loses_the_subject_and_nothing_else(place, new_database, na
     assert_sound(place, new_database())
 
 
+@LONG
 def test_a_file_of_lines_stays_one_and_can_be_read_in_another_way(place):
     place.load(f'{HEAD}{ANN}7,zebra@example.org,"Zebra\r\nLane"\r\n2,ben@example.org,Öland\n'.encode(), key="id")
     place.api.forget("t", {"id": 7})
@@ -67,6 +68,7 @@ def test_a_file_of_lines_stays_one_and_can_be_read_in_another_way(place):
     assert place.texts("street") == ["Elm 1", "Ã\x96land"]
 
 
+@LONG
 def test_a_stand_in_says_that_it_cannot_be_read_in_another_way(place):
     book = xlsx({"People": [NAMES, [1, "ann@example.org", "Elm"]], "Old": [NAMES, [7, "zebra@example.org", "Zebra"]]})
     place.load(book, name="a.xlsx", key="id", options={"sheet": "People"})
@@ -124,6 +126,7 @@ def test_a_reference_by_a_value_is_followed_unless_another_has_had_that_too(plac
     assert gone(place) and place.texts("n", dataset="mailings") == ["2", "4"]
 
 
+@LONG
 def test_a_foreign_key_is_a_reference_and_one_from_a_table_of_the_users_stops_all(place):
     place.load(HEAD + ANN + ZEBRA, key="id")
     place.load("id,who,note\n1,7,zebra\n2,1,x\n", "visits", key="id", name="v.csv")
@@ -169,6 +172,7 @@ def test_skips_and_deliveries_that_were_never_written_or_are_withdrawn_lose_them
     assert_sound(place, new_database())
 
 
+@LONG
 def test_a_log_that_goes_on_growing_is_known_and_stays_without_them(place, new_database):
     start = HEAD + "".join(f"{n},p{n}@example.org,Elm {n}\n" for n in range(20, 40))
     for text in (start + "7,zeb", start + ZEBRA, start + ZEBRA + ANN):
@@ -179,6 +183,7 @@ def test_a_log_that_goes_on_growing_is_known_and_stays_without_them(place, new_d
     assert_sound(place, new_database())
 
 
+@LONG
 def test_another_dataset_from_the_same_file_loses_the_same_rows(place, new_database):
     place.load(HEAD + ANN + ZEBRA, key="id")
     place.load(HEAD + ANN + ZEBRA, "copy")
@@ -196,12 +201,12 @@ def test_they_stay_out_until_that_is_lifted_and_the_record_has_no_value(place, n
     place.load(HEAD + ANN + ZEBRA, key="id")
     commands.run(place, "forget", "t", "mail=zebra@example.org", "--yes")
     place.api.rename_column("t", "mail", "address")
-    later = HEAD + "007,zebra@new.org,Zebra\n8,zebra@example.org,Zebra\n" + BEN
+    later = HEAD + "007,,Zebra\n8,zebra@example.org,Zebra\n" + BEN
     place.declare("{columns: {id: bigint}}")
     assert place.load(later, name="b.csv").new == 1 and gone(place)
     (request,) = commands.objects(place, "forget", "--requests")
     assert (request["dataset"], request["columns"], request["lifted_at"]) == ("t", ["mail"], None)
-    assert "nothing was lifted" in commands.run(place, "forget", "t", "id=7", "--lift", "--yes", status=2).stderr
+    assert "nothing was lifted" in commands.run(place, "forget", "t", "id=1", "--lift", "--yes", status=2).stderr
     commands.run(place, "forget", "t", "address=zebra@example.org", "--lift", "--yes")
     assert place.load(HEAD + ZEBRA, name="c.csv").new == 1 and place.api.forget_requests()[0].lifted_at
     assert_sound(place, new_database())
@@ -252,6 +257,7 @@ def test_a_subject_that_names_nobody_is_refused(place, subject, words):
         place.api.forget("t", subject)
 
 
+@LONG
 def test_another_tenants_record_with_that_key_is_another_person(place):
     place.load(HEAD + ZEBRA, key="id", tenant="north")
     place.load(HEAD + "7,south@example.org,Elm\n", tenant="south")

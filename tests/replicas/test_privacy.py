@@ -131,6 +131,11 @@ def test_a_mask_on_no_table_a_renamed_table_and_a_reused_key_each_stop_the_feed(
     assert "the source has no such table" in origin.failure()
     declare(origin, place, {"shop.customer": masks}, polls)
     origin.follow()
+    for mistyped in ({"shop.customers": masks}, {"shop.customer": {"columns": {"male": {"mask": "hash"}}}}):
+        declare(origin, place, mistyped, polls)
+        assert "Mend" in (origin.execute("update customer set pin = pin + 1") or origin.failure())
+    declare(origin, place, {"shop.customer": masks}, polls)
+    origin.follow()
     place.api.forget("shop.customer", {"mail": "zebra@old.org"})
     origin.execute("delete from customer where id = 6", "insert into customer values (6, 'new@example.org')")
     assert "shop.customer id=6 --lift" in origin.failure()

@@ -72,7 +72,7 @@ class PrivacyApi(AtSite):
     ) -> list[str]:
         """Let later deliveries bring these subjects again. Return the ids of their requests."""
         with self._site.session() as db:
-            lifted = self._forgetting(db, dataset, subjects, tenant)[0].lift(by)
+            lifted = self._forgetting(db, dataset, subjects, tenant)[0].request.lift(by)
             journal.copy_after_commit(db)
         return lifted
 

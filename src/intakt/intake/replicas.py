@@ -58,21 +58,20 @@ def _refuse_unguarded(
 ) -> None:
     """A new table may be one with masks or forgotten subjects, which was renamed or is declared by a wrong name."""
     gone = {name for name, each in sections.items() if not each.table.columns}
-    guarded = gone and gone & {*masked, *SQL.value(db, "with_forgotten")}
-    awaited = {name for name, spec in declared.items() if spec.masks and name not in sections}
-    if not (guarded or awaited) or not (
-        copied := [n for n, each in sections.items() if each.is_whole and n not in gone]
-    ):
+    copied = {name for name, each in sections.items() if each.is_whole} - gone
+    awaited = {name for name, spec in declared.items() if spec.masks} - sections.keys()
+    if not (copied or awaited):
         return
     known = set(catalog.dataset_names(db))
-    for new in [name for name in copied if name not in known and name not in declared][:1]:
-        for name in sorted(awaited - known):
-            raise SchemaError(f"{name} has a mask, and the source has no such table. Mend its name in intakt.yaml.")
-        for name in sorted(guarded):
-            raise SchemaError(
-                f"{name} has masks or forgotten subjects, and its table has gone while that of {new} has come. Declare "
-                f"{new} under `datasets`. If it is the same table, give it the masks, and forget those subjects in it."
-            )
+    new, is_behind = copied - known, sections.keys() - known - copied  # the first copy is not yet written
+    for name in () if is_behind else sorted(awaited - known):
+        raise SchemaError(f"{name} has a mask, and the source has no such table. Mend its name in intakt.yaml.")
+    guarded = gone & {*masked, *SQL.value(db, "with_forgotten")}
+    for name, other in zip(sorted(guarded), sorted(new - declared.keys()), strict=False):
+        raise SchemaError(
+            f"{name} has masks or forgotten subjects, and its table has gone while that of {other} has come. Declare "
+            f"{other} under `datasets`. If it is the same table, give it the masks, and forget those subjects in it."
+        )
 
 
 def start_anew(db: Connection, feed: Feed, *more_cursors: str) -> None:

@@ -1,7 +1,6 @@
 """Forgets subjects: shows what a tenant has of them, takes that out, and keeps them out."""
 
 import secrets
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -11,30 +10,23 @@ import polars as pl
 
 from intakt.archive.archive import PREPARED, Archive
 from intakt.archive.store import Store
-from intakt.db.statements import Connection, Statements
-from intakt.errors import SchemaError, UsageError
+from intakt.db.statements import Connection
 from intakt.ledger import catalog, forgotten, mask_key
 from intakt.ledger.catalog import Tenant
-from intakt.ledger.derived import PIPELINES, step_of
-from intakt.ledger.entries import ForgottenEntry, RedactionEntry, RemovedRows, Rule, Subject
+from intakt.ledger.derived import step_of
+from intakt.ledger.entries import ForgottenEntry, RedactionEntry, RemovedRows, Subject
 from intakt.lifecycle.erasure import stale_views
-from intakt.privacy import candidates, derived, messages, redaction, stored
+from intakt.privacy import derived, messages, redaction, stored
 from intakt.privacy.edits import Edit
 from intakt.privacy.findings import Findings
-from intakt.privacy.matching import ANY_STYLE, digests, field_of, joined, key_of, spelled, type_of
-from intakt.privacy.parsings import Parsing, parsings_of
-from intakt.privacy.references import links_to
+from intakt.privacy.matching import key_of
+from intakt.privacy.parsings import Parsing
+from intakt.privacy.request import Request, author
 from intakt.privacy.rewriting import Left, Rewriter
 from intakt.privacy.search import ScanCache, Search
-from intakt.privacy.tracing import Trail, definition
-from intakt.schema.batch import Values
-from intakt.schema.cast import cast
-from intakt.schema.dataset import Dataset
+from intakt.privacy.tracing import Trail
 from intakt.schema.spec import DatasetSpec
-from intakt.schema.types import MOMENTS, UNTYPED
 from intakt.transform.steps.state import datasets_of
-
-SQL = Statements(__file__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,16 +65,12 @@ class Forgetting:
         self._db, self._store, self._tenant, self._name = db, store, tenant, dataset
         self._archive, self._cache = Archive(store, tenant.name), ScanCache()
         self._prepared: dict[str, tuple[object, Left]] = {}
-        self._dataset = self._definition()
-        self._given: dict[tuple[str, ...], list[list[str]]] = defaultdict(list)
-        for each in subjects:
-            named = dict(sorted((field_of(self._dataset, column), text) for column, text in each.items()))
-            self._given[tuple(named)].append(list(named.values()))
+        self.request = Request(db, self._archive, tenant, dataset, subjects)
 
     def survey(self, declared: Mapping[str, DatasetSpec], *, removes_unreadable: bool) -> ForgetReport:
         """Change nothing. `declared` are the datasets of the configuration."""
-        self._check_columns()
-        trail, subjects = self._trail(mask_key.find(self._db) or secrets.token_hex(32), declared)
+        self.request.check_columns()
+        trail, subjects = self.request.trail(mask_key.find(self._db) or secrets.token_hex(32), declared)
         report = self._report(found := self._search(trail, removes_unreadable), subjects)
         report.doubts += self._mentions(found, _rows(found, found.edits), report.derived)
         return report
@@ -97,22 +85,18 @@ class Forgetting:
     ) -> ForgetReport:
         """The files are searched and redacted beside loads. Those wait while what has come since is, and the rest."""
         db, tenant = self._db, self._tenant
-        self._check_columns()
+        self.request.check_columns()
         with redaction.turn(db, self._store, [tenant]) as earlier_doubts:
             key = mask_key.use(db, tenant, notices := list[str]())
-            self._prepare(self._search(self._trail(key, declared)[0], removes_unreadable), key)
+            self._prepare(self._search(self.request.trail(key, declared)[0], removes_unreadable), key)
             with redaction.alone(db, [tenant], on_wait):
-                self._dataset = self._definition()
-                trail, subjects = self._trail(key, declared)
+                trail, subjects = self.request.trail(key, declared)
                 self._prepare(found := self._search(trail, removes_unreadable), key)
                 report = self._report(found, subjects)
                 done = redaction.Redaction(db, self._store, tenant, self._entry(found, report))
                 with db.transaction():
-                    by = by or str(SQL.value(db, "role"))
-                    request = ForgottenEntry(
-                        at=datetime.now(UTC), by=by, subjects=subjects, values=list(trail.values())
-                    )
-                    forgotten.record(db, tenant, request)
+                    at, by, values = datetime.now(UTC), author(db, by), list(trail.values())
+                    forgotten.record(db, tenant, ForgottenEntry(at=at, by=by, subjects=subjects, values=values))
                     done.commit()
                     self._remove_versions(trail)
                 done.carry_out()
@@ -124,88 +108,6 @@ class Forgetting:
             )
         report.requests, report.notices = [each.id for each in subjects], notices + report.notices
         return report
-
-    def lift(self, by: str | None) -> list[str]:
-        """Return the ids of the requests. A key that only came with a request is freed by itself."""
-        db, name, key = self._db, self._name, mask_key.find(self._db) or ""
-        standing, own = forgotten.subjects(db, self._tenant, name), Rule(name, key_of(self._dataset))
-        wanted = {(fields, digest): None for fields in self._given for digest in digests(self._values(fields), key)}
-        keys = forgotten.rules(db, self._tenant, [name])[own]
-        freed = [
-            digest
-            for fields, digest in wanted
-            if (fields, digest) not in standing and fields == own.fields and digest in keys
-        ]
-        ids = [standing[each] for each in wanted if each in standing]
-        if len(ids) + len(freed) < len(wanted):
-            raise UsageError(
-                f"{name} has no forgotten subject that was named so, and nothing was lifted. Give the columns "
-                "and values of the request; `intakt forget --requests` lists the columns."
-            )
-        links = (link for link in forgotten.links(db, self._tenant) if (link.to, link.to_fields) == (name, own.fields))
-        rules = [own, *(Rule(link.dataset, link.fields) for link in links)]
-        released, by = [(rule, digest) for rule in rules for digest in freed], by or str(SQL.value(db, "role"))
-        with db.transaction():
-            forgotten.record(
-                db, self._tenant, ForgottenEntry(at=datetime.now(UTC), by=by, lifted=ids, released=released)
-            )
-        return ids
-
-    def _definition(self) -> Dataset:
-        db, name = self._db, self._name
-        if (step := step_of(db, name)) not in (None, PIPELINES):
-            raise SchemaError(
-                f"{name} is computed by the step {step}. Forget the subject in its inputs, and it follows."
-            )
-        ids = [] if catalog.find_table(db, name) else candidates.all_deliveries(db, self._tenant, name)
-        self._unwritten = parsings_of(db, self._archive, self._tenant, ids)
-        dataset = definition(db, name, self._unwritten) if ids else catalog.existing_table(db, name).dataset
-        if parent := dataset.spec.parent:
-            raise SchemaError(f"the items of {name} lie inside the records of {parent}. Forget those, and they follow.")
-        return dataset
-
-    def _check_columns(self) -> None:
-        """A column that was dropped or ignored is still in the files."""
-        dataset = self._dataset
-        left_out = {*dataset.dropped, *dataset.spec.ignore}
-        for name in (name for fields in self._given for name in fields if name not in left_out and not self._unwritten):
-            if dataset.declared(dataset.column_named(name)).mask == "drop":
-                raise UsageError(f"{dataset.name}.{name} keeps no value, so it names nobody. Use another column.")
-
-    def _values(self, fields: tuple[str, ...]) -> list[pl.Series]:
-        parts = []
-        for name, given in zip(fields, zip(*self._given[fields], strict=True), strict=True):
-            type_, texts = type_of(self._dataset, name), pl.Series(given, dtype=pl.String)
-            parts.append(values := spelled([Values(name, UNTYPED, texts)], type_))
-            is_unclear = values.is_null() | cast(texts, UNTYPED, type_, ANY_STYLE).values.is_null()
-            if (is_unclear := is_unclear | (~texts.str.contains(r"^\s*[0-9]{4}-") & (type_ in MOMENTS))).any():
-                like = " Write a day like 1980-04-25." * (type_ in MOMENTS)
-                which = f"value {is_unclear.arg_true()[0] + 1}" if len(texts) > 1 else "the value"
-                raise UsageError(f"{which} for {name} is empty, or is no {type_}, so it names nobody.{like}")
-        return parts
-
-    def _trail(self, key: str, declared: Mapping[str, DatasetSpec]) -> tuple[Trail, list[Subject]]:
-        """A subject that was forgotten before keeps their request, and all that is known of them."""
-        db, name = self._db, self._name
-        standing, links, subjects = (
-            forgotten.subjects(db, self._tenant, name),
-            links_to(db, self._tenant, name, declared),
-            [],
-        )
-        for fields in self._given:
-            for digest in digests(self._values(fields), key):
-                id_ = standing.setdefault((fields, digest), str(uuid4()))
-                subjects.append(Subject(id=id_, dataset=name, fields=fields, digest=digest, links=links))
-        ids, rules = {each.id for each in subjects}, forgotten.Rules(dict)
-        for rule, known in forgotten.rules(db, self._tenant, [name, *(link.dataset for link in links)]).items():
-            rules[rule] = {digest: id_ for digest, id_ in known.items() if id_ in ids}
-        trail = Trail(rules, links, key)
-        for fields in self._given:
-            own = pl.Series([each.id for each in subjects if each.fields == fields])
-            trail.learn(Rule(name, fields), values := joined(self._values(fields)), own)
-            for link in (link for link in links if (link.to, link.to_fields) == (name, fields)):
-                trail.learn(Rule(link.dataset, link.fields), values, own)
-        return trail, list({each.id: each for each in subjects}.values())
 
     def _search(self, trail: Trail, removes_unreadable: bool) -> Findings:
         return Search(self._db, self._archive, self._tenant, trail, self._cache, removes_unreadable).run(self._name)
@@ -235,8 +137,6 @@ class Forgetting:
             for each in tables
             if each.name in found.datasets
         ]
-        numbers = [str(number) for number, each in enumerate(subjects, 1) if each.id not in found.subjects]
-        absent = numbers and f"subject {', '.join(numbers[:10])}{' and others' * (len(numbers) > 10)}"
         return ForgetReport(
             tenant=tenant.name,
             dataset=self._name,
@@ -252,9 +152,7 @@ class Forgetting:
                     for name in derived.of_missing_steps(db, tenant)
                 ),
             ],
-            notices=[f"nothing is stored of {absent} in the order given; check the values"]
-            * bool(absent and found.subjects)
-            + stale_views(db, tables),
+            notices=[*_absent(subjects, found), *stale_views(db, tables)],
         )
 
     def _count(self, table: catalog.Table, found: Findings, edits: Mapping[Parsing, Edit]) -> dict[str, int]:
@@ -280,16 +178,13 @@ class Forgetting:
             if (table := catalog.find_table(self._db, rule.dataset)) and rule.fields == key_of(table.dataset):
                 stored.remove_versions(self._db, table, self._tenant, list(values))
 
-    def _still_stored(self, trail: Trail, found: Findings) -> list[str]:
+    def _still_stored(self, trail: Trail, found: Findings) -> Iterator[str]:
         """As when a pipeline takes the subject from a source in which no field could be matched."""
         db, names = self._db, sorted(found.revisions.keys() - found.inseparable.keys())
-        return [
-            f"{table.name} still has records of the subject. Forget them in what it is made from"
-            for table in filter(None, (catalog.find_table(db, name) for name in names))
-            if stored.hits(db, table, self._tenant, trail.matcher(table.dataset), trail.values_of(table.name))[
-                "is_firm"
-            ].any()
-        ]
+        for table in filter(None, (catalog.find_table(db, name) for name in names)):
+            hits = stored.hits(db, table, self._tenant, trail.matcher(table.dataset), trail.values_of(table.name))
+            if hits["is_firm"].any():
+                yield f"{table.name} still has records of the subject. Forget them in what it is made from"
 
     def _mentions(self, found: Findings, leaving: list[RemovedRows], computed_anew: list[str]) -> Iterator[str]:
         """In all of the tenant's datasets, whether they are declared to refer to the subject or not."""
@@ -305,6 +200,13 @@ class Forgetting:
                     f"{name} has the subject's value in {place[0]!r}{origin}. "
                     "Forget that record too, or declare that it refers to the subject"
                 )
+
+
+def _absent(subjects: list[Subject], found: Findings) -> Iterator[str]:
+    numbers = [str(number) for number, each in enumerate(subjects, 1) if each.id not in found.subjects]
+    if numbers and found.subjects:
+        named = ", ".join(numbers[:10]) + " and others" * (len(numbers) > 10)
+        yield f"nothing is stored of subject {named} in the order given; check the values"
 
 
 def _rows(found: Findings, edits: Mapping[Parsing, Edit]) -> list[RemovedRows]:

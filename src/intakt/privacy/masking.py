@@ -1,5 +1,7 @@
 """Which of a delivery's values are masked, and the check that no mask has missed its field."""
 
+from collections.abc import Collection
+
 from intakt.db.statements import Connection
 from intakt.errors import InputError, SchemaError
 from intakt.ledger import catalog
@@ -22,7 +24,7 @@ def places(db: Connection, parsing: Parsing) -> dict[str, list[Place]]:
     }
     found = places_in(db, specs, stored)
     for name, own in found.items() if parsing.instructions.is_replica else ():
-        _check_table(db, parsing, name, own, name in stored)
+        _check_table(db, parsing, name, own, stored[name].types if name in stored else ())
     for place in (place for own in found.values() for place in own):
         if any(is_named(place.steps[0], folder) for folder in partition_values(parsing.delivery.name)):
             raise InputError(
@@ -51,10 +53,10 @@ def unmatched(db: Connection, parsing: Parsing, left: Left) -> str | None:
     return next(filter(None, (watch.suspicion(db, parsing, name) for name, watch in left.watches.items())), None)
 
 
-def _check_table(db: Connection, parsing: Parsing, dataset: str, own: list[Place], is_stored: bool) -> None:
+def _check_table(db: Connection, parsing: Parsing, dataset: str, own: list[Place], stored: Collection[str]) -> None:
     fields = renaming.replica_fields(db, parsing, dataset, {place.steps[0] for place in own})
     met = {place.column for place in own if any(is_named(place.steps[0], field) for field in fields)}
-    if fields and not is_stored and (lacking := sorted({place.column for place in own} - met)):
+    if fields and (lacking := sorted({place.column for place in own} - met - {*stored})):
         raise SchemaError(f"the source's table has no column {lacking[0]}, which {dataset} masks. Mend intakt.yaml.")
     (watch := renaming.watch_of_masks(own)).note_table(fields)
     check_fields(db, parsing, Left(watches={dataset: watch}))

@@ -65,13 +65,8 @@ class FieldWatch:
         is_sparse = parsing.delivery.is_page or "records" in self._formats
         for role in self._guarded:
             fields = self._rivals[role] if is_sparse or role in self._met else self._fields
-            if (
-                rivals := [
-                    each for each in _new_fields(db, parsing, dataset, sorted(fields)) if not each.startswith(DERIVED)
-                ]
-                if fields
-                else []
-            ):
+            new = _new_fields(db, parsing, dataset, sorted(fields)) if fields else []
+            if rivals := [each for each in new if not each.startswith(DERIVED)]:
                 return (
                     f"has no field for {role}. If one of {', '.join(map(repr, rivals))} is that, declare it as the "
                     "column's `source`; else declare each"

@@ -23,7 +23,7 @@ def changes(usage: Usage, key: Key) -> dict[str, list[tuple[int, str]]]:
     )
     hashes, found = dict(zip(parts, hashed(parts, key), strict=True)), defaultdict(list)
     for (registry, kind, source_id), id_ in sorted(unneeded.items(), key=lambda each: each[1]):
-        forms = product(*((part, hashes.get(part)) for part in _parts(source_id)))
+        forms = product(*((part, hashes.get(part) or part) for part in _parts(source_id)))
         successors = (lacking.pop((registry, kind, form), None) for form in forms)
         if (new := next(filter(None, successors), FORGOTTEN.format(id_))) != source_id:
             found[registry].append((id_, new))
