@@ -45,7 +45,9 @@ def after_many_deliveries(intakt: Intakt, folder: Path, many: int) -> None:
             )
     for column in ("id", "mail"):
         few, more = taken[FEW, column], taken[many, column]
-        print(f"by {column}, after {many:,} deliveries against {FEW}: {more / few:.1f} ({few:.2f} s, then {more:.2f} s)")
+        print(
+            f"by {column}, after {many:,} deliveries against {FEW}: {more / few:.1f} ({few:.2f} s, then {more:.2f} s)"
+        )
 
 
 def against_a_plain_load(intakt: Intakt, folder: Path, rows: int) -> None:
@@ -55,14 +57,18 @@ def against_a_plain_load(intakt: Intakt, folder: Path, rows: int) -> None:
     plain = seconds(partial(load["plain"], first))
     print(f"{rows:,} rows, against their plain load ({plain:.1f} s)")
     print(f"  a load with two masks: {seconds(partial(load['masked'], first)) / plain:.1f}")
-    print(f"  forgetting one of them: {seconds(partial(forget, intakt, 'screened', 'mail', 7, 'screened')) / plain:.1f}")
+    print(
+        f"  forgetting one of them: {seconds(partial(forget, intakt, 'screened', 'mail', 7, 'screened')) / plain:.1f}"
+    )
+    if intakt.sql("select 1 as found from masked where mail ~ '@' or street is not null limit 1"):
+        raise SystemExit("the masks were not applied")
     screened, unscreened = (seconds(partial(load[name], second)) for name in ("screened", "plain"))
     print(f"a further load once somebody is forgotten, against the same with nobody: {screened / unscreened:.1f}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--deliveries", type=int, default=2000)
+    parser.add_argument("--deliveries", type=int, default=1000)
     parser.add_argument("--rows", type=int, default=500_000)
     arguments = parser.parse_args()
     for name in [name for name in os.environ if name.startswith("INTAKT_")]:
