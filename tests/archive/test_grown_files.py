@@ -25,6 +25,7 @@ def raw_files(place, pattern="*"):
     return list(place.home.glob(f"archive/raw/*/*/{pattern}"))
 
 
+@pytest.mark.long
 def test_a_log_that_grew_twenty_times_is_stored_about_once(place, new_database):
     for parts in range(1, 21):
         assert place.load(log(parts), name="app.csv").new == 200

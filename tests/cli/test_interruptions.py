@@ -63,6 +63,7 @@ def test_no_room_for_the_archive_or_for_temporary_files(loaded):
     assert_untouched_then_finished(loaded)
 
 
+@pytest.mark.long
 def test_no_room_for_the_database(embedded):
     disk = embedded.folder / "disk"
     disk.mkdir()

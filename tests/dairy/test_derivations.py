@@ -30,6 +30,7 @@ def derived(place):
     return dict(place.rows(DERIVED))
 
 
+@pytest.mark.long
 def test_a_revised_milking_recomputes_its_day_and_the_means_that_rest_on_it(place):
     robot(place, FIRST, "first.csv")
     before, write = derived(place), place.api.log()[0].write
@@ -61,6 +62,7 @@ def test_a_milking_at_a_time_that_came_twice_leaves_a_gap_in_its_day(place):
     assert [skip.reason for skip in place.api.skips("dairy.derivations")] == ["missing_yield"]
 
 
+@pytest.mark.long
 def test_a_copy_counts_once_a_gap_is_a_skip_and_an_entry_counts_but_edits_no_robot(place):
     robot(place, FIRST, "first.csv")
     robot(place, "51,2025-05-07 06:00,2025-05-07 06:08,31\n", "copy.csv", source="herd_software")

@@ -30,6 +30,7 @@ def test_a_robots_value_can_be_neither_edited_nor_cancelled(place):
     assert numbers(place) == ["10.5"]
 
 
+@pytest.mark.long
 def test_an_organisation_changes_only_what_it_typed_or_uploaded(place):
     first = place.api.enter(WEIGHING, **by("farmer"))
     edit = place.api.enter(WEIGHING | {"value": "604"}, **by("farmer"))

@@ -72,6 +72,7 @@ def test_a_milking_marked_manual_is_the_operators(place):
     assert lines(place, query) == ["0 operator", "1 sensor", "2 unknown"]
 
 
+@pytest.mark.long
 def test_a_resource_replaces_all_that_it_gave_and_a_deletion_removes_it(place):
     first = load(place, full_visit(), resource("ReproAbortion", "a1", MORNING))
     whole = stored(place)

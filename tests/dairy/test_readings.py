@@ -149,6 +149,7 @@ def test_an_entry_for_a_robots_milking_is_refused_under_any_of_her_names(place, 
     assert texts(place, "source_record_key", "dairy.observations where source = 'entry'") == ["a", "b"]
 
 
+@pytest.mark.long
 def test_a_second_upload_keeps_the_firsts_records_and_a_corrected_one_corrects(place):
     def upload(name, day, *kgs, **options):
         rows = "".join(f"{n},{n},,2025-05-{day},body_weight,{kg},kg,\n" for n, kg in enumerate(kgs, 1))

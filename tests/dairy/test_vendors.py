@@ -101,6 +101,7 @@ def test_a_ketone_reading_in_a_remark_is_an_observation_too(place):
     assert texts(place, "day", "dairy.stated_events where _tenant = 'dale'") == ["2025-05-06"] * 7
 
 
+@pytest.mark.long
 def test_dairycomp_keeps_two_events_of_a_day_apart_and_corrects_a_remark(place):
     rows = ["7,01/02/20,MAST,25/06/25,LF,\n", "7,01/02/20,MAST,25/06/25,RR,\n", "7,01/02/20,FOOTRIM,25/06/25,,\n"]
     report = load(place, "dairycomp_events", ("a.csv", EVENTS + "".join(rows)))

@@ -115,7 +115,7 @@ def test_a_random_history_ends_as_under_full_replays(place, new_database, monkey
 
 
 @pytest.mark.parametrize("mode", ["append", "upsert", "snapshot"])
-@pytest.mark.parametrize("delivery", [2, 40])
+@pytest.mark.parametrize("delivery", [pytest.param(2, marks=pytest.mark.long), 40])
 def test_mending_one_file_opens_few_others(place, monkeypatch, mode, delivery):
     files = [
         place.file(f"{n:02}.csv", f"k,v\n1,same\n2,v{n}\n{3 if mode == 'snapshot' else n + 3},é\n") for n in range(40)
@@ -138,6 +138,7 @@ def test_mending_after_a_version_column_was_added(place, action):
     assert place.texts("n") == ["4" if action == "withdraw" else "6"] and place.api.verify(deep=True).sound
 
 
+@pytest.mark.long
 def test_a_file_from_before_batches_gets_them_when_it_is_reparsed(place):
     place.load("k,n\n1,1\n", name="foo.csv", key="k")
     place.declare("{key: [k], batch_id_field: n}")

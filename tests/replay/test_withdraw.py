@@ -121,6 +121,7 @@ def test_several_unreadable_deliveries_go_together(place):
     assert place.texts("v") == ["3"]
 
 
+@pytest.mark.long
 def test_each_file_with_a_cut_key_does_not_double_the_reading(place, monkeypatch):
     place.load("v,id\nfirst,1\n", key="id", name="first.csv")
     for day in range(1, 6):

@@ -139,6 +139,7 @@ def test_a_map_with_faults(roads, place):
     assert place.rows(turns) == [("no_u_turn", [1], [], [2], [3])]
 
 
+@pytest.mark.long
 def test_a_mapping_lists_each_gantrys_signs_and_what_the_link_covers(roads, place):
     roads.load("osm", as_xml([way(n + 1, 200 * n, 200 * n + 200) for n in range(4)]), "osm")
     roads.load("streams_links", f'id,wkt\n1,"{line(50, 408)}"\n2,"{line(408, 600)}"\n2,"{line(600, 730)}"\n')

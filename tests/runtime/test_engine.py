@@ -186,6 +186,7 @@ def test_a_service_runs_with_no_feeds_and_shows_in_status_health_and_metrics(pla
         assert status == 503 and "stalled" in said and "broom" not in said
 
 
+@pytest.mark.long
 def test_a_second_process_stands_by_and_takes_over(place):
     configure(place, {"f": feed()})
     add(place, 1)

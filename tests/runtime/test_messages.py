@@ -77,6 +77,7 @@ def test_a_first_segment_of_poison_blocks_nothing(place, reason):
     assert reasons(place) == [reason] * 2 * len(POISONS[reason])
 
 
+@pytest.mark.long
 def test_odd_fields_block_nothing_in_a_dataset_without_a_key(place):
     take(place, {})
     take(place, {"": 1, "_hash": 2, "a\0": "b\0", "x" * 300: 1, "\ud800": "\ud800", "ctid": 1, "A b": 1, "a_b": 2})

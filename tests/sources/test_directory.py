@@ -143,6 +143,7 @@ def over_tcp(place):
 
 
 @pytest.mark.usefixtures("over_tcp")
+@pytest.mark.long
 def test_what_cannot_be_read_shows_in_the_status_until_it_is_taken(place, drops):
     for name in ("a.csv", "locked/b.csv", "c.csv"):
         drops.put(name, f"v\n{name}\n".encode())

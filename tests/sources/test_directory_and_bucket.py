@@ -103,6 +103,7 @@ def test_an_old_snapshot_is_no_news_when_it_returns_or_after_a_rebuild(place, dr
     assert feed.values() == ["new"] and feed.names() == ["monday.csv", "tuesday.csv"]
 
 
+@pytest.mark.long
 def test_known_files_are_not_read_again_after_a_restart(place, drops, monkeypatch):
     drops.source |= {"reread": False} if drops.source["type"] == "sftp" else {}
     monkeypatch.setattr(scan, "PARCEL_FILES", 7)

@@ -73,6 +73,7 @@ def test_qos_1_repeats_only_a_message_without_an_id(new_feed):
 
 
 @pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.long
 def test_a_retained_message_comes_once_and_a_dropped_topic_no_more(new_feed, version):
     feed = new_feed(version=version, subscribed=False)
     feed.publish([1], below="/a", retain=True)
@@ -109,6 +110,7 @@ def test_a_lost_session_is_reported_and_the_feed_goes_on(broker, new_feed):
     assert feed.ids() == [1]
 
 
+@pytest.mark.long
 def test_neither_a_stalled_database_nor_a_check_costs_the_connection(broker, new_feed):
     feed = new_feed()
     feed.configure(keep_alive_seconds=2)

@@ -246,6 +246,7 @@ def test_after_a_rebuild_a_feed_is_registered_again_and_goes_on(place, new_datab
 
 
 @pytest.mark.parametrize(("reparse", "hour"), [(True, 5), (False, 4)])
+@pytest.mark.long
 def test_a_corrected_zone_waits_for_a_person_to_reparse_or_keep(served, reparse, hour):
     farm = Farm(served, served.owner)
     cow = 7000 + hour

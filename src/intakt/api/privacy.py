@@ -62,7 +62,7 @@ class PrivacyApi(AtSite):
                 report.doubts += attend.run_steps(db, self._site.store, own, report.derived)
                 journal.copy_after_commit(db)
         report.notices.append("of datasets that do not refer to this one, the tables were searched, but not the files")
-        report.notices += [f"beyond Intakt's reach are {each}" for each in BEYOND_REACH]
+        report.notices += [f"beyond Intakt's reach: {each}" for each in BEYOND_REACH]
         if report.doubts and not dry_run:
             raise RemnantsError(report)
         return report
@@ -102,7 +102,7 @@ class PrivacyApi(AtSite):
         for tenant in () if dry_run else SQL.run(db, "tenants", name=report.dataset).fetchall():
             report.notices += attend.run_steps(db, self._site.store, Tenant(*tenant), [report.dataset])
             journal.copy_after_commit(db)
-        report.notices += [f"beyond Intakt's reach are {each}" for each in BEYOND_REACH]
+        report.notices += [f"beyond Intakt's reach: {each}" for each in BEYOND_REACH]
         if report.doubts and not dry_run:
             raise RemnantsError(report)
         return report
