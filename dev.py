@@ -4,7 +4,7 @@ python3 dev.py example           load the example exports
 python3 dev.py test [ARG...]     run the tests
 python3 dev.py lint              run ruff, mypy and import-linter
 python3 dev.py bench [ARG...]    run the benchmark
-python3 dev.py docs              write docs/commands.md from the command line's own help
+python3 dev.py docs              write docs/reference/commands.md from the command line's own help
 """
 
 import hashlib

@@ -1,4 +1,4 @@
-"""Injects faults into a running Intakt, and checks every value against an oracle. See docs/faults.md."""
+"""Injects faults into a running Intakt, and checks every value against an oracle. See docs/how-it-works/faults.md."""
 
 import sys
 from pathlib import Path

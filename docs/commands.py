@@ -1,4 +1,4 @@
-"""Writes commands.md from the parser of the command line."""
+"""Writes reference/commands.md from the parser of the command line."""
 
 import argparse
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from intakt.cli.main import build_parser
 
-PAGE = Path(__file__).with_suffix(".md")
+PAGE = Path(__file__).parent / "reference" / "commands.md"
 INTRODUCTION = """\
 # Commands
 
@@ -25,8 +25,8 @@ With `--json`, standard output holds JSON Lines and nothing else.
 
 def page() -> str:
     commands = list(_commands(build_parser(), "intakt"))
-    index = [(f"[{name}](#{name.replace(' ', '-')})", parser.description) for name, parser in commands]
-    return "\n".join([INTRODUCTION, _table("Command", index), *(_section(*command) for command in commands)])
+    index = ", ".join(f"[{name.removeprefix('intakt ')}](#{name.replace(' ', '-')})" for name, _ in commands)
+    return "\n".join([INTRODUCTION, f"{index}\n", *(_section(*command) for command in commands)])
 
 
 def _commands(parser: argparse.ArgumentParser, name: str) -> Iterator[tuple[str, argparse.ArgumentParser]]:

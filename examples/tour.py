@@ -33,7 +33,7 @@ def main() -> None:
                     sys.exit(status)
         finally:
             Intakt(home).stop_database()
-    print("\nTo load your own files, run `. .venv/bin/activate` and see docs/start.md.")
+    print("\nTo load your own files, run `. .venv/bin/activate` and see docs/tutorial/start.md.")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Third-party formats and adapters, found by real entry points. The sound ones are the examples of docs/plugins.md."""
+"""Third-party formats and adapters, found by real entry points. The sound ones are the examples of the manual."""
 
 import re
 import sys
@@ -12,7 +12,7 @@ from support.needs import ROOT
 
 from intakt import UsageError, registry
 
-PAGE = (ROOT / "docs" / "plugins.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/reference/plugins.md").read_text(encoding="utf-8")
 EXPORT = """cow,name,status,left,right
 1,Ada,milked,4.50,5
 2,Bea,milked,-1,6

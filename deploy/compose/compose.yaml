@@ -1,4 +1,4 @@
-# See docs/deployment.md. Run ./make-env.sh first.
+# See docs/how-to/deploy.md. Run ./make-env.sh first.
 name: intakt
 
 x-intakt: &intakt

@@ -1,4 +1,4 @@
-# See docs/deployment.md. The Secret `intakt` must exist.
+# See docs/how-to/deploy.md. The Secret `intakt` must exist.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: intakt

@@ -1,4 +1,4 @@
-# Prometheus rules. docs/troubleshooting.md has the next steps at length.
+# Prometheus rules. docs/how-to/troubleshoot.md has the next steps at length.
 groups:
   - name: intakt
     rules:

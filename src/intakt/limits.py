@@ -1,4 +1,4 @@
-"""The largest input that Intakt takes. docs/formats.md lists these for users."""
+"""The largest input that Intakt takes. docs/reference/formats.md lists these for users."""
 
 from intakt.errors import InputError
 

@@ -1,4 +1,4 @@
-"""What plug-ins are written against. docs/plugins.md and docs/steps.md have examples."""
+"""What plug-ins are written against. docs/reference/plugins.md and docs/reference/steps.md have examples."""
 
 from intakt.adapters.base import Adapter, Records
 from intakt.exact_json import to_json

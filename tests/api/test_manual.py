@@ -12,7 +12,9 @@ from intakt import Intakt
 def test_the_python_examples_hold(place, monkeypatch):
     shutil.copytree(ROOT / "examples", place.folder / "examples")
     monkeypatch.setenv("INTAKT_DATABASE_URL", place.url)
-    code, task = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(encoding="utf-8"), re.DOTALL)
+    code, task = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/reference/python.md").read_text(encoding="utf-8"), re.DOTALL
+    )
     exec(code, {})
     assert len(place.api.log()) == 2
 
@@ -26,7 +28,7 @@ def test_the_python_examples_hold(place, monkeypatch):
 
 def test_the_tutorial_shows_what_the_commands_print(place):
     shutil.copytree(ROOT / "examples", place.folder / "examples")
-    page = (ROOT / "docs/start.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/tutorial/start.md").read_text(encoding="utf-8")
     steps = re.findall(r"^    \$ intakt (.*)\n((?:    [^$].*\n)*)", page, re.MULTILINE)
     assert steps
     for command, shown in steps:

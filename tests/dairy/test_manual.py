@@ -7,7 +7,7 @@ from support.needs import ROOT
 
 from intakt.packs.dairy.catalogue import catalogue
 
-PAGES = {name: (ROOT / "docs" / f"{name}.md").read_text("utf-8") for name in ("dairy", "dairy-animals")}
+PAGES = {name: (ROOT / f"docs/reference/{name}.md").read_text("utf-8") for name in ("dairy", "dairy-animals")}
 HEADER = "Animal Number,Begin Time,Yield\n"
 
 

@@ -26,7 +26,7 @@ REPORT = ("r.csv", "Animal Number,Begin Time,Yield\n7,4/5/2021 9:27 AM,30\n")
 
 
 def test_the_manuals_mapping_loads_and_replays_without_its_file(place):
-    manual = (ROOT / "docs" / "dairy-mappings.md").read_text()
+    manual = (ROOT / "docs/reference/dairy-mappings.md").read_text()
     export, mapping = (re.search(f"```{kind}\n(.*?)```", manual, re.S)[1] for kind in ("csv", "yaml"))
     place.file("collars.csv", export)
     place.file("collars.yaml", mapping)

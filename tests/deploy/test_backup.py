@@ -1,4 +1,4 @@
-"""Runs the commands of docs/backup.md as they stand there."""
+"""Runs the commands of docs/how-to/back-up-and-restore.md as they stand there."""
 
 import os
 import re
@@ -17,7 +17,7 @@ from intakt import Intakt, IntaktError
 
 
 def follow(heading, place, **variables):
-    section = (ROOT / "docs/backup.md").read_text().split(f"# {heading}\n")[1].split("\n#")[0]
+    section = (ROOT / "docs/how-to/back-up-and-restore.md").read_text().split(f"# {heading}\n")[1].split("\n#")[0]
     script = "\n".join(re.findall(r"^    (\S.*)", section, re.MULTILINE))
     path = os.pathsep.join([str(Path(sys.executable).parent), str(Path(program("pg_dump")).parent), os.environ["PATH"]])
     env = place.env | {"PATH": path} | variables

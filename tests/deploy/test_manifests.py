@@ -9,7 +9,8 @@ from deploy.files import DEPLOY, parsed, shown_commands, tool
 from support.needs import ROOT
 from support.server import serving
 
-PAGES = ("deployment.md", "google-cloud.md", "backup.md", "troubleshooting.md", "capacity.md", "releases.md")
+GUIDES = ("deploy", "deploy-on-google-cloud", "back-up-and-restore", "troubleshoot", "upgrade")
+PAGES = (*(f"how-to/{name}.md" for name in GUIDES), "how-it-works/capacity.md")
 PIPELINE = "pipelines: {SITES: {schedule: 0 3 * * *, steps: {raw: {source: {type: file, path: s.csv}, into: sites}}}}"
 
 

@@ -72,7 +72,7 @@ def test_few_changes_read_few_pages_of_a_large_table(place):
 @pytest.mark.long
 def test_the_manuals_dbt_model_follows_a_dataset_and_its_source_is_fresh(place):
     need((program := ROOT / ".tools/dbt/bin/dbt").exists(), "dbt is missing: .ci/run installs it")
-    page, address = (ROOT / "docs/history.md").read_text(), conninfo_to_dict(place.url)
+    page, address = (ROOT / "docs/reference/history.md").read_text(), conninfo_to_dict(place.url)
     place.file("models/current_sites.sql", re.search(r"```sql\n(\{\{ config.*?)```", page, re.DOTALL)[1])
     place.file("models/sources.yml", re.search(r"```yaml\n(sources:.*?)```", page, re.DOTALL)[1])
     place.file("dbt_project.yml", "{name: shop, profile: shop, flags: {send_anonymous_usage_stats: false}}")

@@ -7,7 +7,7 @@ from support.piping import Piping
 
 from intakt import registry
 
-PAGE = (ROOT / "docs" / "pipelines.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/reference/pipelines.md").read_text(encoding="utf-8")
 BASE = """
 datasets:
   places: {key: [site], columns: {site: integer}}

@@ -13,7 +13,7 @@ SECOND = {"second": {"needs": ["clean"], "sql": "second.sql", "into": "tally"}}
 
 
 def test_the_manuals_example(place):
-    page = (ROOT / "docs" / "pipelines.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/pipelines.md").read_text(encoding="utf-8")
     for name, text in re.findall(r"```\w+\n(?:#|--) (intakt\.yaml|sites\.sql)\n(.*?)```", page, re.DOTALL):
         place.file(name, text)
     place.file("sites.csv", b"\xef\xbb\xbfSite;Name\r\n1;alma st\r\n2;\r\n")

@@ -40,7 +40,7 @@ OTHERS = {"scats_groups", "parking_restrictions", "parking_zone_segments", "osm"
 def test_every_pipeline_is_tested_and_documented():
     ready = {path.stem for path in Path(pipelines.__file__).parent.glob("[a-z]*.yaml")}
     assert ready == FEATURES.keys() | OTHERS
-    assert ready == set(re.findall(r"^\| `roads\.(\w+)`", (ROOT / "docs/roads.md").read_text(), re.M))
+    assert ready == set(re.findall(r"^\| `roads\.(\w+)`", (ROOT / "docs/reference/roads.md").read_text(), re.M))
 
 
 @pytest.mark.long
@@ -193,7 +193,9 @@ def test_lums_mapping_follows_its_inputs_and_can_be_drawn(roads, place):
     ]
     assert roads.rerun_writes_nothing("lums_mapping")
 
-    (drawing,) = re.findall(r'intakt sql --json "(.+?)" > lums.geojson', (ROOT / "docs/lums.md").read_text(), re.S)
+    (drawing,) = re.findall(
+        r'intakt sql --json "(.+?)" > lums.geojson', (ROOT / "docs/reference/lums.md").read_text(), re.S
+    )
     drawn = json.loads(place.cli("sql", "--json", drawing).stdout)
     lines = {feature["properties"].get("way"): feature["geometry"] for feature in drawn["features"]}
     assert (drawn["type"], len(drawn["features"])) == ("FeatureCollection", 4 + 6)

@@ -19,7 +19,7 @@ def test_a_clearway_keeps_all_its_hours(roads, place):
         ("C1", "Punt Rd", "[1, 2, 3, 4, 5]", None, WEST),
         ("C2", "High St", "[6]", "10:00:00", EAST),
     ]
-    (query,) = re.findall(r"```sql\n(.+?)```", (ROOT / "docs/roads.md").read_text(), re.S)
+    (query,) = re.findall(r"```sql\n(.+?)```", (ROOT / "docs/reference/roads.md").read_text(), re.S)
     assert place.rows(f"select source_id, starts::text, ends::text, weekdays, tow_away from ({query}) hours") == [
         ("C1", "07:00:00", "09:30:00", [1, 2, 3, 4, 5], True),
         ("C1", "16:00:00", "19:00:00", [1, 2, 3, 4, 5], False),

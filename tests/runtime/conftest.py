@@ -1,4 +1,4 @@
-"""Installs the example source of docs/sources.md, and a kind of it that tells what the engine does to it."""
+"""Installs the example source of docs/reference/sources.md, and a kind of it that tells what the engine does to it."""
 
 import os
 import re
@@ -85,7 +85,10 @@ class ForgetfulReader(LogbookReader):
 
 @pytest.fixture(scope="session")
 def package(tmp_path_factory):
-    folder, page = tmp_path_factory.mktemp("site-packages"), (ROOT / "docs" / "sources.md").read_text(encoding="utf-8")
+    folder, page = (
+        tmp_path_factory.mktemp("site-packages"),
+        (ROOT / "docs/reference/sources.md").read_text(encoding="utf-8"),
+    )
     (folder / "logbook.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
     (folder / "logbook_kinds.py").write_text(WATCHED)
     (info := folder / "logbook-1.0.dist-info").mkdir()

@@ -186,7 +186,7 @@ columns:
 
 
 def test_the_declaration_in_the_manual_loads_a_file(place):
-    page = (ROOT / "docs" / "datasets.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/datasets.md").read_text(encoding="utf-8")
     place.file("intakt.yaml", re.search(r"```yaml\n(datasets:\n  milkings.*?)```", page, re.DOTALL)[1])
     record = {"CowNo": 7, "started": "2025-04-03 05:00", "kg": 12.5, "side": "left", "sample": {"fat": 4.1}}
     report = place.load(lines({**record, "exportedAt": "noon"}), "milkings", name="north_1.jsonl")

@@ -7,7 +7,7 @@ from support import commands
 from support.needs import ROOT
 from support.web import reply, serving
 
-GUIDE = (ROOT / "docs/pull-an-api.md").read_text(encoding="utf-8")
+GUIDE = (ROOT / "docs/how-to/pull-an-api.md").read_text(encoding="utf-8")
 CONFIGURATION = re.search(r"```yaml\n(.*?)```", GUIDE, re.DOTALL)[1]
 
 

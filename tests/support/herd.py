@@ -1,4 +1,4 @@
-"""Installs the example of docs/steps.md, and a few more steps, by real entry points."""
+"""Installs the example of docs/reference/steps.md, and a few more steps, by real entry points."""
 
 import re
 import sys
@@ -9,7 +9,7 @@ from intakt import registry
 from intakt.transform.steps import graph
 from support.needs import ROOT
 
-PAGE = (ROOT / "docs" / "steps.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/reference/steps.md").read_text(encoding="utf-8")
 MORE = """
 import os
 import signal

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from intakt.schema.reading import Reading
     from intakt.schema.spec import DatasetSpec
 
-NOT_FROM_FEED = "the adapter `replica` takes only what a source of `type: replica` delivers. See docs/replicas.md."
+NOT_FROM_FEED = (
+    "the adapter `replica` takes only what a source of `type: replica` delivers. See docs/reference/replicas.md."
+)
 
 
 class Replica(Adapter):

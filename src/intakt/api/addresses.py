@@ -48,7 +48,7 @@ def _download(address: str) -> Fetched:
         finished(fetching(pull))
     except (InputError, UsageError) as error:
         pull.close()
-        raise InputError(f"{error} Those are settings of a feed; see docs/http.md.") from None
+        raise InputError(f"{error} Those are settings of a feed; see docs/reference/http.md.") from None
     (kept,), label = pull.kept, shown(address)
     asked = f" ({_short_hash(query)})" if (query := urlsplit(address).query) and not _is_signed(query) else ""
     stem = unquote(label).rstrip("/")

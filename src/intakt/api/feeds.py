@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from intakt.runtime.service import Service
 
 WORKERS = 2
-NO_FEEDS = "there are no feeds. List them under `feeds:` in intakt.yaml; see docs/sources.md."
+NO_FEEDS = "there are no feeds. List them under `feeds:` in intakt.yaml; see docs/reference/sources.md."
 Names = str | Sequence[str]
 
 

@@ -116,7 +116,9 @@ def as_declared_now(db: Connection, site: Site, feed: str, options: Options) -> 
 
 
 def _no_pipelines() -> UsageError:
-    return UsageError("there are no pipelines. List them under `pipelines:` in intakt.yaml; see docs/pipelines.md.")
+    return UsageError(
+        "there are no pipelines. List them under `pipelines:` in intakt.yaml; see docs/reference/pipelines.md."
+    )
 
 
 def _user() -> str:

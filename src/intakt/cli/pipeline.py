@@ -77,7 +77,7 @@ def list_pipelines(intakt: Intakt, arguments: argparse.Namespace) -> None:
     if arguments.json:
         print_json(found)
     else:
-        print_table(rows, "There are no pipelines. docs/pipelines.md shows how to add one.")
+        print_table(rows, "There are no pipelines. docs/reference/pipelines.md shows how to add one.")
     if faults := dict.fromkeys(each.fault for each in found if each.fault):
         raise UsageError(" ".join(faults))
 

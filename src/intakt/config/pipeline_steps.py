@@ -165,7 +165,7 @@ def _check_kind(name: str, settings: _Settings) -> None:
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,62}", name):
         raise UsageError("a step's name is its table's. Use lower-case letters, digits and _.")
     if sum(map(bool, (settings.source, settings.sql, settings.plugin))) != 1:
-        raise UsageError("it needs exactly one of source, sql and plugin. See docs/pipelines.md.")
+        raise UsageError("it needs exactly one of source, sql and plugin. See docs/reference/pipelines.md.")
     if settings.source and settings.needs:
         raise UsageError("a source reads no other step. Leave `needs` out.")
     for part in ("options", "columns") if not settings.source else ():

@@ -53,7 +53,7 @@ def converted(
             problem = problem.replace(ours, theirs)
         about = f"`{setting} is wrong: " if setting else ""
         problem = problem[0].lower() + problem[1:].removesuffix(".")
-        raise UsageError(f"{where}{about}{problem}. See docs/{page}.md.") from None
+        raise UsageError(f"{where}{about}{problem}. See docs/reference/{page}.md.") from None
 
 
 def _checked(written: Any, kind: type[Struct], where: str) -> Any:

@@ -1,4 +1,4 @@
-"""The rows of a pull from another database, as docs/databases.md describes them. A position is a row number."""
+"""The rows of a pull from another database, numbered from 1. See docs/reference/sql-sources.md."""
 
 import json
 from collections.abc import Iterator

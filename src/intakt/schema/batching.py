@@ -21,7 +21,7 @@ _SHORT_UNITS = {"ms": "milliseconds", "s": "seconds", "sec": "seconds", "min": "
 
 
 class BatchSettings(Struct, kw_only=True, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """A part of a dataset's declaration. docs/batches.md explains each."""
+    """A part of a dataset's declaration. docs/reference/batches.md explains each."""
 
     batch_id_field: str | None = None
     round_batch_id_field: bool = False

@@ -34,7 +34,7 @@ def update(
 def _as_in_yaml(given: Any, depth: int = 0) -> Any:
     """There every scalar is text."""
     if depth > DEEPEST:
-        raise UsageError("the schema nests deeper than any declaration does. See docs/datasets.md.")
+        raise UsageError("the schema nests deeper than any declaration does. See docs/reference/datasets.md.")
     if isinstance(given, dict):
         return {name: _as_in_yaml(value, depth + 1) for name, value in given.items()}
     if isinstance(given, list):

@@ -13,7 +13,9 @@ from intakt.schema.reading import Reading
 
 class Replica(Format):
     def read(self, content: Content, reading: Reading) -> Iterator[Batch]:
-        raise InputError("it is a delivery of a replica, which only its own feed can write. See docs/replicas.md.")
+        raise InputError(
+            "it is a delivery of a replica, which only its own feed can write. See docs/reference/replicas.md."
+        )
 
     def describe(self, position: int) -> str:
         return f"line {position}"

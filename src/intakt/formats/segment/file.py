@@ -1,4 +1,4 @@
-"""The bytes of a segment: some messages of a stream, exactly as they came. docs/messages.md describes them."""
+"""The bytes of a segment: some messages of a stream, exactly as they came. See docs/reference/messages.md."""
 
 from collections.abc import Sequence
 from typing import Literal

@@ -1,1 +1,1 @@
-"""Vendor exports become canonical observations, events and periods. docs/dairy.md describes the model."""
+"""Vendor exports become canonical observations, events and periods. docs/reference/dairy.md describes the model."""

@@ -1,1 +1,1 @@
-"""Declarative mappings, which turn a table into canonical records. docs/dairy-mappings.md describes them."""
+"""Declarative mappings, which turn a table into canonical records. docs/reference/dairy-mappings.md describes them."""

@@ -31,7 +31,7 @@ def parse_mapping(text: str) -> Mapping:
             _check_layout(layout, mapping)
     except (msgspec.ValidationError, UsageError) as error:
         cause = " ".join(str(error).split()).removesuffix(".")
-        raise UsageError(f"the mapping is wrong: {cause}. See docs/dairy-mappings.md.") from None
+        raise UsageError(f"the mapping is wrong: {cause}. See docs/reference/dairy-mappings.md.") from None
     return mapping
 
 

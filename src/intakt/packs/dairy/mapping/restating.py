@@ -1,7 +1,7 @@
 """An export restates the span that it covers: finds the feed's stored records that its source no longer has.
 
 Nothing in a file says whether it is whole, so the span is narrowed to what the file gives evidence of, and many missing
-records hold the delivery. docs/dairy-mappings.md lists the rules.
+records hold the delivery. docs/reference/dairy-mappings.md lists the rules.
 """
 
 import re
