@@ -12,6 +12,7 @@ from types import SimpleNamespace
 import pytest
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 from support.broker_feed import BrokerFeed, cut_off
+from support.guides import Guide
 from support.kafka import running_kafka
 from support.kafka_rig import KafkaRig
 from support.place import wait_until
@@ -38,6 +39,17 @@ def feed(kafka, place, monkeypatch):
 
 def loss_code(said):
     return re.search(r"accept_loss: ([\w-]+)", said)[1]
+
+
+def test_the_guide_ends_in_the_latest_state_of_each_order(kafka, place, monkeypatch):
+    """It is here, and not in tests/guides, to share this module's broker."""
+    guide = Guide("follow-kafka", place, monkeypatch)
+    guide.fill_in("localhost:9092", kafka.open_servers)
+    guide.follow()
+    assert place.rows("select id, status from orders") == [(1, "shipped"), (2, "placed")]
+    kafka.publish_pairs("orders", [(b"1", None), (b"2", b'{"id": 2, "status": "paid"}')])
+    guide.run("intakt run --once")
+    assert place.rows("select id, status from orders") == [(2, "paid")]
 
 
 def test_each_way_to_log_in(kafka, feed, monkeypatch):

@@ -3,12 +3,8 @@
 import re
 
 import pytest
-from support import commands
-from support.needs import ROOT
+from support.guides import Guide
 from support.web import reply, serving
-
-GUIDE = (ROOT / "docs/how-to/pull-an-api.md").read_text(encoding="utf-8")
-CONFIGURATION = re.search(r"```yaml\n(.*?)```", GUIDE, re.DOTALL)[1]
 
 
 @pytest.mark.long
@@ -23,13 +19,13 @@ def test_the_guide_ends_in_tables_that_stay_in_step(place, monkeypatch):
     api = {"/v1/customers": [{"id": id_, "address": {"city": "Bonn"}} for id_ in (1, 2, 3)]}
     api["/v1/orders"] = [{"id": id_, "updated_at": f"2025-04-0{id_}T10:30:00Z"} for id_ in (1, 2, 3)]
     api |= {f"/v1/orders/{id_}/items": [{"sku": "a"}] * id_ for id_ in (1, 2, 3)}
-    monkeypatch.setenv("SHOP_TOKEN", "t0ken")
+    guide = Guide("pull-an-api", place, monkeypatch)
+    guide.fill_in("YOUR_TOKEN", "t0ken")
     with serving(answer) as web:
-        place.file("intakt.yaml", CONFIGURATION.replace("https://api.example.org", web.url))
-        commands.run(place, "check")
-        assert place.api.run(once=True).healthy
+        guide.fill_in("https://api.example.org", web.url)
+        guide.follow()
         del api["/v1/customers"][0], api["/v1/orders/1/items"]
         api["/v1/orders"][1]["updated_at"], api["/v1/orders/2/items"] = "2025-05-01T00:00:00Z", [{"sku": "b"}]
-        assert place.api.run(once=True).healthy
-    assert place.rows(re.search(r'intakt sql "(.*)"', GUIDE)[1]) == [(1, "a"), (2, "b"), *[(3, "a")] * 3]
+        guide.follow("3.")
+    assert place.rows(re.search(r'intakt sql "(.*)"', guide.text)[1]) == [(1, "a"), (2, "b"), *[(3, "a")] * 3]
     assert place.rows("select id, address_city from customers") == [(2, "Bonn"), (3, "Bonn")]
