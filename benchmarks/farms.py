@@ -32,7 +32,6 @@ HEADER = [
     *(f"{measure} {quarter}" for measure in (*MEASURES, "Kickoff") for quarter in QUARTERS),
 ]
 OBSERVATIONS_A_MILKING = 34
-DERIVATIONS_A_COW = 3
 CALVING_INTERVAL = 400
 OPTIONS = {"milk_unit": "kg", "blood_unit": "ppm", "timezone": "Europe/Amsterdam"}
 PLAIN_KEY = "_tenant, source, source_record_key, part, type, context, body_site"
@@ -81,12 +80,11 @@ class Bench:
         """Time a day and its plain copies, and check that all of it is stored and derived."""
         seconds = self.deliver([self.days])
         day, self.days = FIRST_DAY + timedelta(self.days), self.days + 1
-        found = [
-            self.value(f"select count(*) from dairy.{n} where day = '{day}'") for n in ("observations", "derivations")
-        ]
-        expected = [self.rows, self.farms * -(-self.milkings // 3) * DERIVATIONS_A_COW]
+        counted = ("observations where true", "derivations where type = 'daily_yield'")
+        found = [self.value(f"select count(*) from dairy.{rows} and day = '{day}'") for rows in counted]
+        expected = [self.rows, self.farms * (self.milkings // 3)]  # a cow with one milking gets no daily yield
         if found != expected:
-            sys.exit(f"expected {expected} observations and derivations, and found {found}")
+            sys.exit(f"expected {expected} observations and daily yields, and found {found}")
         return Seconds(*seconds, *self.copies(day))
 
     def store(self, days: int, earlier_months: int) -> None:

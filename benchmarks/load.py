@@ -32,16 +32,20 @@ SCANS = 9
 GENERATE = """
 import json, sys
 from pathlib import Path
-from workload import COLUMNS, corrections, milkings
+from workload import COLUMNS, corrections, milkings, recounted
 from writers import WRITERS
 folder, rows, wanted = Path(sys.argv[1]), int(sys.argv[2]), sys.argv[3].split(",")
 WRITERS["csv"](milkings(rows, revision=1), folder / "corrected.csv")
+WRITERS["csv"](recounted(rows), folder / "recounted.csv")
+WRITERS["csv"](milkings(rows, first=rows), folder / "further.csv")
 WRITERS["csv"](milkings(1_000, revision=2), folder / "few.csv")
 WRITERS["csv"](milkings(10_000, revision=1), folder / "small.csv")
 for revision in range(1, int(sys.argv[4]) + 1):
     WRITERS["csv"](corrections(rows, revision), folder / f"correction-{revision}.csv")
 formats = WRITERS if wanted == ["all"] else dict.fromkeys(["csv", *wanted])
 options = {name: WRITERS[name](milkings(rows), folder / f"first.{name}") or [] for name in formats}
+if "parquet" in formats:
+    WRITERS["parquet"](milkings(rows, revision=1), folder / "corrected.parquet")
 print(json.dumps([COLUMNS, options]))
 """
 
@@ -68,16 +72,24 @@ class Bench:
         columns = ", ".join(f"{name} {type_}" for name, type_ in self.columns.items())
         self.sql(f"create table plain_{number} ({columns})")
         self.time(BASELINE, "first.csv", [*self.psql, f"\\copy plain_{number} from first.csv csv header"])
+        further = f"\\copy plain_{number} from further.csv csv header"
+        self.time(f"{BASELINE} of new rows into that table", "further.csv", [*self.psql, further])
         self.sql(f"drop table plain_{number}")
         self.load("CSV, first load", "first.csv", f"csv_{number}", new=self.rows)
         self.load("CSV, 1% of rows changed", "corrected.csv", f"csv_{number}", changed=self.rows // 100)
         self.load("CSV, a known file again", "corrected.csv", f"csv_{number}", status="duplicate")
         self.load(FEW, "few.csv", f"csv_{number}", changed=20)
+        self.load("CSV, every row changed", "recounted.csv", f"csv_{number}", changed=self.rows)
+        self.sql(f"vacuum analyze intakt_history.csv_{number}")
+        self.load(None, "first.csv", f"longer_{number}", new=self.rows)
+        self.load("CSV, as many new rows", "further.csv", f"longer_{number}", new=self.rows)
         self.load(None, "small.csv", f"small_{number}", new=10_000)
         self.load(FEW_INTO_SMALL, "few.csv", f"small_{number}", changed=20)
         for name, options in self.formats.items():
             if name != "csv":
                 self.load(f"{name}, first load", f"first.{name}", f"{name}_{number}", *options, new=self.rows)
+        if "parquet" in self.formats:
+            self.load("parquet, 1% of rows changed", "corrected.parquet", f"parquet_{number}", changed=self.rows // 100)
 
     def dlt_round(self, number: int, python: Path) -> None:
         name, script = f"dlt_{number}", str(Path(__file__).resolve().with_name("dlt_load.py"))
@@ -109,7 +121,7 @@ class Bench:
                     sys.exit(f"{case} gave {answer}, and the first write had {at_first}")
 
     def load(self, case: str | None, file: str, dataset: str, *options: str, **expected: object) -> int | None:
-        if "new" in expected:  # so that no dataset finds its bytes stored for an earlier one
+        if file.startswith(("first.", "small.")):  # so that no dataset finds its bytes stored for an earlier one
             for raw in (self.folder / "home/archive").rglob("*.zst"):
                 raw.unlink()
         report = json.loads(
@@ -147,7 +159,7 @@ class Bench:
         print("| | seconds | least to most | ratio | peak MB |\n|---|---|---|---|---|")
         for case, seconds in medians.items():
             megabytes = max(measure.megabytes for measure in self.measures[case])
-            peak = f"{megabytes:.0f}" if megabytes and case != BASELINE else ""
+            peak = f"{megabytes:.0f}" if megabytes and not case.startswith(BASELINE) else ""
             times = sorted(measure.seconds for measure in self.measures[case])
             spread = f"{times[0]:.2f} to {times[-1]:.2f}"
             print(f"| {case} | {seconds:.2f} | {spread} | {seconds / medians[BASELINE]:.2f} | {peak} |")

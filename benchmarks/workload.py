@@ -20,10 +20,10 @@ COLUMNS = {
 CHUNK_ROWS = 500_000
 
 
-def milkings(rows: int, *, revision: int = 0) -> Iterator[pl.DataFrame]:
-    """The same rows every time. Each revision above 0 corrects one row in a hundred."""
-    for start in range(0, rows, CHUNK_ROWS):
-        ids = pl.DataFrame({"id": pl.int_range(start, min(rows, start + CHUNK_ROWS), eager=True)})
+def milkings(rows: int, *, revision: int = 0, first: int = 0) -> Iterator[pl.DataFrame]:
+    """The same rows every time, with ids from `first`. Each revision above 0 corrects one row in a hundred."""
+    for start in range(first, first + rows, CHUNK_ROWS):
+        ids = pl.DataFrame({"id": pl.int_range(start, min(first + rows, start + CHUNK_ROWS), eager=True)})
         corrected = (revision > 0) & (pl.col("id") % 100 == revision % 100)
         yield ids.with_columns(
             farm=_below(300, 1) + 1,
@@ -41,6 +41,11 @@ def milkings(rows: int, *, revision: int = 0) -> Iterator[pl.DataFrame]:
 def corrections(rows: int, revision: int) -> Iterator[pl.DataFrame]:
     """Only the rows that a revision corrects."""
     return (frame.filter(pl.col("id") % 100 == revision % 100) for frame in milkings(rows, revision=revision))
+
+
+def recounted(rows: int) -> Iterator[pl.DataFrame]:
+    """Every row, with another value in one column."""
+    return (frame.with_columns(pl.col("cells") + 1) for frame in milkings(rows))
 
 
 def _below(limit: int, column: int) -> pl.Expr:

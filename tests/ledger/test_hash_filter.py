@@ -1,4 +1,4 @@
-"""The sieve and the spools only save work: with them or without, a history ends the same."""
+"""The quick routes and the spools only save work: with them or without, a history ends the same."""
 
 import json
 import random
@@ -10,8 +10,9 @@ import pytest
 from support.ledger import counts, dataset, records, write
 
 from intakt import spool
-from intakt.ledger import hash_filter, hashset
+from intakt.ledger import hash_filter, hashset, probe, routes
 from intakt.ledger.scope import Scope
+from intakt.schema import objects
 
 KINDS = {
     "keyed": {},
@@ -67,6 +68,54 @@ def test_the_sieve_gives_what_the_plain_merge_gives(place, monkeypatch, kind):
     opened = always_sift(monkeypatch, on_disk=on_disk)
     assert play(db, "sifted", KINDS[kind]) == plain
     assert sum(dropped) > 0 and bool(opened) == on_disk
+
+
+@pytest.mark.parametrize("is_filtered", [False, True])
+@pytest.mark.parametrize("kind", ["keyed", "versioned", "retiring", "shared", "by_feed"])
+def test_rows_that_go_straight_into_a_filled_table_give_what_the_merge_gives(place, monkeypatch, kind, is_filtered):
+    def history(name):
+        chance, target, seen = random.Random(3), dataset(name, **KINDS[kind]), []
+        for turn in range(8):
+            fresh = [[(turn * 100 + batch * 10 + n, "a") for n in range(5)] for batch in range(3)]
+            odd = [(turn * 100 + 1, "a"), (turn * 100 + 2, "b"), (3, "a"), (4, "c"), turn * 100 + 3][turn % 6 :]
+            for row in odd[: chance.randint(1, 2)]:
+                if not (isinstance(row, int) and target.spec.version):
+                    fresh[chance.randint(1, 2)].append(row)
+            _, made = write(db, (target, *(records(*rows) for rows in fresh)), scope=Scope(feed="x"))
+            stored = db.execute(f"select (to_jsonb(r) - '_write_id')::text from {name} r order by 1").fetchall()
+            seen.append((made, stored, db.execute(f"select count(*) from intakt_history.{name}").fetchall()))
+        return seen
+
+    db, outcomes, attempt = place.session(), set(), routes.Optimistic._try
+    plain = history("plain")
+    monkeypatch.setattr(probe, "MOST_ROWS", 0)
+    monkeypatch.setattr(
+        routes.Optimistic, "_try", lambda way, copy: (attempt(way, copy), outcomes.add(way._was_refused))
+    )
+    if is_filtered:
+        always_sift(monkeypatch, on_disk=False)
+    assert history("direct") == plain
+    assert outcomes == {False, True}
+
+
+@pytest.mark.parametrize(
+    "neighbour",
+    [
+        "alter table t drop constraint t_pkey, add primary key (id) deferrable initially deferred",
+        "alter table t add foreign key (up) references t (id) on delete restrict",
+        "alter table t add unique (v)",
+    ],
+)
+def test_many_new_rows_and_a_repeated_key_load_under_a_users_constraint(place, monkeypatch, neighbour):
+    place.declare("{key: id, columns: {up: bigint}}")
+    place.load("id,v,up\n1,a,\n", name="a.csv")
+    place.execute(neighbour)
+    monkeypatch.setattr(probe, "MOST_ROWS", 0)
+    monkeypatch.setattr(objects, "BATCH_ROWS", 2)
+    rows = [(2, "b", 1), (3, "c", 2), (4, "a", 1), (2, "d", 1), (1, "e", None)]
+    lines = "\n".join(json.dumps(dict(zip(("id", "v", "up"), row, strict=True))) for row in rows)
+    assert counts(place.load(lines, name="b.jsonl")) == {"new": 3, "changed": 1, "superseded": 1}
+    assert place.rows("select id, v from t order by id") == [(1, "e"), (2, "d"), (3, "c"), (4, "a")]
 
 
 def test_a_sifted_load_from_disk_keeps_skipped_rows_and_corrections(place, monkeypatch):

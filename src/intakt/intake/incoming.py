@@ -7,7 +7,6 @@ from typing import IO, Literal
 
 from intakt import limits
 from intakt.archive.archive import Archive, Base
-from intakt.background import Background
 from intakt.compression import compression_of, plain_chunks
 
 CHUNK_BYTES = 8 * limits.MIB  # after each, the thread must wait for its turn in the interpreter
@@ -56,14 +55,14 @@ class Incoming:
             self.size += len(chunk)
         self.sha256 = digest.hexdigest()
 
-    def keep_in(self, archive: Archive, meanwhile: Callable[[], object]) -> None:
-        with Background() as beside:
+    def keep_in(self, archive: Archive, on_start: Callable[[], object]) -> None:
+        """`on_start` is called once the archive asks for the bytes, which it does not for those that it has."""
 
-            def content() -> Iterator[bytes]:
-                beside.start(meanwhile)
-                yield from _first_bytes(_plain_chunks(self._file, self._limit), self.size)
+        def content() -> Iterator[bytes]:
+            on_start()
+            yield from _first_bytes(_plain_chunks(self._file, self._limit), self.size)
 
-            self.keep_content(archive, content())
+        self.keep_content(archive, content())
 
     def keep_content(self, archive: Archive, content: Iterator[bytes]) -> None:
         """From a copy, once the file may be closed."""

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache, partial
 from typing import IO
 
 from intakt.archive.archive import Archive, Base
 from intakt.archive.store import Store
+from intakt.background import Background
+from intakt.compression import compression_of
 from intakt.db.statements import Connection, Statements
 from intakt.intake import deliveries
 from intakt.intake.deliveries import Receipt
@@ -40,18 +43,22 @@ class Submission:
         name, feed = storable(name), self._feed
         names = {"name": name, "former_name": former_name and storable(former_name)}
         namesakes = [Base(*row) for row in SQL.run(self._db, "namesakes", feed=feed.id, **names)]
-        incoming = Incoming(file, max_unpacked_bytes, namesakes)
-        self._keep(incoming, meanwhile)
+        with Background() as beside:
+            start = cache(partial(beside.start, meanwhile))
+            if not compression_of(file) and file.seek(0, 2) not in (each.size for each in namesakes):
+                start()  # most likely they are new, so it need not wait for their hash
+            incoming = Incoming(file, max_unpacked_bytes, namesakes)
+            self._keep(incoming, start)
         return Offer(name, incoming.sha256, incoming.size, renamed_from=former_name)
 
     def keep(self, sha256: str, content: bytes) -> None:
         """As `store`, for bytes that can be no longer self of an earlier file."""
         self.archive.keep(sha256, [content])
 
-    def _keep(self, incoming: Incoming, meanwhile: Callable[[], object]) -> None:
+    def _keep(self, incoming: Incoming, on_start: Callable[[], object]) -> None:
         is_delivered = SQL.value(self._db, "is_delivered", tenant=self._feed.tenant.id, sha256=incoming.sha256)
         if not (is_delivered and self.archive.has(incoming.sha256)):
-            incoming.keep_in(self.archive, meanwhile)
+            incoming.keep_in(self.archive, on_start)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -107,9 +107,19 @@ class Table:
 
     def seal(self, alias: str, until: sql.Composable) -> sql.Composed:
         """A checksum of a revision as it enters the history. Columns added later, being NULL, leave it as it is."""
+        return SQL.compose("seal", text=self._sealed_text(alias, until))
+
+    def is_sealed(self, alias: str) -> sql.Composed:
+        """The condition that a revision in the history is as its checksum says."""
+        stored, until = sql.Identifier(alias, "_seal"), sql.Identifier(alias, "_until_id")
+        return SQL.compose(
+            "is_sealed", stored=stored, seal=self.seal(alias, until), text=self._sealed_text(alias, until)
+        )
+
+    def _sealed_text(self, alias: str, until: sql.Composable) -> sql.Composed:
         values = names([*(name for name in self.own_columns if name != BATCH), *self.dataset.types], alias)
         batch = sql.Identifier(alias, BATCH) if self.dataset.spec.batched else sql.NULL
-        return SQL.compose("seal", until=until, values=values, batch=batch)
+        return SQL.compose("sealed_text", until=until, values=values, batch=batch)
 
     def unclosed(self, alias: str, tenant: Tenant, write_id: int) -> sql.Composable:
         """The condition that a record lies in no batch that an earlier write closed."""

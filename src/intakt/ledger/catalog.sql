@@ -54,7 +54,15 @@ select records from intakt_ledger.changes
 where dataset_id = %(dataset)s and tenant_id = %(tenant)s order by number desc limit 1;
 
 -- name: seal
-substr(sha256(convert_to(concat({batch}, rtrim(row({until}::bigint, {values})::text, ',)')), 'UTF8')), 1, 8);
+-- PostgreSQL never changes this hash, since its hash partitions rest on it.
+int8send(hashtextextended({text} collate "C", 0));
+
+-- name: is_sealed
+-- Up to format 10, a seal was the start of a SHA-256.
+({stored} is not distinct from {seal} or {stored} is not distinct from substr(sha256(convert_to({text}, 'UTF8')), 1, 8));
+
+-- name: sealed_text
+concat({batch}, rtrim(row({until}::bigint, {values})::text, ',)'));
 
 -- name: unclosed
 not exists (

@@ -159,7 +159,7 @@ class ConvertedRows:
         if is_history:
             columns, until = [*(name for name in values if name != "_seal"), "_seal"], sql.Identifier("r", "_until_id")
             added = [sql.SQL(", null as {}").format(sql.Identifier(name)) for name in new.columns if name not in values]
-            seals = {"old_seal": old.seal("r", until), "new_seal": new.seal("r", until), "added": sql.Composed(added)}
+            seals = {"was_sealed": old.is_sealed("r"), "new_seal": new.seal("r", until), "added": sql.Composed(added)}
             query = SQL.compose(
                 "revisions", relation=relation, values=named, join=join, kept=names(columns[:-1]), **seals
             )

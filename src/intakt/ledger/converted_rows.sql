@@ -27,7 +27,7 @@ select {values} from only {relation} r {join} order by r.ctid;
 -- name: revisions
 -- A checksum that did not fit stays, so that an altered revision is still found.
 select {kept}, case when _was_sound then {new_seal} else _seal end
-from (select {values} {added}, r._seal = {old_seal} as _was_sound from {relation} r {join} order by r.ctid) r;
+from (select {values} {added}, {was_sealed} as _was_sound from {relation} r {join} order by r.ctid) r;
 
 -- name: series
 (select coalesce(d.series, d.id) from intakt_ledger.deliveries d where d.id = r._delivery);

@@ -45,6 +45,8 @@ class HashFilter:
         self._seen = Buckets(by="key")  # a record that was not dropped has no hash here
         self._left = Spool()
         self.unchanged = 0
+        self.has_distinct_keys = True
+        """After `contested`: whether no two records of the write share a key."""
 
     def fetch_stored(self, db: Connection, query: sql.Composed) -> None:
         """Take in the runs of hashes that the query gives. This may go on beside `sift`."""
@@ -74,7 +76,9 @@ class HashFilter:
         is_dropped = pl.col("hash").is_not_null()
         for seen in self._seen.drain():
             rivals = seen.filter(~is_dropped)["key"]
+            self.has_distinct_keys &= rivals.n_unique() == len(rivals)
             if len(rivals) and (found := seen.filter(is_dropped & pl.col("key").is_in(rivals.implode()))).height:
+                self.has_distinct_keys = False
                 self.unchanged -= found.height
                 yield found.drop("key", "hash").with_columns(_as_bytes(found["hash"]))
 

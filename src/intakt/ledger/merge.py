@@ -39,6 +39,8 @@ class Merge:
         self.scratch = Scratch(db, table)
         self.is_filtered = False
         """Whether rows that equal a stored record were left out, and the hashes that no row had are in `UNMATCHED`."""
+        self.has_distinct_keys = False
+        """Whether it is known that no two staged rows share a key."""
         self.parts: pl.DataFrame | None = None
         """Values of some columns that name groups of records. A stored record in one is removed unless it is staged."""
         self.repeated: int | None = None
@@ -94,10 +96,12 @@ class Merge:
         return self._all_arguments | {"newest_first": newest}
 
     def stored_hashes(self) -> sql.Composed:
-        table = self._table
+        """Of the records that were there before this write."""
+        table, earlier = self._table, SQL.compose("earlier", **self.arguments) if self.growth else sql.SQL("true")
         if table.shared or FEED in table.identity or table.dataset.spec.partition:
-            return SQL.compose("stored_hashes", **self.arguments)
-        return SQL.compose("stored_hashes_by_page", name=sql.Literal(table.current.as_string()), **self.arguments)
+            return SQL.compose("stored_hashes", earlier=earlier, **self.arguments)
+        name = sql.Literal(table.current.as_string())
+        return SQL.compose("stored_hashes_by_page", name=name, earlier=earlier, **self.arguments)
 
     def any_stored(self) -> bool:
         """Retired records too."""
@@ -134,8 +138,21 @@ class Merge:
             rows, hash_sum = self._run("restage", STAGE, which=which).fetchall()[0]
         self.count_direct(-rows, -int(hash_sum))
 
+    def restage_rivals(self) -> None:
+        """The same for rows that went straight into an older table, if a row that was staged later has their key."""
+        if STAGE in self.scratch:
+            self._run("analyze", STAGE)
+            rows, hash_sum = self._run("restage", STAGE, which=self._piece("rivalled", STAGE)).fetchall()[0]
+            self.count_direct(-rows, -int(hash_sum))
+            self.has_distinct_keys &= not rows
+
+    def refuses_twins(self) -> bool:
+        """Whether the table at once refuses a second row with a key, and lets a row be taken out again unnoticed."""
+        table = self._table
+        return bool(SQL.value(self._db, "refuses_twins", table=table.current.as_string(), key=sorted(table.identity)))
+
     def stage_contested(self) -> None:
-        """Stage the stored copies of rows that the sieve dropped, each at its row's place."""
+        """Stage the stored copies of rows that the hash filter dropped, each at its row's place."""
         columns = names([name for name in self._table.columns if name not in ("_delivery", "_position")])
         self._run("analyze_whole", table=self.scratch[CONTESTED])
         self._run("stage_contested", STAGE, CONTESTED, stored_columns=columns)
@@ -276,7 +293,7 @@ class Merge:
             raise FastPathAborted
 
     def _drop_losers(self) -> None:
-        if not self._run("any_contested", STAGE).rowcount:
+        if self.has_distinct_keys or not self._run("any_contested", STAGE).rowcount:
             return
         newest = self.ranking()["newest_first"]
         self._counts.superseded += self._run("drop_losers", STAGE, LOSERS, newest_first=newest).fetchall()[0][0]

@@ -4,8 +4,12 @@
 
 -- name: stored_hashes
 -- In runs of a megabyte: a row for each would cost the client more than all the rest of a load.
-select string_agg(_hash, '') from (select _hash, row_number() over () / 65536 as run from {current} c where {mine} and {live}) c
-group by run;
+select string_agg(_hash, '') from (
+    select _hash, row_number() over () / 65536 as run from {current} c where {mine} and {live} and {earlier}
+) c group by run;
+
+-- name: earlier
+_write_id <> {write_id};
 
 -- name: any_stored
 -- The order keeps the planner to the primary key.
@@ -15,7 +19,7 @@ select from {current} c where {mine} order by {identity} limit 1;
 -- The same for a third of the work, where a plain table holds nobody else's records.
 select coalesce((
     select string_agg(_hash, '') from {current} c
-    where ctid >= ('(' || page || ',0)')::tid and ctid < ('(' || page + 1024 || ',0)')::tid and {live}
+    where ctid >= ('(' || page || ',0)')::tid and ctid < ('(' || page + 1024 || ',0)')::tid and {live} and {earlier}
 ), '')
 from generate_series(0, pg_relation_size({name}::regclass) / current_setting('block_size')::int, 1024) page;
 
@@ -25,6 +29,20 @@ set local random_page_cost = 1.1;
 
 -- name: contested
 ({identity}) in (select {identity} from {current} group by {identity} having count(*) > 1);
+
+-- name: rivalled
+_write_id = {write_id} and ({identity}) in (select {identity} from {stage});
+
+-- name: refuses_twins
+-- A user's trigger would see a row come and go, and a foreign key that refers to the table might not let it go.
+select exists (
+    select from pg_index i
+    where indrelid = %(table)s::regclass and indisprimary and indimmediate and %(key)s::text[] = array(
+        select attname::text from pg_attribute where attrelid = indrelid and attnum = any(indkey) order by attname::text collate "C"
+    )
+) and not exists (
+    select from pg_trigger where tgrelid = %(table)s::regclass and not tgisinternal and tgfoid <> 'intakt_ledger.refuse_change'::regproc
+) and not exists (select from pg_constraint where confrelid = %(table)s::regclass);
 
 -- name: restage
 with taken as (

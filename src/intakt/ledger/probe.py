@@ -1,6 +1,6 @@
 """Looks a small write's keys up in one statement, so that new and unchanged records need no scratch table.
 
-Like the sieve, this only saves work: whatever is in doubt goes to the merge.
+Like the hash filter, this only saves work: whatever is in doubt goes to the merge.
 """
 
 from typing import Any
@@ -18,13 +18,20 @@ from intakt.schema.types import FLOATS
 
 SQL = Statements(__file__)
 MOST_ROWS = 50_000
+SAMPLED_KEYS = 200
 PLACE = ("_delivery", "_position")
 
 
 def pays(dataset: Dataset, rows: int) -> bool:
     # Keys of these types can be equal in PostgreSQL though their text differs.
     loose_key = any(dataset.types[name] in (*FLOATS, "jsonb", "interval") for name in dataset.key_columns)
-    return bool(dataset.key) and rows <= MOST_ROWS and not loose_key
+    return rows <= MOST_ROWS and not loose_key
+
+
+def finds_any(db: Connection, table: Table, merge: Merge, records: pl.DataFrame) -> bool:
+    """Whether any of an even sample of these records is stored."""
+    keys = records.select(table.dataset.key_columns).gather_every(records.height // SAMPLED_KEYS + 1)
+    return bool(Probe(db, table, merge, is_empty=False).ask("stored", keys)[0][0])
 
 
 class Probe:
@@ -46,14 +53,14 @@ class Probe:
             supersede, cover = self._overlap(parts, rows)
             if not supersede and may_be_stored and not self._merge.any_in_parts():
                 may_be_stored = not (cover and set(parts.columns) <= {*keys.columns, *PLACE})
-            elif supersede or (may_be_stored and self._ask("any_absent", keys, in_parts=self._merge.in_parts())):
+            elif supersede or (may_be_stored and self.ask("any_absent", keys, in_parts=self._merge.in_parts())):
                 return rows.clear(), 0, rows
             self._merge.parts = None
         types = self._dataset.types
         # A collision only sends two rows to the merge.
         key = keys.select(pl.struct(comparable(pl.col(name), types[name]) for name in keys.columns).hash()).to_series()
         is_plain = key.is_unique() & ~rows["_deleted"]
-        places, hashes = self._ask("stored", keys)[0] if may_be_stored else (None, None)
+        places, hashes = self.ask("stored", keys)[0] if may_be_stored else (None, None)
         if not places:
             return rows.filter(is_plain), 0, rows.filter(~is_plain)
         is_stored = pl.repeat(False, rows.height, eager=True).scatter(places, True)
@@ -61,7 +68,7 @@ class Probe:
         is_new, is_unchanged = is_plain & ~is_stored, is_plain & is_stored.clone().scatter(places, matches)
         return rows.filter(is_new), int(is_unchanged.sum()), rows.filter(~is_new & ~is_unchanged)
 
-    def _ask(self, statement: str, keys: pl.DataFrame, **pieces: sql.Composable) -> list[Any]:
+    def ask(self, statement: str, keys: pl.DataFrame, **pieces: sql.Composable) -> list[Any]:
         pieces |= {f"{alias}_key": names(keys.columns, alias) for alias in "cs"}
         pieces["keys"] = arrays.relation(keys, self._dataset.types)
         return self._db.execute(SQL.compose(statement, **self._merge.arguments, **pieces), binary=True).fetchall()

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from psycopg import sql
 
 from intakt.db.statements import Connection, Statements, all_of, names
-from intakt.ledger.catalog import Table
+from intakt.ledger.catalog import Table, Tenant
 from intakt.ledger.counts import Counts
 
 SQL = Statements(__file__)
@@ -143,3 +143,16 @@ def _key(table: Table, row: dict[str, Any]) -> dict[str, Any]:
 
 def _values(table: Table, row: dict[str, Any] | None) -> dict[str, Any] | None:
     return row and {name: row[name] for name in table.dataset.types}
+
+
+def totals(table: Table, tenant: Tenant) -> sql.Composed:
+    """For each write's `number`: the `records` that it reported, and those `found` by adding up the revisions."""
+    return SQL.compose(
+        "totals",
+        current=table.current,
+        history=table.history,
+        mine=table.rows_of(tenant),
+        live=sql.SQL("not _retired" if table.retires else "true"),
+        dataset=sql.Literal(table.id),
+        tenant=sql.Literal(tenant.id),
+    )

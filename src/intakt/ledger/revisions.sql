@@ -52,3 +52,17 @@ join intakt_ledger.writes began on began.id = r._write_id
 left join intakt_ledger.writes ended on ended.id = r._until_id
 left join intakt_ledger.deliveries d on d.id = r._delivery
 order by r._rank, r._write_id;
+
+-- name: totals
+(
+    with steps as (
+        select id, sum(step) as step from (
+            select _write_id as id, 1 as step from {current} where {mine} and {live}
+            union all select _write_id, 1 from {history} where {mine} and {live}
+            union all select _until_id, -1 from {history} where {mine} and {live}
+        ) each_revision group by id
+    )
+    select c.number, c.records, coalesce(sum(s.step) over (order by c.number), 0) as found
+    from intakt_ledger.changes c left join steps s on s.id = c.write_id
+    where c.dataset_id = {dataset} and c.tenant_id = {tenant}
+);

@@ -1,5 +1,6 @@
 """The ways in which a change gets its rows to the table. All give the same result, and `choose` takes the cheapest."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -40,6 +41,9 @@ class Outlet:
 
     def to_table(self, rows: pl.DataFrame) -> None:
         self.sender.send(self.table.current, rows.drop("_deleted", "_ordinal"))
+        self.count_direct(rows)
+
+    def count_direct(self, rows: pl.DataFrame) -> None:
         leading = rows["_hash"].bin.reinterpret(dtype=pl.UInt128, endianness="big") // 2**64
         self.merge.count_direct(rows.height, int(leading.sum()))
 
@@ -132,9 +136,67 @@ class Filtered(Staged):
         for places in self._filter.contested():
             outlet.to_scratch(CONTESTED, places)
         super().finish()
+        merge.has_distinct_keys = self._filter.has_distinct_keys
         if CONTESTED in merge.scratch:
             merge.stage_contested()
         outlet.counts.unchanged += self._filter.unchanged
+
+
+class Optimistic(Staged):
+    """Rows go straight into a table that has records, for as long as its primary key shows them to be new.
+
+    From the first batch that it refuses, they take the other route.
+    """
+
+    def __init__(self, outlet: Outlet, other: Callable[[], Staged]) -> None:
+        super().__init__(outlet)
+        self._make_other = other
+        self._other: Staged | None = None
+        self._sent: tuple[pl.DataFrame, pl.DataFrame] | None = None
+        self._was_refused = self._has_tried = False
+
+    def add(self, records: pl.DataFrame, rows: pl.DataFrame) -> None:
+        if not self._other and not rows["_deleted"].any() and (self._has_tried or self._looks_new(records)):
+            copy = self._outlet.sender.copier(self._outlet.table.current, rows.drop("_deleted", "_ordinal"))
+            if self._settle():
+                self._sent, self._has_tried = (records, rows), True
+                self._outlet.sender.start(partial(self._try, copy))
+                return
+        self._settle()
+        self._other = self._other or self._make_other()
+        self._other.add(records, rows)
+
+    def finish(self) -> None:
+        self._settle()
+        if self._other:
+            self._other.finish()
+            if self._outlet.counts.new:
+                self._outlet.merge.restage_rivals()
+
+    def _looks_new(self, records: pl.DataFrame) -> bool:
+        """A refusal wastes a batch and goes into the server's log, so a sample is looked up first."""
+        outlet = self._outlet
+        outlet.sender.wait()
+        return not probe.finds_any(outlet.db, outlet.table, outlet.merge, records) and outlet.merge.refuses_twins()
+
+    def _try(self, copy: Callable[[], None]) -> None:
+        try:
+            with self._outlet.db.transaction():
+                copy()
+        except psycopg.IntegrityError:
+            self._was_refused = True
+
+    def _settle(self) -> bool:
+        """Wait for the batch that was sent last. Return whether the table has taken all so far."""
+        if self._sent:
+            self._outlet.sender.wait()
+            (records, rows), self._sent = self._sent, None
+            if self._was_refused:
+                self._other = self._make_other()
+                self._other.add(records, rows)
+            else:
+                self._outlet.count_direct(rows)
+        return not self._other
 
 
 class InPlace(Staged):
@@ -161,13 +223,11 @@ def choose(outlet: Outlet, rows: int, *, replaces_parts: bool) -> Staged:
         return Direct(outlet)
     if not rows or merge.repeated is not None:
         return Staged(outlet)
+    is_filtered = not replaces_parts and hash_filter.pays(dataset, rows, outlet.stored)
+    merged = partial(Filtered if is_filtered else Staged, outlet)
     # Where versions of removed records are kept, a key that is not stored may still be that of a newer record.
-    if (
-        not merge.removes
-        and probe.pays(dataset, rows)
-        and not (merge.removed_versions and merge.removed_versions.exist())
-    ):
+    if merge.removes or not dataset.key or (merge.removed_versions and merge.removed_versions.exist()):
+        return merged()
+    if probe.pays(dataset, rows):
         return Probed(outlet)
-    if not replaces_parts and hash_filter.pays(dataset, rows, outlet.stored):
-        return Filtered(outlet)
-    return Staged(outlet)
+    return Optimistic(outlet, merged) if rows > probe.MOST_ROWS and not replaces_parts else merged()

@@ -2,6 +2,7 @@
 
 import selectors
 import socket
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -25,8 +26,12 @@ class Sender(Background):
 
     def send(self, table: sql.Identifier, rows: pl.DataFrame) -> None:
         if rows.height:
-            statement = sql.SQL("copy {} ({}) from stdin").format(table, names(rows.columns))
-            self.start(partial(self._copy, statement, copy_text(rows)))
+            self.start(self.copier(table, rows))
+
+    def copier(self, table: sql.Identifier, rows: pl.DataFrame) -> Callable[[], None]:
+        """Encode the rows now, and give the task that sends them."""
+        statement = sql.SQL("copy {} ({}) from stdin").format(table, names(rows.columns))
+        return partial(self._copy, statement, copy_text(rows))
 
     def _copy(self, statement: sql.Composed, texts: list[bytes]) -> None:
         if sum(map(len, texts)) > PIECE_BYTES and self._db.info.host.startswith("/"):

@@ -31,12 +31,12 @@ class ScreenedSubmission(Submission):
         else:
             super().keep(sha256, content)
 
-    def _keep(self, incoming: Incoming, meanwhile: Callable[[], object]) -> None:
+    def _keep(self, incoming: Incoming, on_start: Callable[[], object]) -> None:
         # A stand-in has only the rows that were read so far, so another reading needs the original once more.
         if self._is_screened or self._real.redaction(incoming.sha256):
-            incoming.keep_in(self._hold(incoming.sha256, incoming), meanwhile)
+            incoming.keep_in(self._hold(incoming.sha256, incoming), on_start)
         else:
-            super()._keep(incoming, meanwhile)
+            super()._keep(incoming, on_start)
 
     def deliver(self, run: int, offers: Sequence[Offer], instructions: Instructions, *, attended: bool) -> Receipt:
         if not (self._held or self._is_screened or any(spec.masks for spec in instructions.specs)):

@@ -12,7 +12,7 @@ from intakt.archive.archive import RAW, Archive, chunks_of, hash_in, is_raw_file
 from intakt.archive.store import Store
 from intakt.db.statements import Connection, Statements, names
 from intakt.errors import IntaktError, OutdatedError
-from intakt.ledger import catalog, derived, guard, journal
+from intakt.ledger import catalog, derived, guard, journal, revisions
 from intakt.ledger.catalog import Table, Tenant
 from intakt.ledger.comparison import Comparison
 from intakt.ledger.producer import replay
@@ -148,9 +148,9 @@ class Verification:
         db, parts = self._db, _parts(table, tenant)
         self.checked.records += catalog.record_count(db, table, tenant)
         yield from self._rows("reference", **parts)
-        yield from self._rows("counts", **parts)
+        yield from self._rows("counts", totals=revisions.totals(table, tenant), **parts)
         if self._deep and self._deep.holds(table.name, tenant.name):
-            yield from self._rows("revision", seal=table.seal("r", sql.Identifier("r", "_until_id")), **parts)
+            yield from self._rows("revision", is_sealed=table.is_sealed("r"), **parts)
             yield from (("books", None, detail) for detail in batch_problems(db, table, tenant))
             if step := derived.step_of(db, table.name):
                 yield from self._computed_problems(table, tenant, step, parts)

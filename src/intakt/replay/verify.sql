@@ -76,24 +76,13 @@ select {key}, _fault from (
 
 -- name: counts
 -- The revisions that each write began and ended must add up to the number of records that it reported.
-with steps as (
-    select id, sum(step) as step from (
-        select _write_id as id, 1 as step from {current} where {mine} and {live}
-        union all select _write_id, 1 from {history} where {mine} and {live}
-        union all select _until_id, -1 from {history} where {mine} and {live}
-    ) each_revision group by id
-), totals as (
-    select c.number, c.records, coalesce(sum(s.step) over (order by c.number), 0) as found
-    from intakt_ledger.changes c left join steps s on s.id = c.write_id
-    where c.dataset_id = {dataset} and c.tenant_id = {tenant}
-)
 select null::jsonb, format('after write %s it should have %s records, and has %s', number, records, found)
-from (select *, coalesce(lag(records - found) over (order by number), 0) as gap_before from totals) t
+from (select *, coalesce(lag(records - found) over (order by number), 0) as gap_before from {totals} t) t
 where records - found not in (0, gap_before) order by number;
 
 -- name: revision
 select {key}, format('its revision of write %s was altered', (select number from intakt_ledger.writes where id = r._write_id))
-from {history} r where {mine} and r._seal is distinct from {seal};
+from {history} r where {mine} and not {is_sealed};
 
 -- name: record
 -- Values are compared as text, so that no difference is too fine to see.

@@ -6,6 +6,8 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import partial
 
+import polars as pl
+
 from intakt.formats.excel.code_formats import is_code_format, shown
 from intakt.schema.objects import typed
 from intakt.schema.reading import Reading
@@ -26,12 +28,14 @@ _BUILT_IN = {
     **dict.fromkeys((46, 79), "[h]:mm"),
 }
 _DECORATION = re.compile(r'"[^"]*"|[\\_*].|\[(?!h+\]|m+\]|s+\])[^\]\[]*\]|general|standard|boolean|am/pm|a/p')
-_SHORT = re.compile(r"(?=.{1,15}$)(?:0|-?[1-9][0-9]*|-?(?:0|[1-9][0-9]*)\.[0-9]*[1-9])").fullmatch
+_PLAIN = r"(?:0|-?[1-9][0-9]*|-?(?:0|[1-9][0-9]*)\.[0-9]*[1-9])"
+_SHORT = re.compile(rf"(?=.{{1,15}}$){_PLAIN}").fullmatch
 _WHOLE = re.compile(r"-?[1-9][0-9]*").fullmatch
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?").fullmatch
 _DAY_MS = 86_400_000
 _LEAP_DAY_OF_1900 = 60  # it never was, but Excel counts it
 _LONGEST_CLOCK_DAYS = 366
+_LAST_DAY = 2_950_000  # shortly before the year 9999
 
 
 def number(stored: str) -> Cell:
@@ -58,11 +62,40 @@ class NumberFormats:
         self._decided_code_formats = reading.options.code_formats
         reading.chose(code_formats=reading.options.code_formats or ())
         self._readers: dict[int, Callable[[str], Cell]] = {}
+        self._dates = {kind: partial(self._moment, kind) for kind in ("date", "timestamp")}
 
     def reader(self, format_id: int) -> Callable[[str], Cell]:
         if format_id not in self._readers:
             self._readers[format_id] = self._reader_of(self._codes.get(format_id) or _BUILT_IN.get(format_id, ""))
         return self._readers[format_id]
+
+    def read_all(self, reader: Callable[[str], Cell], stored: pl.Series) -> pl.DataFrame:
+        """The `kind` and `text` that a reader gives for each. The usual values are read a column at a time."""
+        value = pl.col("stored")
+        is_plain = (value.str.len_bytes() <= 15) & value.str.contains(f"^{_PLAIN}$")
+        kind, text = pl.lit("numeric"), pl.when(reader is number, is_plain).then(value)
+        if reader in self._dates.values():
+            kind, text = self._usual_dates(value, hides_time=reader is self._dates["date"])
+        cells = stored.to_frame("stored").lazy().with_columns(kind=kind, text=text).collect()
+        if odd := cells.filter(pl.col("text").is_null())["stored"].unique(maintain_order=True).to_list():
+            kinds, texts = zip(*map(reader, odd), strict=True)
+            cells = cells.with_columns(
+                kind=value.replace_strict(odd, kinds, default=pl.col("kind")),
+                text=value.replace_strict(odd, texts, default=pl.col("text")),
+            )
+        return cells.select("kind", "text")
+
+    def _usual_dates(self, stored: pl.Expr, *, hides_time: bool) -> tuple[pl.Expr, pl.Expr]:
+        """As `_moment`, for whole seconds after February 1900. Any other text is NULL."""
+        days = stored.cast(pl.Float64, strict=False)
+        exact = pl.when(days.is_between(_LEAP_DAY_OF_1900 + 1, _LAST_DAY)).then(days * _DAY_MS)
+        whole = exact.round().cast(pl.Int64)
+        start = datetime(1904, 1, 1) if self._is_1904 else datetime(1899, 12, 30)
+        moment = pl.when((exact - whole).abs() <= 0.01, whole % 1000 == 0).then(start + pl.duration(milliseconds=whole))
+        is_day = (whole % _DAY_MS == 0) & hides_time
+        text = moment.dt.to_string("%Y-%m-%d %H:%M:%S")
+        kind = pl.when(is_day).then(pl.lit("date")).otherwise(pl.lit("timestamp"))
+        return kind, text.str.head(pl.when(is_day).then(10).otherwise(19))
 
     def _reader_of(self, code: str) -> Callable[[str], Cell]:
         if re.fullmatch("0{2,30}", code):
@@ -79,7 +112,7 @@ class NumberFormats:
         else:
             kind = "time" if has_clock else ""
         is_unit = "#" in letters or ("0" in letters and not has_clock)  # as in 0.0 m
-        return partial(self._moment, kind) if kind and not is_unit else number
+        return (self._dates.get(kind) or partial(self._moment, kind)) if kind and not is_unit else number
 
     def _code(self, code: str, stored: str) -> Cell:
         kind, text = number(stored)

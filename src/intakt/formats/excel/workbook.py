@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from intakt.errors import InputError
 from intakt.formats.base import Content, Format
-from intakt.formats.excel.table import SheetRow, table_batches
+from intakt.formats.excel.table import Rows, single_rows, table_batches
 from intakt.formats.excerpt import Cell, Excerpt
 from intakt.schema.batch import Batch
 from intakt.schema.names import field_names
@@ -24,7 +24,7 @@ Merges = list[range]
 class Sheet(NamedTuple):
     name: str
     is_hidden: bool
-    rows: Callable[[], Generator[SheetRow, None, Merges]]
+    rows: Callable[[], Generator[Rows, None, Merges]]
     """Yields those that are not blank, in order."""
 
 
@@ -42,7 +42,7 @@ class Excel(Format):
 
     def original(self, content: Content, reading: Reading, position: int) -> str | None:
         """The row's cells with tabs between them, those that were skipped too."""
-        for line, cells in self._rows(content, reading):
+        for line, cells in single_rows(self._rows(content, reading)):
             if line == position:
                 return "\t".join(cells.get(column, ("", ""))[1] for column in range(max(cells) + 1))
         return None
@@ -53,14 +53,14 @@ class Excel(Format):
             if not (sheet := _chosen(sheets, reading)):
                 return Excerpt(self.describe(position), None)
             place = f"sheet {sheet.name}, {self.describe(position)}"
-            for line, cells in takewhile(lambda row: row[0] <= position, sheet.rows()):
+            for line, cells in takewhile(lambda row: row[0] <= position, single_rows(sheet.rows())):
                 if line == reading.options.header_line:
                     header = {column: text for column, (_, text) in cells.items()}
                 if line == position:
                     return _excerpt(place, line, header, {column: text for column, (_, text) in cells.items()})
         return Excerpt(place, None)
 
-    def _rows(self, content: Content, reading: Reading) -> Iterator[SheetRow]:
+    def _rows(self, content: Content, reading: Reading) -> Iterator[Rows]:
         with self.sheets(content, reading) as sheets:
             if sheet := _chosen(sheets, reading):
                 merges = yield from sheet.rows()
@@ -124,7 +124,7 @@ def _opening(sheet: Sheet) -> list[list[str]] | None:
     """The kinds of the cells in its first rows. None if it is unsound, which matters only once it is read."""
     try:
         with closing(sheet.rows()) as rows:
-            return [[kind for kind, _ in cells.values()] for _, cells in islice(rows, COVER_ROWS + 1)]
+            return [[kind for kind, _ in cells.values()] for _, cells in islice(single_rows(rows), COVER_ROWS + 1)]
     except InputError:
         return None
 

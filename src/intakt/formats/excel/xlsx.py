@@ -4,16 +4,18 @@ openpyxl is not used, since it makes a float of each number and so rounds the lo
 """
 
 import re
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 
+from intakt.background import ahead
 from intakt.errors import InputError
 from intakt.formats.base import Content
 from intakt.formats.excel.cells import ERROR, UNCALCULATED, Cell, NumberFormats, number
-from intakt.formats.excel.table import SheetRow, is_blank
+from intakt.formats.excel.table import Rows, is_blank
 from intakt.formats.excel.workbook import Excel, Merges, Sheet
 from intakt.formats.excel.xlsx_parts import Attributes, Handler, Parts, damaged, unescaped
+from intakt.formats.excel.xlsx_rows import PlainRows, column_index, cut_after_rows
 from intakt.formats.packed import Allowance, Package, is_office_package
 from intakt.schema.reading import Reading
 from intakt.schema.types import QUOTED
@@ -39,7 +41,7 @@ class Xlsx(Excel):
 
 class _Workbook:
     def __init__(self, package: Package, reading: Reading) -> None:
-        self._parts, self.allowance, self._reading = Parts(package), package.allowance, reading
+        self._parts, self.allowance = Parts(package), package.allowance
         main = self._main_part()
         links = self._parts.links(main)
         self.sheets: list[Sheet] = []
@@ -57,7 +59,9 @@ class _Workbook:
             raise InputError("it is an Office file with no sheets. Export its table as xlsx or CSV.")
         parts = {type_: part for type_, part in links.values() if part in self._parts}
         self.strings = self._parts.shared_strings(parts["sharedStrings"]) if "sharedStrings" in parts else []
-        self.styles = self._styles(parts["styles"], is_1904) if "styles" in parts else []
+        codes, format_ids = self._styles(parts["styles"]) if "styles" in parts else ({}, [])
+        self.formats = NumberFormats(codes, is_1904, reading)
+        self.styles = list(map(self.formats.reader, format_ids))
 
     def _main_part(self) -> str:
         links = self._parts.links("") if "_rels/.rels" in self._parts else {}
@@ -68,16 +72,17 @@ class _Workbook:
             raise InputError("it is a binary workbook (xlsb). Open it in Excel and save it as xlsx.")
         return main
 
-    def _styles(self, part: str, is_1904: bool) -> list[Callable[[str], Cell]]:
+    def _styles(self, part: str) -> tuple[dict[int, str], list[int]]:
+        """The codes of the number formats by id, and the id that each style has."""
         codes, format_ids = {}, []
         for parent, _, found in self._parts.elements(part):
             if parent == "numFmts":
                 codes[int(found["numFmtId"])] = found.get("formatCode", "")
             elif parent == "cellXfs":
                 format_ids.append(int(found.get("numFmtId", 0)))
-        return list(map(NumberFormats(codes, is_1904, self._reading).reader, format_ids))
+        return codes, format_ids
 
-    def _rows(self, part: str) -> Generator[SheetRow, None, Merges]:
+    def _rows(self, part: str) -> Generator[Rows, None, Merges]:
         cells = _Cells(self)
         for _ in self._parts.feed(part, cells):
             yield from cells.rows
@@ -90,7 +95,7 @@ class _Cells(Handler):
 
     def __init__(self, workbook: _Workbook) -> None:
         super().__init__()
-        self.rows: list[SheetRow] = []
+        self.rows: list[Rows] = []
         self.merges: Merges = []
         self._workbook = workbook
         self._styles = {str(index): reader for index, reader in enumerate(workbook.styles)}
@@ -100,6 +105,22 @@ class _Cells(Handler):
         self._value: str | None = None
         self._formula: str | None = None
         self._runs: list[str] = []
+
+    def pieces(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        """Take the runs of plain rows out of the XML."""
+        book, is_between_rows = self._workbook, False
+        runs = PlainRows(self._styles, book.formats, book.strings, trusts_formulas=book.is_calculated)
+        cut = ((piece, ends_in_row, runs.as_written(piece)) for piece, ends_in_row in cut_after_rows(chunks))
+        for piece, ends_in_row, written in ahead(cut):
+            before = self.position
+            if is_between_rows and written is not None and (run := runs.read(written, before)):
+                book.allowance.spend(max(run.size - len(piece), 0))  # each use of a shared string unpacks it again
+                self.rows.append(run.cells)
+                self.position = run.last_line
+                yield b""
+            else:
+                yield piece
+            is_between_rows = ends_in_row and self.depth == 2 and self.position > before
 
     def start(self, tag: str, attributes: Attributes) -> None:
         self.depth += 1
@@ -126,7 +147,7 @@ class _Cells(Handler):
             self._value = "".join(self.texts)
         elif name == "c":
             place = self._cell.get("r")
-            self._column = _column_index(place.rstrip("0123456789")) if place else self._column + 1
+            self._column = column_index(place.rstrip("0123456789")) if place else self._column + 1
             if cell := self._read():
                 if self._column in self._row:
                     raise ValueError(f"the cell {place} is there twice")
@@ -171,10 +192,3 @@ class _Cells(Handler):
         if type_ == "n":
             return not value or (value == "0" and not self._workbook.is_calculated)
         return value is None
-
-
-@cache
-def _column_index(letters: str) -> int:
-    if not re.fullmatch("[A-Za-z]{1,3}", letters):
-        raise ValueError(f"{letters[:20]!r} names no column")
-    return sum((ord(letter) - 64) * 26**power for power, letter in enumerate(reversed(letters.upper()))) - 1

@@ -49,6 +49,10 @@ class Handler:
         self.done = 0
         """How many records or like units have ended. Nothing is held beyond the end of one."""
 
+    def pieces(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        """What the parser is to read of the part."""
+        return chunks
+
     def start(self, tag: str, attributes: Attributes) -> None:
         raise NotImplementedError
 
@@ -75,7 +79,7 @@ class Parts:
         parser.StartDoctypeDeclHandler = _refuse_doctype
         held, waiting = 0, bytearray()
         try:
-            for chunk in self._package.chunks(self._files[part.lower()]):
+            for chunk in handler.pieces(self._package.chunks(self._files[part.lower()])):
                 waiting += chunk
                 # expat starts a long tag anew with each piece, so the pieces grow with what it holds.
                 if len(waiting) < min(held, limits.RECORD_BYTES - held):

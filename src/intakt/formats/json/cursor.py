@@ -57,6 +57,18 @@ class Cursor:
                 pass
             jsontext.check_values(self._text)
 
+    def ahead(self, length: int) -> str:
+        """The text from the next value on, up to this length. The cursor stays."""
+        self.peek()
+        length = min(length, limits.RECORD_BYTES)
+        while len(self._text) - self._at < length and not self._drained:
+            self._read_more()
+        return self._text[self._at : self._at + length]
+
+    def advance(self, length: int) -> None:
+        """Pass text that `ahead` gave, which must be whole items of an array."""
+        self._at += length
+
     def items(self) -> Iterator[int]:
         """Stand at each item of an array in turn."""
         self._expect("[")

@@ -2,13 +2,16 @@
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
 from typing import Any
 
 from intakt.errors import InputError
 from intakt.formats.base import Content, Format
 from intakt.formats.excerpt import Excerpt, with_members_as_fields
 from intakt.formats.json import arcgis
+from intakt.formats.json.cursor import Cursor
+from intakt.formats.json.flat_lines import FEWEST_OBJECTS, LONGEST_OBJECT, flat_batch, joint_of
 from intakt.formats.json.geojson import GeoJson, is_feature_collection
 from intakt.formats.json.members import around_features, attach, stated_systems
 from intakt.formats.json.records import Item, holders, text_at
@@ -16,7 +19,7 @@ from intakt.formats.json.shape import holds_lines
 from intakt.formats.text import decoded
 from intakt.schema import jsontext
 from intakt.schema.batch import Batch
-from intakt.schema.objects import batches_of
+from intakt.schema.objects import BATCH_BYTES, BATCH_ROWS, batches_of
 from intakt.schema.options import Options
 from intakt.schema.reading import Reading
 
@@ -26,8 +29,9 @@ _WRAPPING_DEPTH = 4
 
 class Json(Format):
     def read(self, content: Content, reading: Reading) -> Iterator[Batch]:
-        records = arcgis.records if _is_arcgis(reading) else _records
-        return batches_of(records(content, reading), reading)
+        if _is_arcgis(reading):
+            return batches_of(arcgis.records(content, reading), reading)
+        return _batches(content, reading)
 
     def recognises(self, head: bytes) -> bool:
         text = head.removeprefix(codecs.BOM_UTF8).decode(errors="replace")
@@ -43,7 +47,7 @@ class Json(Format):
     def original(self, content: Content, reading: Reading, position: int) -> str | None:
         if _is_arcgis(reading):
             return text_at((feature[:2] for feature in arcgis.features(content, reading)), position)
-        return text_at(_items(content, reading), position)
+        return text_at(_items(content, reading, _one_by_one), position)
 
     def excerpt(self, content: Content, reading: Reading, position: int) -> Excerpt:
         row = super().excerpt(content, reading, position)
@@ -54,11 +58,10 @@ def _is_arcgis(reading: Reading) -> bool:
     return arcgis.LAYOUT.items() <= reading.options.extra.items()
 
 
-def _items(content: Content, reading: Reading) -> Iterator[Item]:
+def _items(content: Content, reading: Reading, of_array: Callable[[Cursor], Iterator[Item]]) -> Iterator[Item]:
     for number, cursor in enumerate(holders(content, reading)):
         if cursor.peek() == "[":
-            for _ in cursor.items():
-                yield cursor.value()
+            yield from of_array(cursor)
             continue
         value, text = cursor.value()
         if number == 0 and cursor.peek() in ("", ",", "}"):
@@ -66,17 +69,55 @@ def _items(content: Content, reading: Reading) -> Iterator[Item]:
         yield value, text
 
 
-def _records(content: Content, reading: Reading) -> Iterator[tuple[int, dict[str, Any], int]]:
-    position = objects = 0
+def _one_by_one(cursor: Cursor) -> Iterator[Item]:
+    return (cursor.value() for _ in cursor.items())
+
+
+def _in_runs(cursor: Cursor) -> Iterator[Item]:
+    """A run of flat objects comes as one item, whose value is a batch with positions from 1."""
+    next_try = FEWEST_OBJECTS
+    for index in cursor.items():
+        if index >= next_try:
+            texts, length = _run_ahead(cursor)
+            if batch := flat_batch(1, texts) if len(texts) >= FEWEST_OBJECTS else None:
+                cursor.advance(length)
+                yield batch, ""
+                continue
+            next_try = index + max(len(texts), BATCH_ROWS)
+        yield cursor.value()
+
+
+def _run_ahead(cursor: Cursor) -> tuple[list[str], int]:
+    """The texts of the next items, if those are flat objects, and their length with what lies between them."""
+    if not (joint := joint_of(cursor.ahead(LONGEST_OBJECT))) or "\0" in (text := cursor.ahead(BATCH_BYTES)):
+        return [], 0
+    length = text.rfind(joint) + 1
+    return text[:length].replace(joint, "}\0{").split("\0"), length
+
+
+def _batches(content: Content, reading: Reading) -> Iterator[Batch]:
     systems = stated_systems(content, reading.options) if around_features(reading.options) else {}
-    for position, (value, text) in enumerate(_items(content, reading), start=1):
-        if isinstance(value, dict):
-            objects += 1
-            if systems:
-                attach(value.get("geometry"), systems)
-            yield position, value, len(text)
-        else:
-            reading.skip_row(position, "not_an_object", text)
+    position = objects = 0
+
+    def records(items: Iterable[Item]) -> Iterator[tuple[int, dict[str, Any], int]]:
+        nonlocal position, objects
+        for value, text in items:
+            position += 1
+            if isinstance(value, dict):
+                objects += 1
+                if systems:
+                    attach(value.get("geometry"), systems)
+                yield position, value, len(text)
+            else:
+                reading.skip_row(position, "not_an_object", text)
+
+    for is_run, items in groupby(_items(content, reading, _in_runs), lambda item: isinstance(item[0], Batch)):
+        if not is_run:
+            yield from batches_of(records(items), reading)
+            continue
+        for batch, _ in items:
+            yield Batch(batch.positions + position, batch.columns)
+            position, objects = position + len(batch), objects + len(batch)
     if position and not objects:
         raise InputError(
             "none of its records is a JSON object, so there are no field names. "

@@ -5,10 +5,11 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from intakt.background import ahead
 from intakt.errors import InputError
 from intakt.formats.base import Content, Format
 from intakt.formats.json.document import Json
-from intakt.formats.json.flat_lines import flat_batch
+from intakt.formats.json.flat_lines import FEWEST_OBJECTS, flat_batch
 from intakt.formats.json.shape import PADDING, holds_document, holds_lines
 from intakt.formats.text import LINE_END, blocks, decoded, from_line, with_plain_line_ends
 from intakt.schema import jsontext
@@ -16,8 +17,6 @@ from intakt.schema.batch import Batch
 from intakt.schema.objects import BATCH_ROWS, batches_of
 from intakt.schema.options import Options
 from intakt.schema.reading import Reading
-
-_FEWEST_FLAT_LINES = 200  # for fewer, building the pattern costs more than it saves
 
 
 class JsonLines(Format):
@@ -45,8 +44,9 @@ def _is_document(content: Content, options: Options) -> bool:
 
 def _batches(content: Content, reading: Reading) -> Iterator[Batch]:
     found, skipped_before = False, reading.skipped_rows
-    for first, lines in _runs_of_lines(content, reading.options):
-        flat = flat_batch(first, lines) if len(lines) >= _FEWEST_FLAT_LINES else None
+    runs = _runs_of_lines(content, reading.options)
+    tried = ((at, lines, flat_batch(at, lines) if len(lines) >= FEWEST_OBJECTS else None) for at, lines in runs)
+    for first, lines, flat in ahead(tried):
         for batch in [flat] if flat else batches_of(_objects(first, lines, reading), reading):
             found = True
             yield batch
