@@ -35,6 +35,25 @@ def test_readers_pass_while_it_waits_and_it_says_who_is_in_the_way(place, caplog
         assert loading.result().new == 1
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("change", ["erase", "reader"])
+def test_so_they_do_while_an_erasure_or_a_limited_reader_waits(place, caplog, change):
+    place.load("id,v\n1,a\n", "farms", tenant="north")
+    role = f"north_{psycopg.conninfo.conninfo_to_dict(place.url)['dbname']}"
+    table, work = {
+        "erase": ("t", lambda: place.api.erase("default")),
+        "reader": ("farms", lambda: place.api.create_reader(role, tenants=["north"])),
+    }[change]
+    with ThreadPoolExecutor() as threads, psycopg.connect(place.url) as reader:
+        reader.execute(f"select * from {table}")
+        working = threads.submit(work)
+        wait_until(lambda: f"session {reader.info.backend_pid} (" in caplog.text, "word of the reader")
+        with psycopg.connect(place.url, options="-c lock_timeout=20s") as other:
+            assert other.execute(f"select from {table}") and not working.done()
+        reader.commit()
+        assert working.result()
+
+
 def test_it_gives_up_in_the_end_and_names_the_session(place, monkeypatch):
     monkeypatch.setattr(locks, "LONGEST_WAIT_SECONDS", 0)
     with psycopg.connect(place.url) as reader:

@@ -1,9 +1,12 @@
 """An upgrade builds its indexes before it locks out anybody who reads a dataset, now or at a write."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import psycopg
 import pytest
 from releases.stored import FOLDER
 from releases.test_releases import restore
+from support.place import wait_until
 
 WATCH = """
 create table built (locked text[]);
@@ -30,3 +33,18 @@ def test_no_index_of_a_dataset_is_built_while_its_readers_are_locked_out(embedde
         assert db.execute("select distinct locked from built").fetchall() == [([],)]
         identities = "select relreplident::text from pg_class where oid = 'intakt_history.milk'::regclass"
         assert db.execute(identities).fetchall() == [("f",)]
+
+
+@pytest.mark.long
+def test_readers_pass_while_it_waits_for_one_that_reads_at_a_write(embedded):
+    url, query = embedded.api.database_url(), "select count(*) from intakt_at.milk(5)"
+    restore(FOLDER / "0.1.0.tar.xz", embedded)
+    with ThreadPoolExecutor() as threads, psycopg.connect(url) as reader:
+        before = reader.execute(query).fetchall()
+        upgrade = threads.submit(embedded.api.log)
+        with psycopg.connect(url, autocommit=True, options="-c lock_timeout=20s") as other:
+            pausing = "select from pg_stat_activity where wait_event = 'PgSleep'"
+            wait_until(lambda: other.execute(pausing).rowcount, "a pause between two tries")
+            assert other.execute(query).fetchall() == before and not upgrade.done()
+        reader.commit()
+        assert upgrade.result()

@@ -88,3 +88,20 @@ def test_what_keeps_the_rows_from_subscribers_is_named_and_a_widening_goes_on_on
     assert place.types()["day"] == "date"
     server.administer(f"alter publication ours owner to {name}", database=name)
     assert (place.load(wider, name="b.csv").new, place.types()["day"]) == (1, "timestamp")
+
+
+@pytest.mark.parametrize("declared", ["{key: id}", "{key: id, shared: true, partition: {tenant_buckets: 2}}"])
+def test_a_column_does_not_widen_by_itself_under_a_subscriber(server, tmp_path, declared):
+    name = server.new_owner()
+    place, wider = Place(tmp_path, server.url(name, name)), "id,day\n2,2025-01-02 10:30\n"
+    place.declare(declared)
+    place.load("id,day\n1,2025-01-01\n")
+    place.execute("create publication ours for table t")
+    server.administer(f"select pg_create_logical_replication_slot('{name}', 'pgoutput')", database=name)
+    held = place.load(wider, name="b.csv")
+    assert (held.status, place.types()["day"]) == ("held", "date")
+    assert "publication ours" in held.error and "`intakt schema t --retype day timestamp`" in held.error
+    place.api.retype_column("t", "day", "timestamp")
+    place.load(wider, name="b.csv")
+    assert place.rows("select day::text from t order by id") == [("2025-01-01 00:00:00",), ("2025-01-02 10:30:00",)]
+    server.administer(f"select pg_drop_replication_slot('{name}')", database=name)

@@ -6,7 +6,7 @@ import subprocess
 from contextlib import closing
 
 import pytest
-from support.place import wait_until
+from support.place import Place, wait_until
 from support.replicas import Origin, await_equal, newest_programs
 from support.running import run_thread
 
@@ -95,3 +95,22 @@ def test_a_plain_role_polls_until_the_command_that_check_names_has_been_run(plac
         subprocess.run([newest_programs() / program, *arguments, *as_admin], check=True)
         origin.follow()
         origin.assert_equal("t")
+
+
+@pytest.mark.long
+def test_another_kind_of_type_is_held_while_the_dataset_has_subscribers(source_server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    owner = source_server.new_owner()
+    place = Place(tmp_path, source_server.url(owner, owner))
+    with closing(Origin(source_server, place)) as origin:
+        origin.execute("create table t (id int primary key, day date); insert into t values (1, '2025-01-01')")
+        origin.follow()
+        place.execute("create publication onward for table shop.t")
+        source_server.administer("select pg_create_logical_replication_slot('onward', 'pgoutput')", database=owner)
+        origin.execute("alter table t alter day type timestamp; insert into t values (2, '2025-01-02 10:30')")
+        assert "publication onward" in origin.failure()
+        (held,) = place.api.jobs(state="held")
+        place.api.retry_job(held.job, force=True)
+        origin.follow()
+        origin.assert_equal("t")
+        source_server.administer("select pg_drop_replication_slot('onward')", database=owner)

@@ -8,6 +8,7 @@ real ones trade names while the rows are loaded once more. No other session ever
 
 from collections.abc import Mapping
 from contextlib import ExitStack
+from typing import cast
 
 from psycopg import sql
 
@@ -34,6 +35,14 @@ def check(db: Connection, table: Table, relations: list[str]) -> bool:
                 "Make it the owner, or a member of the owner, and try again."
             )
     return bool(found)
+
+
+def with_subscribers(db: Connection, table: Table) -> str | None:
+    """A publication of the table, if anything reads this database's changes.
+
+    A subscriber casts what it gets to its own column's type, so a `date` there would drop a new time of day unnoticed.
+    """
+    return cast(str | None, SQL.value(db, "with_subscribers", table=table.current.as_string(db)))
 
 
 def send_anew(db: Connection, staged: StagedTable, relations: list[str], staged_names: Mapping[str, str]) -> None:

@@ -13,6 +13,15 @@ from pg_publication p where puballtables or exists (
     )
 ) order by pubname;
 
+-- name: with_subscribers
+select quote_ident(pubname) from pg_publication_tables
+where (schemaname, tablename) in (
+    select nspname, relname from pg_class c join pg_namespace n on n.oid = relnamespace
+    where c.oid = %(table)s::regclass or c.oid in (select relid from pg_partition_tree(%(table)s::regclass))
+)
+  and exists (select from pg_replication_slots where database = current_database())
+order by pubname limit 1;
+
 -- name: leaves
 select nspname, relname from pg_class join pg_namespace n on n.oid = relnamespace
 where nspname = any(%(schemas)s) and relkind = 'r';

@@ -13,10 +13,10 @@ from psycopg import sql
 
 from intakt.archive.archive import Archive
 from intakt.db.statements import Connection, Statements
-from intakt.errors import InputError
+from intakt.errors import FORCE, HeldError, InputError
 from intakt.formats.replica.file import Section
 from intakt.formats.replica.file import Table as SourceTable
-from intakt.ledger import catalog, journal, tables, tenant_lock
+from intakt.ledger import catalog, journal, publications, tables, tenant_lock
 from intakt.ledger.catalog import Table
 from intakt.ledger.conversion import stage_unchanged
 from intakt.ledger.entries import SchemaEntry
@@ -59,6 +59,7 @@ def write_delivery(db: Connection, archive: Archive, job: Job, progress: Progres
     reshaper = _Reshaper(db, job, numbered)
     for name, section in sections.items():
         if found := reshaper.difference(name, section.table):
+            reshaper.check_subscribers(name, found)
             restated += [name] * found.restates
             # A renaming locks readers out until it commits, so it does not wait for a conversion.
             for step in [reshaper.rename] * bool(found.renames) + [reshaper.convert] * (not found.restates):
@@ -99,6 +100,19 @@ class _Reshaper:
                 renames |= {old: new} if new != old else {}
         found = _Difference(renames, stored, self._shaper.dataset(name, source, stored))
         return found if stored != table.dataset or found.retyped or found.restates else None
+
+    def check_subscribers(self, name: str, found: _Difference) -> None:
+        """A value that is too wide for a subscriber stops it. One of another type could change there unnoticed."""
+        changed = [(old, new) for old, new in found.retyped if not _is_wider(old.sql_type, new.sql_type)]
+        if not changed or self._job.instructions.force:
+            return
+        if publication := publications.with_subscribers(self._db, catalog.existing_table(self._db, name)):
+            old, new = changed[0]
+            cause = (
+                f"the source changed {name}.{old.name} from {old.sql_type} to {new.sql_type}, and subscribers of the "
+                f"publication {publication} would cast the new values to the old type."
+            )
+            raise HeldError(cause, {FORCE: "Once their column is changed"})
 
     def rename(self, name: str, section: Section) -> None:
         found = self._claim(name, section)
