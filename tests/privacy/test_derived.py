@@ -103,6 +103,16 @@ def test_source_ids_follow_a_forgetting_and_a_mask_upstream_and_ids_stay(place, 
         assert each.api.verify(deep=True).problems == []
 
 
+def test_a_later_mask_that_a_script_cannot_take_is_refused(place):
+    piping = declare_by_mail(place, script := "select mail, city, age + 1 as next from people")
+    place.load("id,mail,city,age\n1,ann@example.org,X,30\n", "people")
+    piping.run()
+    declare_by_mail(place, script, columns={"age": {"mask": "hash"}})
+    with pytest.raises(SchemaError, match="nothing was masked, since top could not be computed"):
+        place.api.apply_masks("people")
+    assert place.texts("age", dataset="people") == ["30"] and place.api.verify(deep=True).problems == []
+
+
 def test_a_record_that_would_now_need_an_id_is_a_doubt_until_the_pipeline_has_run(place):
     piping = declare_by_mail(place, "select distinct on (city) mail, city from people order by city, id")
     place.load(PEOPLE, "people")

@@ -5,7 +5,7 @@ import json
 import pytest
 from support import commands
 from support.remains import assert_alike, assert_sound, holding, reads, restored
-from support.samples import WRITERS, xlsx
+from support.samples import WRITERS, xlsx, zipped
 
 from intakt import IntaktError, RemnantsError, SchemaError, UsageError
 from intakt.archive.archive import Archive
@@ -236,6 +236,44 @@ def test_their_key_with_another_value_is_a_question(place, new_database, is_reus
     assert place.load(lines({"id": 10, "customer": 7, "n": 1}), "orders", name="3.jsonl").new == is_reused
     assert place.load("order_id,label\n10,new\n", "parcels", name="p.csv").new == is_reused and gone(place)
     assert_sound(place, new_database())
+
+
+@LONG
+def test_a_new_record_of_theirs_stays_out_when_its_values_change(place):
+    place.load(HEAD + ANN + ZEBRA, key="id")
+    place.api.forget("t", {"mail": "zebra@example.org"})
+    assert place.load(HEAD + BEN + "8,zebra@example.org,Zebra\n", name="b.csv").new == 1
+    assert "`intakt forget t id=8 --lift`" in place.load(HEAD + "8,zebra@new.org,Zebra\n", name="c.csv").error
+    place.api.lift_forgetting("t", {"id": 8})
+    assert place.load(HEAD + "8,cy@example.org,Oak\n", name="d.csv").new == 1 and gone(place)
+
+
+@LONG
+def test_what_was_never_read_of_another_datasets_files_loses_them_too(place, new_database):
+    place.load(HEAD + ANN + ZEBRA, key="id")
+    goods, people = [("sku", "n"), ("a", 1)], [NAMES, (7, "zebra@example.org", "Zebra Lane 7")]
+    place.load(xlsx({"Goods": goods, "People": people}), "goods", name="all.xlsx")
+    place.load(
+        zipped({"a.csv": "sku,n\nb,2\n", "b.csv": HEAD + ZEBRA}), "goods", name="all.zip", options={"member": "a.csv"}
+    )
+    place.load("Made for zebra@example.org\n\nsku,n\nc,3\nd,4\n", "goods", name="titled.csv")
+    place.load("sku,n\ne,5\nf,6\ng,7,zebra@example.org\nh,8\ni,9\n", "goods", name="torn.csv")
+    before = place.rows("select * from goods")
+    report = place.api.forget("t", {"mail": "zebra@example.org"})
+    assert len(report.files) == 5 and gone(place) and place.rows("select * from goods") == before
+    assert_sound(place, new_database())
+
+
+@LONG
+@pytest.mark.parametrize("name", ["csv", "parquet"])
+def test_an_ignored_field_of_another_dataset_is_a_doubt(place, name):
+    place.file("intakt.yaml", "datasets: {t: {key: [id]}, visits: {ignore: [who]}}")
+    place.load(HEAD + ANN + ZEBRA)
+    place.load(WRITERS[name](["n", "who"], [(1, "zebra@example.org"), (2, "x")]).data, "visits", name=f"v.{name}")
+    with pytest.raises(RemnantsError, match="in 'who' of another record"):
+        place.api.forget("t", {"mail": "zebra@example.org"})
+    place.api.forget("visits", {"who": "zebra@example.org"})
+    assert place.texts("n", dataset="visits") == ["2"] and gone(place)
 
 
 def test_it_shows_what_it_found_and_asks(place):

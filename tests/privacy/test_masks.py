@@ -117,13 +117,39 @@ def test_a_file_that_cannot_be_masked_is_refused_and_not_stored(place, name, con
     assert place.execute("select count(*) from intakt_ledger.deliveries") == [(1,)]
 
 
-def test_a_page_may_lack_a_masked_field_unless_a_new_one_is_named_like_it(place):
+def test_records_may_lack_a_masked_field_unless_a_new_one_stands_in_its_place(place):
     place.declare("{key: [id], partial: true, columns: {mail: {mask: hash}}}")
-    [first] = place.api.load([{"id": 1, "mail": "zebra"}], "t")
-    assert "Back it up" in repr(first.notices) and place.api.load([{"id": 2, "colour": "red"}], "t")[0].new == 1
-    with pytest.raises(LoadError, match="'e_mail'"):
-        place.api.load([{"id": 3, "e_mail": "zebra", "size": 1}], "t")
-    assert hidden(place)
+    place.api.load([{"id": 1, "size": 1}], "t")
+    [second] = place.api.load([{"id": 1, "mail": "zebra", "colour": "red"}, {"id": 2, "colour": "blue"}], "t")
+    assert second.new == 1 and place.api.load([{"id": 3, "colour": "red"}], "t")[0].new == 1
+    for renamed in ("e_mail", "contact"):
+        with pytest.raises(LoadError, match=f"one of '{renamed}' is that"):
+            place.api.load([{"id": 4, "mail": "zebra"}, {"id": 5, renamed: "zebra", "size": 1}], "t")
+    place.declare("{key: [id], partial: true, columns: {mail: {mask: hash}, weight: numeric}}")
+    assert place.api.load([{"id": 6, "weight": 1}], "t")[0].new == 1 and hidden(place)
+
+
+@pytest.mark.parametrize(
+    ("declared", "shape"),
+    [
+        ("{t: {key: [id], columns: {phone: {path: contact.phone, mask: drop}}}}", lambda inner: inner),
+        ("{t: {key: [id], spread: [contact], columns: {contact_phone: {mask: hash}}}}", lambda inner: inner),
+        ("{t: {key: [id], children: {contact: c}}, c: {columns: {phone: {mask: drop}}}}", lambda inner: [inner]),
+    ],
+    ids=["path", "spread", "child"],
+)
+def test_a_masked_key_that_is_renamed_inside_a_nested_value_is_refused(place, declared, shape):
+    def load(id_, **inner):
+        return place.load(json.dumps({"id": id_, "contact": shape(inner)}), name=f"{id_}.jsonl")
+
+    place.file("intakt.yaml", f"datasets: {declared}")
+    for report in (
+        load(1, phone="zebra", city="Bonn"),
+        load(2, city="Kiel"),
+        load(3, phone="zebra", city="A", floor=2),
+    ):
+        assert report.new, report.error
+    assert "If one of 'mobile' is that" in load(4, mobile="zebra", city="Ulm").error and hidden(place)
 
 
 @pytest.mark.parametrize(

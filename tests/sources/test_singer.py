@@ -180,3 +180,9 @@ def test_secrets_reach_the_tap_alone(place, tap, monkeypatch, caplog):
     assert tap.given["--state"] == {"bookmarks": {"b": f"page 2 with {secret}"}}
     assert "refused ***" in said and "INTAKT_OIDC_CLIENT_SECRET" not in tap.given["env"]
     assert "s3cret" not in f"{said}{caplog.text}{tap.given['arguments']}{place.stored_text()}"
+
+
+def test_a_bookmark_cannot_be_of_a_masked_column(place, tap):
+    lines = [schema("a", bookmark="mail", mail={"type": "string"}), record("a", 1, mail="zebra"), state(a="zebra")]
+    assert "which is masked" in run(place, tap, *lines, datasets={"crm.a": {"columns": {"mail": {"mask": "hash"}}}})
+    assert place.execute("select value from intakt_ledger.cursors where value ~ 'zebra'") == []

@@ -165,7 +165,10 @@ class FeedsApi(AtSite):
     def _stream_instructions(self, name: str, spec: FeedSpec, db: Connection, stream: Stream) -> Instructions:
         stated = DatasetSpec(key=stream.key, mode="snapshot" if stream.is_whole else None)
         into = dataset_of_stream(spec.into or "", stream.name)
-        return self._load_of(name, structs.replace(spec, into=into), stated).instructions(db)
+        instructions = self._load_of(name, structs.replace(spec, into=into), stated).instructions(db)
+        if stream.cursor_field:
+            refuse_masked_cursor(instructions.specs[0], stream.cursor_field)
+        return instructions
 
     def _load_of(self, name: str, spec: FeedSpec, stated: DatasetSpec | None = None) -> Load:
         for dataset, declared in self._site.config.datasets.items():

@@ -2,6 +2,7 @@
 
 import heapq
 import os
+import posixpath
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -114,10 +115,10 @@ class DiskStore(Store):
         return True
 
     def entries(self, prefix: str) -> Iterator[Entry]:
-        return (entry for entry in self._walk(self._root / prefix) if not entry.key.endswith(UNFINISHED))
+        return self._described(prefix, unfinished=False)
 
     def unfinished(self, prefix: str) -> Iterator[Entry]:
-        return (entry for entry in self._walk(self._root / prefix) if entry.key.endswith(UNFINISHED))
+        return self._described(prefix, unfinished=True)
 
     def delete(self, keys: Iterable[str]) -> None:
         for folder, files in groupby((self._root / key for key in keys), key=lambda file: file.parent):
@@ -136,19 +137,25 @@ class DiskStore(Store):
             shutil.rmtree(folder)
             _sync_folder(folder.parent)
 
-    def _walk(self, folder: Path) -> Iterator[Entry]:
+    def keys(self, prefix: str) -> Iterator[str]:
+        return (key for key, _ in self._walk(prefix) if not key.endswith(UNFINISHED))
+
+    def _described(self, prefix: str, *, unfinished: bool) -> Iterator[Entry]:
+        for key, item in self._walk(prefix):
+            if key.endswith(UNFINISHED) == unfinished:
+                with suppress(FileNotFoundError):  # renamed or deleted since it was listed
+                    status = item.stat()
+                    yield Entry(key, status.st_size, datetime.fromtimestamp(status.st_mtime, UTC))
+
+    def _walk(self, prefix: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
         try:
-            with os.scandir(folder) as listing:
+            with os.scandir(self._root / prefix) as listing:
                 found = sorted(listing, key=lambda item: item.name + "/" * item.is_dir())
         except (FileNotFoundError, NotADirectoryError):
             return
         for item in found:
-            if item.is_dir():
-                yield from self._walk(Path(item))
-                continue
-            with suppress(FileNotFoundError):  # renamed or deleted since it was listed
-                key, status = Path(item).relative_to(self._root).as_posix(), item.stat()
-                yield Entry(key, status.st_size, datetime.fromtimestamp(status.st_mtime, UTC))
+            key = posixpath.join(prefix, item.name)
+            yield from self._walk(key) if item.is_dir() else [(key, item)]
 
     def _make_folder(self, folder: Path) -> None:
         if not folder.is_dir():

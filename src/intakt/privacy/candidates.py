@@ -1,17 +1,24 @@
 """Which deliveries may hold a subject's rows. The others are never opened, so a search costs what it finds."""
 
 from collections.abc import Collection
+from typing import Any
 
+import msgspec
 import polars as pl
 
 from intakt.db.statements import Connection, Statements
+from intakt.formats.choose import DELIMITED
+from intakt.intake.instructions import DEFAULT_ADAPTER, Instructions
 from intakt.ledger import encode, keys
 from intakt.ledger.catalog import Table, Tenant
 from intakt.parse.record_writer import NO_RECORD
 from intakt.parse.statements import StatedKeys
 from intakt.privacy.stored import STORED
+from intakt.schema.dataset import Dataset
+from intakt.schema.options import Options
 
 SQL = Statements(__file__)
+_ONLY_ROWS = (*DELIMITED, "json", "jsonl", "ndjson", "parquet", "orc", "avro", "records")
 
 
 def all_deliveries(db: Connection, tenant: Tenant, dataset: str) -> list[int]:
@@ -43,3 +50,25 @@ def _hashes(table: Table, found: pl.DataFrame) -> pl.Series:
     named = found.select(pl.col(STORED + name).alias(name) for name in keys.key_columns(table))
     named = encode.escaped(named, types) if types else named.select(pl.col("_hash").str.slice(2).str.decode("hex"))
     return keys.Keys(table, named).hashes
+
+
+def beyond_the_tables(db: Connection, tenant: Tenant) -> dict[str, list[int]]:
+    """By hash, the deliveries of the tenant's files that may have values which no table or history has."""
+    whole = [id_ for id_, today, read in SQL.run(db, "readings", tenant=tenant.id) if _takes_all(today, read)]
+    return dict(SQL.run(db, "beyond_the_tables", tenant=tenant.id, whole=whole).fetchall())
+
+
+def _takes_all(today: dict[str, Any], read: dict[str, Any]) -> bool:
+    """Whether every value of a file that was read so went into the dataset, or became a skip."""
+    datasets = (msgspec.convert(each, Dataset) for each in (today, read["plan"]["dataset"]))
+    return (
+        msgspec.convert(read["instructions"], Instructions).adapter == DEFAULT_ADAPTER
+        and not any(each.dropped or each.spec.ignore for each in datasets)
+        and all(
+            options.format in _ONLY_ROWS
+            and (options.header_line or 0) <= 1
+            and (options.first_data_line or 0) <= (options.header_line or 0) + 1
+            and not (options.last_data_line or options.records_path)
+            for options in msgspec.convert(read["readings"], list[Options])
+        )
+    )

@@ -39,3 +39,20 @@ select d.id, coalesce(d.series, d.id), c.write_id,
 from intakt_ledger.deliveries d left join links l on l.delivery_id = d.id left join own c on c.job_id = l.job_id
 left join intakt_ledger.changes w on w.write_id = c.write_id and w.dataset_id = %(dataset)s
 where d.id = any(%(ids)s::bigint[]) order by d.id;
+
+-- name: readings
+-- The ways in which the tenant's files fill datasets, each with its dataset's present definition.
+select c.document_id, d.definition, intakt_ledger.document(c.document_id)
+from (select distinct dataset_id, document_id from intakt_ledger.contributions where tenant_id = %(tenant)s) c
+join intakt_ledger.datasets d on d.id = c.dataset_id;
+
+-- name: beyond_the_tables
+with whole as materialized (
+    select l.delivery_id from intakt_ledger.contributions c join intakt_ledger.job_deliveries l on l.job_id = c.job_id
+    where c.tenant_id = %(tenant)s group by l.delivery_id having bool_and(c.document_id = any(%(whole)s::bigint[]))
+    except select delivery_id from intakt_ledger.skip_counts
+)
+select d.sha256, array_agg(d.id order by d.id)
+from intakt_ledger.deliveries d join intakt_ledger.feeds f on f.id = d.feed_id and f.tenant_id = %(tenant)s
+left join whole w on w.delivery_id = d.id and d.state = 'written'
+group by d.sha256 having count(w.delivery_id) = 0;

@@ -50,6 +50,13 @@ def journal_edit(entry: RedactionEntry) -> journal_edits.Edit:
     return edit
 
 
+def journal_marks(entry: RedactionEntry) -> journal_edits.Marks:
+    """Of the entries that `journal_edit` may change."""
+    return (
+        None if entry.ids else [f'"job":{space}{job}{end}' for job in entry.jobs for space in ("", " ") for end in ",}"]
+    )
+
+
 def remnants(db: Connection, tenant: Tenant, naming: Mentions) -> Iterator[str]:
     """Where the ledger still has one of these values. Replays and sources rest on such places, so they stay."""
     if not naming:
@@ -57,7 +64,8 @@ def remnants(db: Connection, tenant: Tenant, naming: Mentions) -> Iterator[str]:
     rows = SQL.run(db, "remnants", tenant=tenant.id, values=naming.values).fetchall()
     places = dict.fromkeys(place for place, text in rows if naming.in_text(text))
     yield from (f"the subject's value is in {place}, which Intakt cannot change" for place in places)
-    texts = ((id_, msgspec.json.encode(body).decode()) for id_, _, body in journal_edits.bodies(db, tenant, None))
+    bodies = journal_edits.bodies(db, tenant, None, naming.fragments)
+    texts = ((id_, msgspec.json.encode(body).decode()) for id_, _, body in bodies)
     while not places and (some := list(islice(texts, _PAGE))):
         ids, page = zip(*some, strict=True)
         if len(found := pl.Series(ids).filter(naming.in_texts(pl.Series(page)))):

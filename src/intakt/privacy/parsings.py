@@ -83,7 +83,7 @@ def parsings_of(db: Connection, archive: Archive, tenant: Tenant, ids: Collectio
     """In the order of the deliveries, and then of the writes."""
     found: dict[int, dict[int, Parsing]] = {id_: {} for id_ in sorted(ids)}
     since = SQL.value(db, "first_received", ids=list(ids))
-    for _, kind, body in journal_edits.bodies(db, tenant, since) if ids else ():
+    for _, kind, body in journal_edits.bodies(db, tenant, since, [f'"{id_}"' for id_ in ids]) if ids else ():
         if kind == WriteEntry.KIND and not found.keys().isdisjoint(map(int, _read_in(body))):
             for each in _recorded(db, archive, decode(kind, body, ParseEntry, AmendmentEntry, PipelineEntry)):
                 found.get(each.delivery.id, {})[each.since] = each

@@ -113,7 +113,8 @@ class Redaction:
         is_settled = False
         while not is_settled:
             edit = messages.journal_edit(self.entry)
-            if ids := sorted({id_ for id_, _, body in journal_edits.bodies(db, tenant, self._since()) if edit(body)}):
+            bodies = journal_edits.bodies(db, tenant, self._since(), messages.journal_marks(self.entry))
+            if ids := sorted({id_ for id_, _, body in bodies if edit(body)}):
                 self._delete_versions(journal_edits.edit_copies(self._store, tenant, ids, edit))
             with db.transaction():
                 is_settled = self._in_database(computes=True)
@@ -172,7 +173,9 @@ class Redaction:
         self._remove_rows()  # a job may have written one since a crash
         files.count_skips_anew(db, self._archive, entry)
         messages.remove_from_ledger(db, tenant, entry)
-        journal_edits.edit_stored(db, tenant, self._since(), messages.journal_edit(entry))
+        journal_edits.edit_stored(
+            db, tenant, self._since(), messages.journal_edit(entry), messages.journal_marks(entry)
+        )
         SQL.run(db, "forget_statements", deliveries=[each.delivery for each in entry.rows])
         if entry.cause == "drop":
             return True

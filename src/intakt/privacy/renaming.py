@@ -1,27 +1,31 @@
 """Notices that a source may have renamed a field which is masked, or by which forgotten subjects are recognised."""
 
+import json
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from functools import reduce
 from operator import or_
 
 import polars as pl
+from psycopg import sql
 
-from intakt.db.statements import Connection
+from intakt.db.statements import Connection, Statements, names
 from intakt.errors import InputError
 from intakt.intake.instructions import DEFAULT_ADAPTER
 from intakt.ledger import catalog
+from intakt.ledger.catalog import Table
 from intakt.privacy import replica_files
 from intakt.privacy.parsings import Parsing
 from intakt.schema.batch import PRESENT, Batch, Values, first_filled, no_texts
 from intakt.schema.declaring import with_declared_columns
 from intakt.schema.derived import DERIVED, path_steps
-from intakt.schema.masks import Place, is_named
+from intakt.schema.masks import Company, Place, is_named
 from intakt.schema.matching import ignored_fields, match_fields
 from intakt.schema.names import normalised, snake_case
 from intakt.schema.spec import DatasetSpec
 from intakt.schema.spellings import FREE_FORMS
 
+SQL = Statements(__file__)
 _FREE = (*FREE_FORMS, "records")
 
 
@@ -35,9 +39,11 @@ class FieldWatch:
 
     def __init__(self, guarded: Mapping[str, Collection[str]]) -> None:
         """`guarded` has the names that each may have, by what it is to be called in a message."""
-        self._guarded, self._met = guarded, set[str]()
-        self._fields, self._rivals = set[str](), defaultdict[str, set[str]](set)
+        self._guarded, self._company = guarded, {role: Company() for role in guarded}
+        self._alike = defaultdict[str, set[str]](set)
         self._formats: set[str | None] = set()
+        self.nested: dict[str, Company] = {}
+        """As a `Masker` gives them."""
 
     def note(self, batch: Batch, format_: str | None) -> None:
         filled = {
@@ -45,33 +51,79 @@ class FieldWatch:
             for name, kinds in batch.by_field().items()
             if name != PRESENT
         }
-        self._fields.update(filled)
         self._formats.add(format_)
-        for role, names in self._guarded.items():
-            own = [field for field in filled if any(is_named(name, field) for name in names)]
-            self._met.update([role] if own else [])
+        for role, spellings in self._guarded.items():
+            own, company = (
+                [field for field in filled if any(is_named(name, field) for name in spellings)],
+                self._company[role],
+            )
             if format_ not in _FREE:
-                self._rivals[role].update(() if own else filled)
+                company.note(filled, has_it=bool(own))
+                self._alike[role].update(() if own else filled)
                 continue
-            lacking = ~reduce(or_, (filled[field] for field in own), pl.repeat(False, len(batch), eager=True))
-            alike = (field for field in filled if field not in own and any(_is_like(name, field) for name in names))
-            self._rivals[role].update(field for field in alike if (filled[field] & lacking).any())
+            has_it = reduce(or_, (filled[field] for field in own), pl.repeat(False, len(batch), eager=True))
+            instead = [field for field, rows in filled.items() if field not in own and (rows & ~has_it).any()]
+            company.note(instead, has_it=False)
+            if own:
+                company.note(
+                    (field for field, rows in filled.items() if not has_it.any() or (rows & has_it).any()), has_it=True
+                )
+            self._alike[role].update(field for field in instead if any(_is_like(name, field) for name in spellings))
 
     def note_table(self, fields: Collection[str]) -> None:
         self.note(Batch(pl.Series(dtype=pl.Int64), [Values(each, "text", no_texts(0)) for each in fields]), None)
 
     def suspicion(self, db: Connection, parsing: Parsing, dataset: str) -> str | None:
-        """Messages, pages and a program's records often lack a field. There, only a like name is a sign."""
+        """A new field may be a guarded one if it never stands beside that, or is named like it.
+
+        The first messages, pages or records of a dataset have only new fields, and may just lack an optional one.
+        """
+        table = catalog.find_table(db, dataset)
         is_sparse = parsing.delivery.is_page or "records" in self._formats
-        for role in self._guarded:
-            fields = self._rivals[role] if is_sparse or role in self._met else self._fields
-            new = _new_fields(db, parsing, dataset, sorted(fields)) if fields else []
+        for role, company in self._company.items():
+            strangers = company.instead - company.beside if table or company.is_met or not is_sparse else set()
+            fields = sorted(strangers | self._alike[role])
+            new = _new_fields(db, parsing, dataset, fields) if fields else []
             if rivals := [each for each in new if not each.startswith(DERIVED)]:
-                return (
-                    f"has no field for {role}. If one of {', '.join(map(repr, rivals))} is that, declare it as the "
-                    "column's `source`; else declare each"
-                )
+                return _lacks(role, rivals, "`source`")
+        for column, company in self.nested.items():
+            keys = sorted(company.instead - company.beside) if table or company.is_met or not is_sparse else []
+            if rivals := _new_keys(db, parsing, table, keys):
+                return _lacks(f"the masked column {column} in a nested value", rivals, "`path` or `source`")
         return None
+
+
+def _lacks(role: str, rivals: list[str], setting: str) -> str:
+    listed = ", ".join(map(repr, rivals))
+    return (
+        f"has no field for {role}. If one of {listed} is that, declare it as the column's {setting}; else declare each"
+    )
+
+
+def _new_keys(db: Connection, parsing: Parsing, table: Table | None, keys: list[str]) -> list[str]:
+    """Those that no column of the dataset or its children is named after, and that no stored value has."""
+    if not keys:
+        return []
+    children = catalog.children_of(db, table.name) if table else []
+    tables = [*filter(None, [table]), *(catalog.existing_table(db, name) for name in children)]
+    known = [field for each in tables for name in each.dataset.types for field in each.dataset.fields_of(name)]
+    for spec in parsing.instructions.specs:
+        known += [*spec.columns, *spec.ignore, *(field for each in spec.columns.values() for field in each.sources)]
+        paths = [*(each.path for each in spec.columns.values() if each.path), *(spec.children or ())]
+        known += [step for path in paths for step in path_steps(path)]
+    spelled = {f"_{snake_case(each)}" for each in known}
+    unnamed = (key for key in keys if not any(name.endswith(f"_{snake_case(key)}") for name in spelled))
+    return [key for key in unnamed if not any(_has_key(db, each, key) for each in tables)]
+
+
+def _has_key(db: Connection, table: Table, key: str) -> bool:
+    columns = [name for name, type_ in table.dataset.types.items() if type_ in ("jsonb", "text")]
+    pieces = {
+        "current": table.current,
+        "columns": names(columns),
+        "key": sql.Literal(json.dumps(key, ensure_ascii=False) + ":"),
+    }
+    return bool(columns and SQL.run(db, "has_key", **pieces).rowcount)
 
 
 def watch_of_masks(places: Collection[Place]) -> FieldWatch:

@@ -118,6 +118,8 @@ class Screening:
                     ambiguous = stored.shared_values(db, tenant, matcher, hits)
                     verdict, _ = trail.settle(matcher, hits, ambiguous, self._maybe_anothers(trail, matcher, hits, job))
                     released += _released(trail, matcher, verdict.shared)
+                    if name in forgotten.subject_datasets(db, tenant):  # a new record of theirs may change its values
+                        trail.learn_keys(matcher, verdict.taken(hits).filter(~pl.col("is_shared")), is_firm=True)
                     for each, scan in scans.items():
                         self._edits[each].update(verdict.edit(each, scan, dataset))
                     break

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from dataclasses import replace as replace_attributes
-from functools import cache
+from functools import cache, partial
 
 import polars as pl
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from intakt.archive.archive import Archive
 from intakt.db.statements import Connection, Statements
 from intakt.errors import InputError, SchemaError
 from intakt.formats.archived import opened
+from intakt.formats.base import Content
 from intakt.intake.instructions import DEFAULT_ADAPTER
 from intakt.ledger import catalog, derived
 from intakt.ledger.catalog import Table, Tenant
@@ -28,8 +30,16 @@ from intakt.schema.dataset import Dataset
 from intakt.schema.keyed_hash import hashed
 
 SQL = Statements(__file__)
-ScanCache = dict[tuple[int, int, str, frozenset[str]], tuple[Parsing | None, Scan | None]]
 ANYWAY = "If it may go, add --remove-unreadable"
+
+
+@dataclass
+class ScanCache:
+    """Spares a second search the files that an earlier one has read."""
+
+    scans: dict[tuple[int, int, str, frozenset[str]], tuple[Parsing | None, Scan | None]] = field(default_factory=dict)
+    suspects: dict[tuple[str, tuple[str, ...]], bool] = field(default_factory=dict)
+    """By file and values, whether it may have one of those."""
 
 
 class Search:
@@ -42,7 +52,6 @@ class Search:
         cache_: ScanCache,
         removes_unreadable: bool,
     ) -> None:
-        """`cache_` spares a second search the files that an earlier one has read."""
         self._db, self._archive, self._tenant, self._trail, self._cache = db, archive, tenant, trail, cache_
         self._removes_unreadable = removes_unreadable
         self._found, self._edits = Findings(), defaultdict[Parsing, Edit](Edit)
@@ -58,6 +67,7 @@ class Search:
             name = waiting.pop(0)
             if derived.step_of(self._db, name) in (None, derived.PIPELINES):
                 waiting += sorted(self._trace(name).difference(waiting))
+        self._search_other_files()
         self._follow_cut_rows()
         self._settle_files()
         return self._found
@@ -182,7 +192,7 @@ class Search:
 
     def _candidates(self, name: str, table: Table | None, revisions: pl.DataFrame) -> list[int]:
         rules = {rule: known for rule, known in self._trail.rules.items() if rule.dataset == name and known}
-        fields = {field for rule in rules for field in rule.fields}
+        fields = {each for rule in rules for each in rule.fields}
         wanted = {subject for known in rules.values() for subject in known.values()}
         has_strangers = name == self._subject and wanted - set(revisions["subject"])
         if table is None or has_strangers or not all(map(table.dataset.has_column, fields)):
@@ -204,18 +214,40 @@ class Search:
         known = frozenset(
             f"{rule}{each}" for rule, own in self._trail.rules.items() if rule.dataset == name for each in own
         )
-        if (case := (parsing.delivery.id, parsing.since, name, known)) not in self._cache:
-            self._cache[case] = None, None
+        if (case := (parsing.delivery.id, parsing.since, name, known)) not in self._cache.scans:
+            self._cache.scans[case] = None, None
             for each in (parsing, *([] if parsing.since else [_as_bytes(parsing)])):
                 try:
                     scan = Scanner(matcher, self._found.naming, self._personal).scan(each)
                 except (InputError, SchemaError):
                     continue
-                self._cache[case] = None if each is parsing else each, scan
+                self._cache.scans[case] = None if each is parsing else each, scan
                 break
-        read_as, found = self._cache[case]
+        read_as, found = self._cache.scans[case]
         self._read_as[parsing], self._scans[parsing, name] = read_as or parsing, found
         return found
+
+    def _search_other_files(self) -> None:
+        """A search of the tables misses an ignored field, an unread sheet, a skipped row and a held delivery."""
+        scanned = {each.delivery.sha256 for each, _ in self._scans}
+        others = candidates.beyond_the_tables(self._db, self._tenant) if self._found.naming else {}
+        ids = [
+            id_ for sha256, own in others.items() if sha256 not in scanned and self._is_suspect(sha256) for id_ in own
+        ]
+        for parsing in self._parsings_of(ids):
+            for name in parsing.datasets if parsing.instructions.is_replica else parsing.datasets[:1]:
+                dataset = definition(self._db, name, [parsing])
+                if scan := self._scan(parsing, self._trail.matcher(dataset)):
+                    edit = Verdict(set()).edit(parsing, scan, dataset)
+                    edit.blanked |= scan.opaque if self._removes_unreadable else set()
+                    self._edits[parsing].update(edit)
+
+    def _is_suspect(self, sha256: str) -> bool:
+        naming = self._found.naming
+        if (case := (sha256, tuple(naming.values))) not in self._cache.suspects:
+            content = Content(partial(self._archive.open, sha256))
+            self._cache.suspects[case] = self._archive.has(sha256) and (naming.in_file(content) or not is_text(content))
+        return self._cache.suspects[case]
 
     def _follow_cut_rows(self) -> None:
         """A file that was still being written may end in the subject's row, short of the value that names them."""
@@ -260,7 +292,7 @@ class Search:
         for at, name in list(mentions.items())[:3]:
             doubts.append(
                 f"{file} has the subject's value in {name!r} of another record, at position {at}. "
-                "Forget that record too, or declare that it refers to the subject"
+                f"Forget that record of {first.dataset} too, or declare that it refers to the subject"
             )
         if opaque := sorted({at for _, scan in scans if scan for at in scan.opaque} - gone):
             doubts.append(

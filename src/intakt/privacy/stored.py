@@ -12,7 +12,7 @@ from psycopg.types.json import Json
 
 from intakt.db.statements import Connection, Statements, names
 from intakt.errors import SchemaError
-from intakt.ledger import catalog, guard, stored_values
+from intakt.ledger import catalog, guard, revisions, stored_values
 from intakt.ledger.catalog import Table, Tenant
 from intakt.ledger.entries import Link, RemovedRows
 from intakt.privacy.matching import (
@@ -34,6 +34,7 @@ from intakt.schema.keyed_hash import hashed, is_hashed
 from intakt.schema.types import column_type
 
 SQL = Statements(__file__)
+_LISTED = {"is_listed": SQL.compose("is_listed")}
 _ORIGIN = ("_delivery", "_position", "_write_id", "_until_id")
 _MOST_PATTERNS = 20  # beyond that, it is quicker to fetch all texts and search them at once
 STORED = "stored "
@@ -122,7 +123,8 @@ def mentions(db: Connection, table: Table, tenant: Tenant, naming: Mentions) -> 
         return None
     patterns = [f"%{each}%" for each in naming.fragments] if len(naming.values) <= _MOST_PATTERNS else ["%"]
     condition = SQL.compose("is_like", texts=names(columns), patterns=sql.Literal(patterns))
-    rows = SQL.compose("staying", rows=SQL.compose("revisions", condition=condition, **_parts(table, tenant)))
+    rows = SQL.compose("revisions", condition=condition, **_parts(table, tenant))
+    rows = SQL.compose("staying", rows=rows, **_LISTED)
     with closing(stored_values.frames(db, rows, {}, [*columns, "_delivery"])) as frames:
         found = (
             (name, id_)
@@ -146,7 +148,9 @@ def remove(db: Connection, tenant: Tenant, tables: Sequence[Table], rows: Sequen
     relations = [relation for table in tables for relation in (table.current, table.history)]
     steps = [sql.Identifier(f"step {number}") for number in range(len(relations))]
     deletions = [
-        SQL.compose("deletion", step=step, relation=relation, until=sql.SQL("_until_id" if number % 2 else "null"))
+        SQL.compose(
+            "deletion", step=step, relation=relation, until=sql.SQL("_until_id" if number % 2 else "null"), **_LISTED
+        )
         for number, (step, relation) in enumerate(zip(steps, relations, strict=True))
     ]
     every = sql.SQL(" union ").join(sql.SQL("table {}").format(step) for step in steps)
@@ -168,8 +172,10 @@ def count(db: Connection, table: Table, rows: Sequence[RemovedRows]) -> dict[str
     with db.transaction(force_rollback=True):
         list_rows(db, rows)
         live = sql.SQL("not _retired" if table.retires else "true")
-        records, revisions = SQL.run(db, "count", current=table.current, history=table.history, live=live).fetchall()[0]
-    return {"records": records, "revisions": revisions}
+        records, every = SQL.run(
+            db, "count", current=table.current, history=table.history, live=live, **_LISTED
+        ).fetchall()[0]
+    return {"records": records, "revisions": every}
 
 
 def list_rows(db: Connection, rows: Sequence[RemovedRows]) -> None:
@@ -187,7 +193,7 @@ def remove_versions(db: Connection, table: Table, tenant: Tenant, keys: Collecti
 
 def count_records_anew(db: Connection, table: Table, tenant: Tenant) -> None:
     ids = {"dataset": sql.Literal(table.id), "tenant": sql.Literal(tenant.id)}
-    SQL.run(db, "count_records", **ids, **_parts(table, tenant))
+    SQL.run(db, "count_records", totals=revisions.totals(table, tenant), **ids)
 
 
 def _parts(table: Table, tenant: Tenant) -> dict[str, sql.Composable]:

@@ -20,10 +20,14 @@ select array(
 -- name: is_like
 lower(concat_ws(' ', {texts}) collate "C") like any({patterns}::text[]);
 
+-- name: is_listed
+-- Whether the revision r came from the removed row g.
+(r._delivery, r._position) = (g.delivery, g.position) and r._write_id >= g.since and coalesce(r._write_id < g.until, true);
+
 -- name: staying
 (select * from {rows} r where not exists (
     select from pg_temp._removed_rows g
-    where (r._delivery, r._position) = (g.delivery, g.position) and r._write_id >= g.since and coalesce(r._write_id < g.until, true)
+    where {is_listed}
 ));
 
 -- name: list_rows
@@ -45,7 +49,7 @@ delete from intakt_ledger.removed_versions where dataset_id = %(dataset)s and te
 -- name: deletion
 {step} as (
     delete from {relation} r using pg_temp._removed_rows g
-    where (r._delivery, r._position) = (g.delivery, g.position) and r._write_id >= g.since and coalesce(r._write_id < g.until, true)
+    where {is_listed}
     returning r._write_id as began, {until}::bigint as ended
 );
 
@@ -55,7 +59,7 @@ select count(*) filter (where is_record), count(*) from (
     union all select _delivery, _position, _write_id, false from {history}
 ) r where exists (
     select from pg_temp._removed_rows g
-    where (r._delivery, r._position) = (g.delivery, g.position) and r._write_id >= g.since and coalesce(r._write_id < g.until, true)
+    where {is_listed}
 );
 
 -- name: all_at_once
@@ -67,16 +71,5 @@ set constraints all immediate;
 drop table pg_temp._removed_rows;
 
 -- name: count_records
-with steps as (
-    select id, sum(step) as step from (
-        select _write_id as id, 1 as step from {current} where {mine} and {live}
-        union all select _write_id, 1 from {history} where {mine} and {live}
-        union all select _until_id, -1 from {history} where {mine} and {live}
-    ) each_revision group by id
-), totals as (
-    select c.number, coalesce(sum(s.step) over (order by c.number), 0) as records
-    from intakt_ledger.changes c left join steps s on s.id = c.write_id
-    where c.dataset_id = {dataset} and c.tenant_id = {tenant}
-)
-update intakt_ledger.changes c set records = t.records from totals t
-where c.dataset_id = {dataset} and c.tenant_id = {tenant} and c.number = t.number and c.records <> t.records;
+update intakt_ledger.changes c set records = t.found from {totals} t
+where c.dataset_id = {dataset} and c.tenant_id = {tenant} and c.number = t.number and c.records <> t.found;

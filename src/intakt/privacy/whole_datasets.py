@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from intakt.archive.archive import PREPARED, RAW_SUFFIXES, REDACTED, Archive
 from intakt.archive.store import Entry, Store
 from intakt.db.statements import Connection, Statements
-from intakt.errors import UsageError
+from intakt.errors import SchemaError, UsageError
 from intakt.ledger import catalog, mask_key
 from intakt.ledger.catalog import Tenant
 from intakt.ledger.entries import RedactionEntry
@@ -25,6 +25,7 @@ from intakt.replay import schema_changes
 from intakt.replay.refill import refill
 from intakt.schema.changes import with_masks
 from intakt.schema.spec import DatasetSpec
+from intakt.transform.pipelines.ids import Usage
 
 SQL = Statements(__file__)
 Decide = Callable[[Parsing], Edit]
@@ -134,6 +135,8 @@ class _Work:
                     for each in redactions:
                         each.commit()
                     change()
+                    if template.cause == "mask":
+                        self._try_derived(redactions)
                 for each in redactions:
                     each.carry_out()
             report.doubts += [*doubts, *(doubt for each in redactions for doubt in each.finish())]
@@ -142,6 +145,14 @@ class _Work:
             later = sorted({name for each in redactions for name in each.entry.derived} - {self._name})
             report.notices += [f"{name} was computed from it, and keeps its history" for name in later]
         return report
+
+    def _try_derived(self, redactions: list[redaction.Redaction]) -> None:
+        """A dataset that cannot be computed from the masked values would keep the plain ones."""
+        for tenant, each in zip(self.tenants, redactions, strict=True):
+            archive = Archive(_Prepared(self._store), tenant.name)
+            with self._db.transaction(force_rollback=True):
+                for failure in derived.compute_anew(self._db, archive, tenant, each.entry.derived, Usage()):
+                    raise SchemaError(f"nothing was masked, since {failure}. Drop that dataset first.")
 
     def _redaction(self, tenant: Tenant, template: RedactionEntry) -> redaction.Redaction:
         left = self._prepare(tenant)

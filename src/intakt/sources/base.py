@@ -53,6 +53,8 @@ class Stream(NamedTuple):
     key: tuple[str, ...]
     is_whole: bool
     """Whether the file has all of its records, so that it is a snapshot."""
+    cursor_field: str | None = None
+    """The field whose last value the source keeps as its place."""
 
 
 @dataclass(frozen=True)

@@ -156,7 +156,7 @@ class Run:
         for spool, is_whole in spools.items():
             self._taken.append(taken := spool.take())
             name = f"{snake_case(spool.name)}-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}Z{SUFFIX}"
-            stream = Stream(spool.name, spool.key, is_whole)
+            stream = Stream(spool.name, spool.key, is_whole, spool.bookmark_field)
             files.append(File(name, partial(_as_it_is, taken), uuid4().hex, stream=stream))
             after[STREAM + spool.name] = msgspec.json.encode(spool.remembered(is_whole=is_whole)).decode()
         moves = {
