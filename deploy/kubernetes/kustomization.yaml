@@ -4,7 +4,7 @@ kind: Kustomization
 namespace: intakt
 resources: [account.yaml, server.yaml, sources.yaml, workers.yaml, relay.yaml, upkeep.yaml]
 images:
-  - {name: intakt, newName: intakt, newTag: 0.1.0}  # where you pushed it
+  - {name: intakt, newName: intakt, newTag: 0.2.0}  # where you pushed it
 replicas:
   - {name: intakt-server, count: 2}
   - {name: intakt-sources, count: 1}

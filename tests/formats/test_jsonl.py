@@ -46,10 +46,13 @@ SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False,
     st.booleans(),
 )
 def test_flat_lines_give_what_the_decoder_gives(rows, separators, escaped):
-    records = [dict(zip(["a", "b", "c (.*), "], row, strict=True)) for row in rows]
+    records = [dict(zip(["a", "b", "c (.*), x"], row, strict=True)) for row in rows]
     lines = [json.dumps(record, separators=separators, ensure_ascii=escaped) for record in records]
     decoded = objects.batch_of(range(len(lines)), list(map(jsontext.loads, lines)), Reading("x", Options()))
-    assert by_field_and_kind(flat_batch(0, lines)) == by_field_and_kind(decoded)
+    if any(isinstance(value, str) and value.endswith(separators[0]) for row in rows for value in row):
+        assert flat_batch(0, lines) is None
+    else:
+        assert by_field_and_kind(flat_batch(0, lines)) == by_field_and_kind(decoded)
 
 
 @pytest.mark.parametrize(

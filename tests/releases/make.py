@@ -23,6 +23,7 @@ from support.server import answer, serving
 from support.sync_client import events, export
 from support.vendor import TOKEN
 
+from intakt.ledger import journal_packs
 from intakt.release import VERSION
 from intakt.zstd import ZstdFile
 
@@ -42,7 +43,9 @@ datasets:
     time_index_unit: minutes
     batch_close_timeout_mode: "off"
     columns: {at: timestamptz}
+  people: {key: [id], partial: true, children: {pets: pets}, columns: {pin: {mask: drop}, mail: {mask: hash}}}
 feeds:
+  shop: {source: {type: replica, url: "sqlite:///shop.db"}, into: shop}
   drops: {source: {type: directory, path: incoming}, into: drops}
 pipelines:
   SITES:
@@ -59,8 +62,9 @@ MILKINGS = """Animal Number,Lactation Number,Days In Milk,Begin Time,End Time,Yi
 52,1,95,2025-05-20 06:00:00,2025-05-20 06:08:00,9.5
 """
 ROME, ORDER = {"timezone": "Europe/Rome"}, {"date_order": "mdy"}
-KEPT = ("roles.sql", "database.sql", "expected.json", "home/archive", "home/credential.key", "client", "exports")
-PROJECT = ("intakt.yaml", "sites.sql", "sites", "incoming")
+HOME = ("home/archive", "home/credential.key", "home/mask.key")
+KEPT = ("roles.sql", "database.sql", "expected.json", *HOME, "client", "exports")
+PROJECT = ("intakt.yaml", "sites.sql", "sites", "incoming", "shop.db")
 
 
 def fill_datasets(place):
@@ -89,7 +93,31 @@ def fill_datasets(place):
         export(place.folder / "sites", "sites.csv", f"site,name\n{sites}")
         place.api.run_pipeline("SITES")
     export(place.folder / "incoming", "one.csv", "a,b\n1,2\n")
-    place.api.run(once=True)
+    for change in ("create table item (id integer primary key, price real)", "insert into item values (1, 2.5)"):
+        with closing(sqlite3.connect(place.folder / "shop.db", isolation_level=None)) as shop:
+            shop.execute(change)
+        assert place.api.run(once=True).healthy
+
+
+def fill_with_changes(place):
+    """Masks, forgetting, changes of schema, an adopted table, a file that grew and a packed journal."""
+    api = place.api
+    people = [{"id": n, "mail": f"{n}@example.org", "pin": "1234", "pets": [{"name": f"pet {n}"}]} for n in (1, 2, 3)]
+    api.load(people, "people")
+    api.load([{"id": 3, "mail": "three@example.org"}], "people")
+    api.forget("people", {"id": 2})
+    for lines in (40, 50):
+        log = "visit,day,tag\n" + "".join(f"{n},2025-05-20,{n % 7}\n" for n in range(lines))
+        api.load(log.encode(), "visits", name="visits.csv", key="visit")
+    api.load(b"visit,day,tag\n50,2025-05-21 10:30,1\n", "visits", name="wider.csv")
+    api.retype_column("visits", "tag", "text")
+    api.change_key("visits", "visit,tag")
+    database = Place(place.folder, api.database_url())
+    database.execute("create table barns (id int primary key, name varchar(9)); insert into barns values (1, 'old')")
+    api.adopt("barns")
+    with patch.object(journal_packs, "PACK_ENTRIES", 20):
+        api.load(b"id,name\n1,new\n", "barns", name="barns.csv")
+    assert database.execute("select last_id from intakt_ledger.journal_packs")
 
 
 def fill_server(place, client):
@@ -129,6 +157,7 @@ def fill_server(place, client):
 def fill(place, client):
     place.file("intakt.yaml", CONFIG)
     fill_datasets(place)
+    fill_with_changes(place)
     server = fill_server(place, client)
     place.api.load(b"id,ph\n2,6.6\n", "samples", name="queued.csv", queue=True)
     names, last_write = columns(place.api), place.api.log(limit=1)[0].write

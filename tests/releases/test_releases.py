@@ -14,12 +14,13 @@ from support.sync_client import export
 from support.vendor import Vendor, running
 
 from intakt import Intakt
+from intakt.release import VERSION
 
 HOMES = sorted(FOLDER.glob("*.tar.xz"))
 
 
-def test_the_first_release_is_kept():
-    assert FOLDER / "0.1.0.tar.xz" in HOMES
+def test_every_release_is_kept():
+    assert {FOLDER / f"{version}.tar.xz" for version in ("0.1.0", "0.2.0", VERSION)} <= set(HOMES)
 
 
 @pytest.mark.parametrize("home", HOMES, ids=lambda path: path.name)
@@ -46,6 +47,8 @@ def test_a_release_opens_whole(home, embedded, new_database, tmp_path):
         place.file("intakt.yaml", (place.folder / "intakt.yaml").read_text().replace("http://127.0.0.1:9", vendor.url))
         check_server_and_spool(place, expected, tmp_path / "tools")
         check_going_on(place)
+        if "people" in expected["columns"]:
+            check_masks_and_forgetting(place)
         assert {authorization for *_, authorization in vendor.requests} == {vendor.authorization}
     check_reads(api)
     check_sound(api)
@@ -163,3 +166,8 @@ def check_going_on(place):
     )
     assert api.run_pipeline("SITES").targets[0].new == 1
     assert place.rows("select site, id from sites where site < 105") == ids
+
+
+def check_masks_and_forgetting(place):
+    [again] = place.api.load([{"id": n, "mail": f"{n}@example.org", "pin": "9"} for n in (1, 2)], "people")
+    assert (again.read, again.unchanged) == (1, 1)

@@ -51,7 +51,7 @@ class _Upkeep(Service):
         run_when_due(self._site.database, sync_upkeep.Upkeep(sync_context(self._site)).round, halt, once=once)
 
     def status(self, db: Connection) -> list[TaskStatus]:
-        """One farm's wrong password must not make a standing process unhealthy, but it fails a single round.
+        """One farm's wrong password must not make a long-running process unhealthy, but it fails a single round.
 
         Asked from outside, as by `intakt status`, it is every sync feed whose state is not healthy.
         """

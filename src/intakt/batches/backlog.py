@@ -1,4 +1,4 @@
-"""What is still on its way to a dataset: jobs in the queue, and what standing feeds have yet to read."""
+"""What is still on its way to a dataset: jobs in the queue, and what running feeds have yet to read."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ WHOLE_FEED = ""  # in place of a partition
 
 
 def expect(db: Connection, feed: Feed, datasets: Collection[str]) -> None:
-    """Say that a standing feed writes these datasets. Until it has reached its source, it may hold anything."""
+    """Say that a running feed writes these datasets. Until it has reached its source, it may hold anything."""
     SQL.run(db, "expect", feed=feed.id, datasets=list(datasets))
 
 
@@ -26,7 +26,7 @@ def note(
 
 
 def give_up(db: Connection, tenant: Tenant, dataset: str, silent_since: datetime) -> None:
-    """Stop waiting for the standing feeds that nothing has run since then."""
+    """Stop waiting for the running feeds that nothing has run since then."""
     SQL.run(db, "give_up", tenant=tenant.id, dataset=dataset, since=silent_since)
 
 
@@ -35,7 +35,7 @@ class Backlog:
     """That of one feed."""
 
     feed: str
-    is_standing: bool
+    is_source: bool
     seen_at: datetime | None
     behind: list[str]
     job: int | None

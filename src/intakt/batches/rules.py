@@ -96,7 +96,7 @@ class Rules:
         for each in self.backlogs.values():
             heard = self._heard[each.feed]
             yield from (_waiting(each, partition) for partition in sorted(each.waiting - heard))
-            if each.is_standing and not heard and (each.seen_at is None or each.seen_at < state.opened_at):
+            if each.is_source and not heard and (each.seen_at is None or each.seen_at < state.opened_at):
                 yield Hold("unreached", each.feed)
         for lane in self._store.lanes.values():
             if state.passed_at and lane.name in state.passed_by:

@@ -165,7 +165,7 @@ class _Intake:
         if offer.replaces:
             if (series := SQL.value(db, "replaceable", feed=feed.id, replaces=offer.replaces)) is None:
                 raise UsageError(
-                    f"delivery {offer.replaces} is not a standing delivery of this feed, so nothing can replace it."
+                    f"delivery {offer.replaces} is withdrawn, replaced or another feed's, so nothing can replace it."
                 )
             return _Place(replaces=offer.replaces, series=series)
         if offer.place is not None:

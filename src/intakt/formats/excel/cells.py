@@ -72,10 +72,11 @@ class NumberFormats:
     def read_all(self, reader: Callable[[str], Cell], stored: pl.Series) -> pl.DataFrame:
         """The `kind` and `text` that a reader gives for each. The usual values are read a column at a time."""
         value = pl.col("stored")
-        is_plain = (value.str.len_bytes() <= 15) & value.str.contains(f"^{_PLAIN}$")
-        kind, text = pl.lit("numeric"), pl.when(reader is number, is_plain).then(value)
         if reader in self._dates.values():
             kind, text = self._usual_dates(value, hides_time=reader is self._dates["date"])
+        else:
+            is_plain = (value.str.len_bytes() <= 15) & value.str.contains(f"^{_PLAIN}$")
+            kind, text = pl.lit("numeric"), pl.when(reader is number, is_plain).then(value)
         cells = stored.to_frame("stored").lazy().with_columns(kind=kind, text=text).collect()
         if odd := cells.filter(pl.col("text").is_null())["stored"].unique(maintain_order=True).to_list():
             kinds, texts = zip(*map(reader, odd), strict=True)

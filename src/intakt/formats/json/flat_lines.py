@@ -42,24 +42,29 @@ def flat_batch(first_line: int, lines: list[str]) -> Batch | None:
     pattern = "".join(pl.escape_regex(label) + _SCALAR for label in labels.values())
     if not texts.str.contains(f"^{pattern}{pl.escape_regex(closing)}$").all():
         return None
-    # A label cannot occur inside a string, where a quote is escaped, nor start at a string's end, which no letter
-    # follows. And no value holds a line end, so that can mark the cuts.
-    cut = texts.str.strip_suffix(closing).str.replace_many(list(labels.values()), ["\n"] * len(labels))
-    parts = cut.str.split_exact("\n", len(labels)).struct.unnest().get_columns()[1:]
-    columns = [values for key, part in zip(labels, parts, strict=True) for values in _by_kind(key, part)]
+    first, *others = labels.values()
+    joint = others[0][: others[0].index('"') + 1] if others else "\0"
+    *parts, rest = texts.str.strip_suffix(closing).str.split_exact(joint, len(labels)).struct.unnest()
+    # Inside a string a quote is escaped, so only one that ends in a comma gives a part too many.
+    if rest.count() or not all(label.startswith(joint) for label in others):
+        return None
+    starts = [first, *(label.removeprefix(joint) for label in others)]
+    cut = zip(labels, parts, starts, strict=True)
+    columns = [values for key, part, start in cut for values in _by_kind(key, part.str.strip_prefix(start))]
     return Batch(pl.int_range(first_line, first_line + len(lines), dtype=pl.Int64, eager=True), columns)
 
 
 def _by_kind(field: str, written: pl.Series) -> list[Values]:
-    quoted, boolean = written.str.starts_with('"'), (written == "true") | (written == "false")
+    if (quoted := written.str.starts_with('"')).all():
+        return [Values(field, QUOTED, _unquoted(written))]
+    boolean = (written == "true") | (written == "false")
     kinds = {QUOTED: quoted, "boolean": boolean, "numeric": ~(quoted | boolean | (written == "null"))}
-    nothing = no_texts(len(written))
     columns = []
     for kind, chosen in kinds.items():
         if chosen.any():
-            texts = written.zip_with(chosen, nothing)
+            texts = written if chosen.all() else written.zip_with(chosen, no_texts(len(written)))
             columns.append(Values(field, kind, _unquoted(texts) if kind == QUOTED else texts))
-    return columns or [Values(field, QUOTED, nothing)]
+    return columns or [Values(field, QUOTED, no_texts(len(written)))]
 
 
 def _unquoted(strings: pl.Series) -> pl.Series:
