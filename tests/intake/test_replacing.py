@@ -118,5 +118,5 @@ def test_a_replacement_keeps_a_record_that_another_delivery_also_stated(place):
 
 def test_only_a_standing_delivery_of_the_same_feed_can_be_replaced(place):
     delivery = StandingFeed(place, "one").deliver("id\n1\n")
-    with pytest.raises(UsageError, match="not a standing delivery"):
+    with pytest.raises(UsageError, match="nothing can replace it"):
         StandingFeed(place, "another").offer("id\n2\n", replaces=delivery)

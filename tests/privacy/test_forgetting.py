@@ -1,7 +1,11 @@
 """The subject is Zebra: each of their values has that word, and no other value does."""
 
+import gzip
+import io
 import json
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from support import commands
 from support.remains import assert_alike, assert_sound, holding, reads, restored
@@ -258,9 +262,15 @@ def test_what_was_never_read_of_another_datasets_files_loses_them_too(place, new
     )
     place.load("Made for zebra@example.org\n\nsku,n\nc,3\nd,4\n", "goods", name="titled.csv")
     place.load("sku,n\ne,5\nf,6\ng,7,zebra@example.org\nh,8\ni,9\n", "goods", name="torn.csv")
+    inner = {"a.csv": "sku,n\nj,2\n", "b.zip": zipped({"c.gz": gzip.compress(ZEBRA.encode() * 9)})}
+    place.load(zipped(inner), "goods", name="deep.zip", options={"member": "a.csv"})
+    table = pa.table({"sku": ["k"], "n": [1]}).replace_schema_metadata({"author": "zebra@example.org"})
+    pq.write_table(table, written := io.BytesIO())
+    place.load(written.getvalue(), "goods", name="a.parquet")
     before = place.rows("select * from goods")
     report = place.api.forget("t", {"mail": "zebra@example.org"})
-    assert len(report.files) == 5 and gone(place) and place.rows("select * from goods") == before
+    assert len(report.files) == 7 and "all.xlsx names the subject" in str(report.notices)
+    assert gone(place) and place.rows("select * from goods") == before
     assert_sound(place, new_database())
 
 
@@ -274,6 +284,22 @@ def test_an_ignored_field_of_another_dataset_is_a_doubt(place, name):
         place.api.forget("t", {"mail": "zebra@example.org"})
     place.api.forget("visits", {"who": "zebra@example.org"})
     assert place.texts("n", dataset="visits") == ["2"] and gone(place)
+
+
+@LONG
+@pytest.mark.parametrize(
+    ("declared", "record"),
+    [
+        ("{key: [id], delete_flag: op}", {"id": 2, "v": "zebra@example.org", "op": True}),
+        ("{new_fields: skip, columns: {id: bigint, city: {path: a.city}}}", {"id": 1, "a": {"m": "zebra@example.org"}}),
+    ],
+)
+def test_so_is_any_other_value_that_reached_no_table(place, declared, record):
+    place.file("intakt.yaml", f"datasets: {{t: {{key: [id]}}, other: {declared}}}")
+    place.load(HEAD + ANN + ZEBRA)
+    assert not place.load(lines(record), "other", name="a.jsonl").error
+    with pytest.raises(RemnantsError, match=r"a\.jsonl .* of another record"):
+        place.api.forget("t", {"mail": "zebra@example.org"})
 
 
 def test_it_shows_what_it_found_and_asks(place):

@@ -149,7 +149,35 @@ def test_a_masked_key_that_is_renamed_inside_a_nested_value_is_refused(place, de
         load(3, phone="zebra", city="A", floor=2),
     ):
         assert report.new, report.error
-    assert "If one of 'mobile' is that" in load(4, mobile="zebra", city="Ulm").error and hidden(place)
+    assert "one of 'contact.mobile' is that" in load(4, mobile="zebra", city="Ulm").error and hidden(place)
+
+
+@pytest.mark.parametrize(
+    ("moved", "named"),
+    [
+        ({"contact": {"phone": "1", "mail": "zebra"}}, "contact.mail"),
+        ({"contact": {"phone": "1"}, "email": "zebra"}, "email"),
+        ({"mail": "a", "contact": {"city": "Bonn"}, "mobile": "zebra"}, "mobile"),
+        ({"mail": "a", "contact": {"home": {"phone": "zebra"}}}, "contact.home.phone"),
+        ({"mail": "a", "other": {"n": 1, "phone": "zebra"}}, "other.phone"),
+        ({"mail": "a", "contact": "zebra"}, None),
+    ],
+)
+def test_a_masked_field_that_moves_to_another_level_is_not_stored(place, moved, named):
+    place.declare("{key: [id], columns: {mail: {mask: hash}, phone: {path: contact.phone, mask: hash}}}")
+    contact = {"phone": "zebra", "city": "Bonn", "home": {"floor": 1}}
+    place.load(
+        json.dumps({"id": 1, "mail": "zebra", "email": None, "contact": contact, "other": {"n": 1}}), name="a.jsonl"
+    )
+    error = place.load(json.dumps({"id": 2, **moved}), name="b.jsonl").error
+    assert (f"one of '{named}' is that" in error if named else not error) and hidden(place)
+
+
+def test_records_of_several_shapes_need_no_answer_where_none_can_be_the_masked_field(place):
+    place.declare("{key: [id], columns: {mail: {mask: hash}, counts: jsonb}}")
+    rows = [{"id": 1, "mail": "zebra@a.org"}, {"id": 2, "age": 4, "counts": {"monday": 1}}]
+    assert place.load(json.dumps(rows), name="a.json").new == 2
+    assert place.load(json.dumps([{"id": 3, "counts": {"tuesday": 1}}]), name="b.json").new == 1
 
 
 @pytest.mark.parametrize(

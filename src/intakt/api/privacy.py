@@ -61,7 +61,6 @@ class PrivacyApi(AtSite):
                 report = forgetting.carry_out(self._declared(db), by, on_wait, removes_unreadable=remove_unreadable)
                 report.doubts += attend.run_steps(db, self._site.store, own, report.derived)
                 journal.copy_after_commit(db)
-        report.notices.append("of datasets that do not refer to this one, the tables were searched, but not the files")
         report.notices += [f"beyond Intakt's reach: {each}" for each in BEYOND_REACH]
         if report.doubts and not dry_run:
             raise RemnantsError(report)

@@ -18,7 +18,7 @@ from intakt.schema.dataset import Dataset
 from intakt.schema.options import Options
 
 SQL = Statements(__file__)
-_ONLY_ROWS = (*DELIMITED, "json", "jsonl", "ndjson", "parquet", "orc", "avro", "records")
+_ONLY_ROWS = (*DELIMITED, "json", "jsonl", "ndjson", "records")
 
 
 def all_deliveries(db: Connection, tenant: Tenant, dataset: str) -> list[int]:
@@ -63,7 +63,10 @@ def _takes_all(today: dict[str, Any], read: dict[str, Any]) -> bool:
     datasets = (msgspec.convert(each, Dataset) for each in (today, read["plan"]["dataset"]))
     return (
         msgspec.convert(read["instructions"], Instructions).adapter == DEFAULT_ADAPTER
-        and not any(each.dropped or each.spec.ignore for each in datasets)
+        and not any(
+            each.dropped or each.spec.ignore or each.spec.delete_flag or each.spec.new_fields not in (None, "evolve")
+            for each in datasets
+        )
         and all(
             options.format in _ONLY_ROWS
             and (options.header_line or 0) <= 1

@@ -152,7 +152,7 @@ class Forgetting:
                     for name in derived.of_missing_steps(db, tenant)
                 ),
             ],
-            notices=[*_absent(subjects, found), *stale_views(db, tables)],
+            notices=[*_absent(subjects, found), *_sheared(edits), *stale_views(db, tables)],
         )
 
     def _count(self, table: catalog.Table, found: Findings, edits: Mapping[Parsing, Edit]) -> dict[str, int]:
@@ -207,6 +207,11 @@ def _absent(subjects: list[Subject], found: Findings) -> Iterator[str]:
     if numbers and found.subjects:
         named = ", ".join(numbers[:10]) + " and others" * (len(numbers) > 10)
         yield f"nothing is stored of subject {named} in the order given; check the values"
+
+
+def _sheared(edits: Mapping[Parsing, Edit]) -> Iterator[str]:
+    for name in dict.fromkeys(each.delivery.name for each, edit in edits.items() if edit.is_sheared and not edit.rows):
+        yield f"{name} names the subject outside its rows, so what was never loaded of it goes, such as other sheets"
 
 
 def _rows(found: Findings, edits: Mapping[Parsing, Edit]) -> list[RemovedRows]:

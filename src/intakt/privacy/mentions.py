@@ -1,24 +1,28 @@
 """Searches text and bytes for values that are so particular that they can only be a subject's."""
 
+import io
 import json
 import re
-import zipfile
-import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, suppress
+from functools import partial
 from html import escape
+from itertools import islice
 from typing import IO
 
 import polars as pl
 
 from intakt.archive.archive import chunks_of
+from intakt.archive.temporary import TemporaryStore
+from intakt.compression import compression_of, plain_chunks
+from intakt.errors import InputError
 from intakt.formats.base import Content
-from intakt.formats.packed import first_name
+from intakt.formats.packed import CHUNK_BYTES, Allowance, Package, first_name, is_tar, tar_entries
 
 SHORTEST, FEWEST_DIGITS = 6, 8
 _MOMENT = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _CONTROLS = re.compile(rb"[\x01-\x08\x0e-\x19]")
-_MOST_UNPACKED = 1 << 32
+_MOST_UNPACKED, _DEEPEST = 1 << 32, 3
 
 
 def is_telling(text: str) -> bool:
@@ -54,7 +58,7 @@ class Mentions:
         return found.scatter(found.arg_true(), list(map(self.in_text, texts.filter(found)))) if found.any() else found
 
     def in_file(self, content: Content) -> bool:
-        """In UTF-8, in one byte a letter, or in UTF-16; and in each file that a zip archive or a workbook has."""
+        """In UTF-8, in one byte a letter, or in UTF-16; and in each file that is packed in it."""
         return bool(self) and any(self._in_stream(stream) for stream in _streams(content))
 
     def _in_stream(self, stream: IO[bytes]) -> bool:
@@ -85,16 +89,23 @@ def _spellings(value: str) -> set[str]:
     return {value, value.replace('"', '""'), escape(value, quote=False), *as_json}
 
 
-def _streams(content: Content) -> Iterator[IO[bytes]]:
-    with content.open() as stream:
-        is_zip = first_name(stream.read(4096)) is not None
+def _streams(content: Content, depth: int = _DEEPEST) -> Iterator[IO[bytes]]:
+    """The file itself, and those that are packed in it."""
     with content.open() as stream:
         yield stream
-    if is_zip:
-        faults = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError
-        with suppress(*faults), content.seekable() as copy, zipfile.ZipFile(copy) as packed:
-            members = packed.infolist()
-            is_sound = sum(each.file_size for each in members) <= _MOST_UNPACKED and packed.testzip() is None
-            for member in members if is_sound else ():
-                with packed.open(member) as stream:
-                    yield stream
+    with content.open() as stream:
+        head = stream.read(4096)
+    is_zip, is_compressed = first_name(head) is not None, compression_of(io.BytesIO(head))
+    if not (depth and (is_zip or is_compressed or is_tar(head))):
+        return
+    with suppress(InputError), content.seekable() as copy:
+        allowance = Allowance(_MOST_UNPACKED)
+        if is_compressed:
+            members: list[Callable[[], Iterator[bytes]]] = [partial(plain_chunks, copy, CHUNK_BYTES)]
+        else:
+            entries = Package(copy, allowance, "zip archive").entries() if is_zip else tar_entries(copy, allowance)
+            members = [each.chunks for each in entries]
+        for chunks in members:
+            with suppress(InputError), closing(TemporaryStore()) as unpacked:
+                unpacked.put("member", islice(chunks(), _MOST_UNPACKED // CHUNK_BYTES))
+                yield from _streams(Content(partial(unpacked.open, "member")), depth - 1)

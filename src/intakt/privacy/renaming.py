@@ -1,31 +1,29 @@
 """Notices that a source may have renamed a field which is masked, or by which forgotten subjects are recognised."""
 
-import json
-from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
 
 import polars as pl
-from psycopg import sql
 
-from intakt.db.statements import Connection, Statements, names
+from intakt.db.statements import Connection
 from intakt.errors import InputError
 from intakt.intake.instructions import DEFAULT_ADAPTER
 from intakt.ledger import catalog
-from intakt.ledger.catalog import Table
 from intakt.privacy import replica_files
+from intakt.privacy.nested_keys import Path, new_paths, paths_by_rows, plain, spelling
 from intakt.privacy.parsings import Parsing
 from intakt.schema.batch import PRESENT, Batch, Values, first_filled, no_texts
 from intakt.schema.declaring import with_declared_columns
 from intakt.schema.derived import DERIVED, path_steps
-from intakt.schema.masks import Company, Place, is_named
+from intakt.schema.masks import Place, is_named
 from intakt.schema.matching import ignored_fields, match_fields
 from intakt.schema.names import normalised, snake_case
+from intakt.schema.nesting import ITEM
 from intakt.schema.spec import DatasetSpec
 from intakt.schema.spellings import FREE_FORMS
 
-SQL = Statements(__file__)
 _FREE = (*FREE_FORMS, "records")
 
 
@@ -34,103 +32,111 @@ class RenamedFieldError(InputError):
         super().__init__(f"it was not stored, since it {cause}.")
 
 
+@dataclass
+class _Guarded:
+    """One field, and the other values of the rows that have it and of those that lack it."""
+
+    paths: Collection[Path]
+    beside: set[Path] = field(default_factory=set)
+    instead: set[Path] = field(default_factory=set)
+    is_met: bool = False
+    has_addresses: set[bool] = field(default_factory=set)
+    """Whether its values had an @."""
+
+    def covers(self, path: Path) -> bool:
+        return any(
+            is_named(own[0], path[0])
+            and any(spelling(own[1:]) == spelling(path[1:end]) for end in range(1, len(path) + 1))
+            for own in self.paths
+        )
+
+    def is_like(self, path: Path) -> bool:
+        return any(_is_like(own[-1], path[-1]) for own in self.paths)
+
+
 class FieldWatch:
     """Looks at each batch of a delivery for what stands in the rows that lack a guarded field."""
 
-    def __init__(self, guarded: Mapping[str, Collection[str]]) -> None:
-        """`guarded` has the names that each may have, by what it is to be called in a message."""
-        self._guarded, self._company = guarded, {role: Company() for role in guarded}
-        self._alike = defaultdict[str, set[str]](set)
+    def __init__(self, guarded: Mapping[str, Collection[Path]]) -> None:
+        """`guarded` has the paths that each may have, by what it is to be called in a message."""
+        self._guarded = {role: _Guarded(paths) for role, paths in guarded.items()}
         self._formats: set[str | None] = set()
-        self.nested: dict[str, Company] = {}
-        """As a `Masker` gives them."""
+        self._filled, self._with_addresses = set[str](), set[str]()
 
     def note(self, batch: Batch, format_: str | None) -> None:
-        filled = {
-            name: first_filled([each.texts for each in kinds]).is_not_null()
-            for name, kinds in batch.by_field().items()
-            if name != PRESENT
-        }
         self._formats.add(format_)
-        for role, spellings in self._guarded.items():
-            own, company = (
-                [field for field in filled if any(is_named(name, field) for name in spellings)],
-                self._company[role],
-            )
-            if format_ not in _FREE:
-                company.note(filled, has_it=bool(own))
-                self._alike[role].update(() if own else filled)
-                continue
-            has_it = reduce(or_, (filled[field] for field in own), pl.repeat(False, len(batch), eager=True))
-            instead = [field for field, rows in filled.items() if field not in own and (rows & ~has_it).any()]
-            company.note(instead, has_it=False)
-            if own:
-                company.note(
-                    (field for field, rows in filled.items() if not has_it.any() or (rows & has_it).any()), has_it=True
-                )
-            self._alike[role].update(field for field in instead if any(_is_like(name, field) for name in spellings))
+        texts = {
+            name: first_filled([v.texts for v in own]) for name, own in batch.by_field().items() if name != PRESENT
+        }
+        self._filled.update(name for name, own in texts.items() if own.count())
+        nested = [each for name, own in texts.items() for each in paths_by_rows(name, own)]
+        # In a table, every row has every field.
+        stated: dict[Path, pl.Series] = {
+            (name,): own.is_not_null() | (format_ not in _FREE) for name, own in texts.items()
+        }
+        for guarded in self._guarded.values():
+            own = [path for path in stated if guarded.covers(path)]
+            has_it = reduce(or_, (stated[path] for path in own), pl.repeat(False, len(batch), eager=True))
+            for rows in (rows for paths, rows in nested if any(map(guarded.covers, paths))):
+                has_it = has_it.scatter(rows, True)
+            if own and (format_ not in _FREE or not has_it.any()):  # a field whose values are all null is there too
+                has_it = has_it | True
+            guarded.is_met |= bool(own) or has_it.any()
+            guarded.has_addresses.update(each for (name,) in own for each in _has_address(texts[name]))
+            for paths, found in self._groups(stated, nested, has_it):
+                guarded.beside.update(paths if found.any() or (own and not len(batch)) else ())
+                guarded.instead.update(paths if not found.all() or not (own or len(batch) or format_ in _FREE) else ())
+        lacking = {path[0] for each in self._guarded.values() for path in each.instead if len(path) == 1}
+        self._with_addresses.update(name for name in lacking & texts.keys() if True in _has_address(texts[name]))
+
+    @staticmethod
+    def _groups(
+        stated: Mapping[Path, pl.Series], nested: list[tuple[set[Path], pl.Series]], has_it: pl.Series
+    ) -> Iterator[tuple[set[Path], pl.Series]]:
+        """Paths, and for each row that has them, whether it also has the guarded field."""
+        yield from (({path}, has_it.filter(rows)) for path, rows in stated.items())
+        yield from ((paths, has_it.gather(rows)) for paths, rows in nested)
 
     def note_table(self, fields: Collection[str]) -> None:
         self.note(Batch(pl.Series(dtype=pl.Int64), [Values(each, "text", no_texts(0)) for each in fields]), None)
 
     def suspicion(self, db: Connection, parsing: Parsing, dataset: str) -> str | None:
-        """A new field may be a guarded one if it never stands beside that, or is named like it.
+        """A new field or key may be a guarded one if it never stands beside that, or is named like it.
 
         The first messages, pages or records of a dataset have only new fields, and may just lack an optional one.
         """
-        table = catalog.find_table(db, dataset)
+        table, specs = catalog.find_table(db, dataset), parsing.instructions.specs
         is_sparse = parsing.delivery.is_page or "records" in self._formats
-        for role, company in self._company.items():
-            strangers = company.instead - company.beside if table or company.is_met or not is_sparse else set()
-            fields = sorted(strangers | self._alike[role])
-            new = _new_fields(db, parsing, dataset, fields) if fields else []
-            if rivals := [each for each in new if not each.startswith(DERIVED)]:
-                return _lacks(role, rivals, "`source`")
-        for column, company in self.nested.items():
-            keys = sorted(company.instead - company.beside) if table or company.is_met or not is_sparse else []
-            if rivals := _new_keys(db, parsing, table, keys):
-                return _lacks(f"the masked column {column} in a nested value", rivals, "`path` or `source`")
+        vouched = [name for spec in specs for name in (*spec.ignore, *spec.columns)]
+        for role, guarded in self._guarded.items():
+            strangers = guarded.instead - guarded.beside if table or guarded.is_met or not is_sparse else set()
+            if guarded.has_addresses == {True}:
+                strangers = {path for path in strangers if path[1:] or path[0] in self._with_addresses}
+            strangers = {path for path in strangers if not (path[1:] and any(is_named(n, path[0]) for n in vouched))}
+            suspects = strangers | set(filter(guarded.is_like, guarded.instead))
+            suspects = {path for path in suspects if not any(each.covers(path) for each in self._guarded.values())}
+            fields = sorted(path[0] for path in suspects if not path[1:] and not path[0].startswith(DERIVED))
+            rivals = _new_fields(db, parsing, dataset, fields, self._filled) if fields else []
+            if inner := {path for path in suspects if path[1:] and not path[0].startswith(DERIVED)}:
+                rivals += map(".".join, new_paths(db, specs, table, inner))
+            if rivals:
+                return (
+                    f"has rows with no field for {role}. If one of {', '.join(map(repr, rivals))} is that, declare it "
+                    "as the column's `source` or `path`; else declare each, or the field that holds it"
+                )
         return None
 
 
-def _lacks(role: str, rivals: list[str], setting: str) -> str:
-    listed = ", ".join(map(repr, rivals))
-    return (
-        f"has no field for {role}. If one of {listed} is that, declare it as the column's {setting}; else declare each"
-    )
-
-
-def _new_keys(db: Connection, parsing: Parsing, table: Table | None, keys: list[str]) -> list[str]:
-    """Those that no column of the dataset or its children is named after, and that no stored value has."""
-    if not keys:
-        return []
-    children = catalog.children_of(db, table.name) if table else []
-    tables = [*filter(None, [table]), *(catalog.existing_table(db, name) for name in children)]
-    known = [field for each in tables for name in each.dataset.types for field in each.dataset.fields_of(name)]
-    for spec in parsing.instructions.specs:
-        known += [*spec.columns, *spec.ignore, *(field for each in spec.columns.values() for field in each.sources)]
-        paths = [*(each.path for each in spec.columns.values() if each.path), *(spec.children or ())]
-        known += [step for path in paths for step in path_steps(path)]
-    spelled = {f"_{snake_case(each)}" for each in known}
-    unnamed = (key for key in keys if not any(name.endswith(f"_{snake_case(key)}") for name in spelled))
-    return [key for key in unnamed if not any(_has_key(db, each, key) for each in tables)]
-
-
-def _has_key(db: Connection, table: Table, key: str) -> bool:
-    columns = [name for name, type_ in table.dataset.types.items() if type_ in ("jsonb", "text")]
-    pieces = {
-        "current": table.current,
-        "columns": names(columns),
-        "key": sql.Literal(json.dumps(key, ensure_ascii=False) + ":"),
-    }
-    return bool(columns and SQL.run(db, "has_key", **pieces).rowcount)
+def _has_address(texts: pl.Series) -> list[bool]:
+    return texts.filter(texts != "").str.contains("@", literal=True).unique().to_list()
 
 
 def watch_of_masks(places: Collection[Place]) -> FieldWatch:
-    columns = dict.fromkeys(each.column for each in places)
-    return FieldWatch(
-        {f"the masked column {name}": {each.steps[0] for each in places if each.column == name} for name in columns}
-    )
+    guarded: dict[str, set[Path]] = {f"the masked column {each.column}": set() for each in places}
+    for each in places:
+        path = (each.steps[0], *plain(each.steps[1:]))
+        guarded[f"the masked column {each.column}"] |= {path, path[:-1]} if path[1:] and path[-1] == ITEM else {path}
+    return FieldWatch(guarded)
 
 
 def replica_fields(db: Connection, parsing: Parsing, dataset: str, guarded: Collection[str]) -> list[str]:
@@ -145,7 +151,8 @@ def replica_fields(db: Connection, parsing: Parsing, dataset: str, guarded: Coll
     return [each.name for each in columns]
 
 
-def _new_fields(db: Connection, parsing: Parsing, name: str, fields: list[str]) -> list[str]:
+def _new_fields(db: Connection, parsing: Parsing, name: str, fields: list[str], filled: Collection[str]) -> list[str]:
+    """An inferred column that is `filled` for the first time is as good as new."""
     is_replica = parsing.instructions.is_replica
     if parsing.source or (parsing.instructions.adapter != DEFAULT_ADAPTER and not is_replica):
         return fields
@@ -159,7 +166,9 @@ def _new_fields(db: Connection, parsing: Parsing, name: str, fields: list[str]) 
         spec.delete_flag,
         *(path_steps(each)[0] for each in (*(spec.children or ()), *spec.spread)),
     }
-    return [each for each in match_fields(fields, dataset).unmatched if each not in unused]
+    empty = [each.name for each in dataset.columns if not each.settled and each.name not in dataset.spec.columns]
+    first = [each for each in fields if each in filled and any(is_named(name, each) for name in empty)]
+    return [each for each in (*match_fields(fields, dataset).unmatched, *first) if each not in unused]
 
 
 def _is_like(name: str, field: str) -> bool:

@@ -118,14 +118,11 @@ class Rewriter:
 
     def _edited(self, parsing: Parsing, edit: Edit, reading: Reading) -> Parts:
         masker = Masker([place for places in edit.places.values() for place in places], self._key)
-        watches = [self._left.watches.setdefault(name, watch_of_masks(own)) for name, own in edit.places.items()]
-        for watch in watches:
-            watch.nested = masker.nested
         removed, emptied = (pl.Series(list(each), dtype=pl.Int64).implode() for each in (edit.removed, edit.emptied))
         for part in parsing.parts(reading):
             if isinstance(part, Batch):
-                for watch in watches:
-                    watch.note(part, reading.options.format)
+                for name, places in edit.places.items():
+                    self._left.watches.setdefault(name, watch_of_masks(places)).note(part, reading.options.format)
                 batch = part.filter(~part.positions.is_in(removed))
                 yield masker.masked(_emptied(batch, batch.positions.is_in(emptied), edit))
             else:

@@ -16,7 +16,8 @@ from intakt.privacy.mentions import Mentions
 from intakt.privacy.parsings import Parsing
 from intakt.privacy.renaming import FieldWatch
 from intakt.schema.batch import Batch
-from intakt.schema.derived import with_derived_fields
+from intakt.schema.dataset import Dataset
+from intakt.schema.derived import DERIVED, with_derived_fields
 from intakt.schema.nesting import with_spread_fields
 from intakt.schema.reading import Reading
 
@@ -51,7 +52,7 @@ class Scanner:
         matcher, name = self._matcher, self._matcher.dataset.name
         scan = Scan(pl.DataFrame(schema=matcher.schema).with_columns(position=pl.col("row"), leans=False))
         role = "{}, by which forgotten subjects are recognised".format
-        scan.watch = FieldWatch({role(f"{name}.{each}"): names_for(matcher.dataset, each) for each in matcher.fields})
+        scan.watch = FieldWatch({role(f"{name}.{each}"): _paths_of(matcher.dataset, each) for each in matcher.fields})
         for batch, partners, leans in self._records(parsing, scan):
             lookup = in_batch(batch, matcher.dataset, parsing.plans.get(name), parsing.options)
             if (hits := matcher.hits(lookup, len(batch), partners)).height:
@@ -117,3 +118,9 @@ class Scanner:
         named = set(every.filter(self._matcher.named_by(every)))
         is_named = pl.Series([not named.isdisjoint(each) for each in words], dtype=pl.Boolean)
         return is_named | self._personal().in_texts(texts)
+
+
+def _paths_of(dataset: Dataset, name: str) -> list[tuple[str, ...]]:
+    """A column that is made from a `path` comes as a field of its own."""
+    column = dataset.column_named(name) if dataset.has_column(name) else name
+    return [(each,) for each in (*names_for(dataset, name), DERIVED + column)]

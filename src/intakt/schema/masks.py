@@ -1,8 +1,6 @@
 """Takes the values of masked columns out of a delivery's rows, or puts hashes in their place."""
 
-import dataclasses
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -72,24 +70,9 @@ def _spellings(name: str) -> frozenset[str]:
     return frozenset(filter(None, [name, normalised(name), normalised(snake_case(name))]))
 
 
-@dataclasses.dataclass
-class Company:
-    """The other fields of the rows or nested objects that have some field, and of those that lack it."""
-
-    beside: set[str] = dataclasses.field(default_factory=set)
-    instead: set[str] = dataclasses.field(default_factory=set)
-    is_met: bool = False
-
-    def note(self, fields: Iterable[str], *, has_it: bool) -> None:
-        (self.beside if has_it else self.instead).update(fields)
-        self.is_met |= has_it
-
-
 class Masker:
     def __init__(self, places: Collection[Place], key: Key) -> None:
         self._places, self._key = places, key
-        self.nested: dict[str, Company] = defaultdict(Company)
-        """By masked column, the keys of the objects on the way to it."""
 
     def covers(self, field: str) -> bool:
         return any(is_named(place.steps[0], field) for place in self._places)
@@ -116,16 +99,17 @@ class Masker:
             except ValueError:
                 nested.append(None)
             for place in places if nested[-1] else ():
-                holes += [
-                    (*hole, place.mask) for hole in _holes(nested[-1], 0, place.steps[1:], self.nested[place.column])
-                ]
+                holes += [(*hole, place.mask) for hole in _holes(nested[-1], 0, place.steps[1:])]
         texts = pl.Series(
             [None if mask == "drop" else _text(holder[at]) for holder, at, mask in holes], dtype=pl.String
         )
         for (holder, at, _), text in zip(holes, hashed(texts, self._key), strict=True):
             holder[at] = text
         written = [each and jsontext.dumps(each[0], as_found=True, sorts=False) for each in nested]
-        return values.texts.clone().scatter(opens.arg_true(), pl.Series(written, dtype=pl.String))
+        texts = values.texts.clone()
+        if any(place.steps[1] != EACH for place in places):  # a plain value may now stand for its object
+            texts = texts.set(~opens & texts.ne_missing(""), None)
+        return texts.scatter(opens.arg_true(), pl.Series(written, dtype=pl.String))
 
 
 class NewMasks:
@@ -152,7 +136,7 @@ class NewMasks:
         return self._inner.masked(Batch(pl.int_range(len(texts), eager=True), [values])).columns[0].texts
 
 
-def _holes(holder: Any, at: Any, steps: Sequence[str], company: Company) -> Iterator[tuple[Any, Any]]:
+def _holes(holder: Any, at: Any, steps: Sequence[str]) -> Iterator[tuple[Any, Any]]:
     """The object or array, and the key or index, of each value to which the steps lead from `holder[at]`."""
     value = holder[at]
     if isinstance(value, jsontext.Repeated):
@@ -162,23 +146,17 @@ def _holes(holder: Any, at: Any, steps: Sequence[str], company: Company) -> Iter
     elif isinstance(value, list):
         for index in range(len(value)):
             if steps[0] in (EACH, str(index)):
-                yield from _holes(value, index, steps[1:], company)
+                yield from _holes(value, index, steps[1:])
             elif not steps[0].isdigit():  # an array where one object was expected, as of a repeated element
-                yield from _holes(value, index, steps, company)
+                yield from _holes(value, index, steps)
     elif steps[0] in (EACH, "0"):  # in XML an element is an array only where it is repeated
-        yield from _holes(holder, at, steps[1:], company)
+        yield from _holes(holder, at, steps[1:])
     elif isinstance(value, dict):
-        ways = {key: rest for key in value if (rest := _steps_below(key, steps)) is not None}
-        company.note(value, has_it=bool(ways))
-        for key, rest in ways.items():
-            yield from _holes(value, key, rest, company)
-
-
-def _steps_below(key: str, steps: Sequence[str]) -> Sequence[str] | None:
-    if is_named(steps[0], key):
-        return steps[1:]
-    prefix = f"{snake_case(key)}_"  # a spread field may come from further down
-    return [steps[0].removeprefix(prefix), *steps[1:]] if steps[0].startswith(prefix) else None
+        for key in value:
+            if is_named(steps[0], key):
+                yield from _holes(value, key, steps[1:])
+            elif steps[0].startswith(prefix := f"{snake_case(key)}_"):  # spread from further down
+                yield from _holes(value, key, [steps[0].removeprefix(prefix), *steps[1:]])
 
 
 def _text(value: Any) -> str | None:
