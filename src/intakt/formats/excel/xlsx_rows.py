@@ -17,7 +17,7 @@ from intakt.formats.excel.cells import ERROR, Cell, NumberFormats, number
 from intakt.formats.excel.xlsx_parts import Attributes, unescaped
 from intakt.schema.types import QUOTED
 
-RUN_BYTES = 8 * limits.MIB
+RUN_BYTES = 4 * limits.MIB
 FEWEST_BYTES = 1 << 16  # for fewer, building the pattern costs more than it saves
 
 _ROW_END = b"</row>"
