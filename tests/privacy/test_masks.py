@@ -133,10 +133,11 @@ def test_records_may_lack_a_masked_field_unless_a_new_one_stands_in_its_place(pl
     ("declared", "shape"),
     [
         ("{t: {key: [id], columns: {phone: {path: contact.phone, mask: drop}}}}", lambda inner: inner),
+        ("{t: {columns: {contact: jsonb, phone: {path: contact.phone, mask: drop}}}}", lambda inner: inner),
         ("{t: {key: [id], spread: [contact], columns: {contact_phone: {mask: hash}}}}", lambda inner: inner),
         ("{t: {key: [id], children: {contact: c}}, c: {columns: {phone: {mask: drop}}}}", lambda inner: [inner]),
     ],
-    ids=["path", "spread", "child"],
+    ids=["path", "declared", "spread", "child"],
 )
 def test_a_masked_key_that_is_renamed_inside_a_nested_value_is_refused(place, declared, shape):
     def load(id_, **inner):

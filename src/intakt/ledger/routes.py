@@ -136,7 +136,8 @@ class Filtered(Staged):
         for places in self._filter.contested():
             outlet.to_scratch(CONTESTED, places)
         super().finish()
-        merge.has_distinct_keys = self._filter.has_distinct_keys
+        is_exact = outlet.table.native_types.keys().isdisjoint(outlet.table.identity)  # in char(3), "a" is "a "
+        merge.has_distinct_keys = is_exact and self._filter.has_distinct_keys
         if CONTESTED in merge.scratch:
             merge.stage_contested()
         outlet.counts.unchanged += self._filter.unchanged

@@ -1,6 +1,6 @@
 """Notices that a source may have renamed a field which is masked, or by which forgotten subjects are recognised."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
@@ -25,6 +25,7 @@ from intakt.schema.spec import DatasetSpec
 from intakt.schema.spellings import FREE_FORMS
 
 _FREE = (*FREE_FORMS, "records")
+Nested = list[tuple[set[Path], pl.Series]]
 
 
 class RenamedFieldError(InputError):
@@ -50,8 +51,33 @@ class _Guarded:
             for own in self.paths
         )
 
-    def is_like(self, path: Path) -> bool:
-        return any(_is_like(own[-1], path[-1]) for own in self.paths)
+    def note(self, stated: Mapping[Path, pl.Series], nested: Nested, count: int) -> None:
+        """`stated` says which of `count` rows have each field."""
+        own = [rows for path, rows in stated.items() if self.covers(path)]
+        has_it = reduce(or_, own, pl.repeat(False, count, eager=True))
+        for rows in (rows for paths, rows in nested if any(map(self.covers, paths))):
+            has_it = has_it.scatter(rows, True)
+        if own and not has_it.any():  # a field whose values are all null is there too
+            has_it = ~has_it
+        self.is_met |= has_it.any()
+        groups = [({path}, has_it.filter(rows)) for path, rows in stated.items()]
+        for paths, found in (*groups, *((paths, has_it.gather(rows)) for paths, rows in nested)):
+            self.beside.update(paths if found.any() else ())
+            self.instead.update(paths if not found.all() else ())
+
+    def strangers(self, declared: Collection[str], with_addresses: Collection[str]) -> set[Path]:
+        """What never stands beside it, and may be it. Any keys may come in another field that is `declared`."""
+        own = [path[0] for path in self.paths]
+
+        def may_be_it(name: str, *keys: str) -> bool:
+            if keys:
+                return any(is_named(each, name) for each in own) or not any(is_named(each, name) for each in declared)
+            return self.has_addresses != {True} or name in with_addresses
+
+        return {path for path in self.instead - self.beside if may_be_it(*path)}
+
+    def namesakes(self) -> set[Path]:
+        return {path for path in self.instead if any(_is_like(own[-1], path[-1]) for own in self.paths)}
 
 
 class FieldWatch:
@@ -64,38 +90,22 @@ class FieldWatch:
         self._filled, self._with_addresses = set[str](), set[str]()
 
     def note(self, batch: Batch, format_: str | None) -> None:
+        if format_ not in _FREE and not len(batch):  # its header still says which fields it has
+            batch = Batch(pl.Series([0]), [each._replace(texts=no_texts(1)) for each in batch.columns])
         self._formats.add(format_)
-        texts = {
-            name: first_filled([v.texts for v in own]) for name, own in batch.by_field().items() if name != PRESENT
-        }
+        kinds = {name: own for name, own in batch.by_field().items() if name != PRESENT and self._guarded}
+        texts = {name: first_filled([each.texts for each in own]) for name, own in kinds.items()}
         self._filled.update(name for name, own in texts.items() if own.count())
         nested = [each for name, own in texts.items() for each in paths_by_rows(name, own)]
-        # In a table, every row has every field.
-        stated: dict[Path, pl.Series] = {
-            (name,): own.is_not_null() | (format_ not in _FREE) for name, own in texts.items()
-        }
+        is_table = format_ not in _FREE  # then every row has every field
+        stated: dict[Path, pl.Series] = {(name,): own.is_not_null() | is_table for name, own in texts.items()}
         for guarded in self._guarded.values():
-            own = [path for path in stated if guarded.covers(path)]
-            has_it = reduce(or_, (stated[path] for path in own), pl.repeat(False, len(batch), eager=True))
-            for rows in (rows for paths, rows in nested if any(map(guarded.covers, paths))):
-                has_it = has_it.scatter(rows, True)
-            if own and (format_ not in _FREE or not has_it.any()):  # a field whose values are all null is there too
-                has_it = has_it | True
-            guarded.is_met |= bool(own) or has_it.any()
-            guarded.has_addresses.update(each for (name,) in own for each in _has_address(texts[name]))
-            for paths, found in self._groups(stated, nested, has_it):
-                guarded.beside.update(paths if found.any() or (own and not len(batch)) else ())
-                guarded.instead.update(paths if not found.all() or not (own or len(batch) or format_ in _FREE) else ())
-        lacking = {path[0] for each in self._guarded.values() for path in each.instead if len(path) == 1}
-        self._with_addresses.update(name for name in lacking & texts.keys() if True in _has_address(texts[name]))
-
-    @staticmethod
-    def _groups(
-        stated: Mapping[Path, pl.Series], nested: list[tuple[set[Path], pl.Series]], has_it: pl.Series
-    ) -> Iterator[tuple[set[Path], pl.Series]]:
-        """Paths, and for each row that has them, whether it also has the guarded field."""
-        yield from (({path}, has_it.filter(rows)) for path, rows in stated.items())
-        yield from ((paths, has_it.gather(rows)) for paths, rows in nested)
+            guarded.note(stated, nested, len(batch))
+            for name, own in texts.items():
+                if guarded.covers((name,)):
+                    guarded.has_addresses.update(_has_address(own))
+                elif (name,) in guarded.instead and True in _has_address(own):
+                    self._with_addresses.add(name)
 
     def note_table(self, fields: Collection[str]) -> None:
         self.note(Batch(pl.Series(dtype=pl.Int64), [Values(each, "text", no_texts(0)) for each in fields]), None)
@@ -107,13 +117,11 @@ class FieldWatch:
         """
         table, specs = catalog.find_table(db, dataset), parsing.instructions.specs
         is_sparse = parsing.delivery.is_page or "records" in self._formats
-        vouched = [name for spec in specs for name in (*spec.ignore, *spec.columns)]
+        declared = [name for spec in specs for name in (*spec.ignore, *spec.columns)]
         for role, guarded in self._guarded.items():
-            strangers = guarded.instead - guarded.beside if table or guarded.is_met or not is_sparse else set()
-            if guarded.has_addresses == {True}:
-                strangers = {path for path in strangers if path[1:] or path[0] in self._with_addresses}
-            strangers = {path for path in strangers if not (path[1:] and any(is_named(n, path[0]) for n in vouched))}
-            suspects = strangers | set(filter(guarded.is_like, guarded.instead))
+            suspects = guarded.namesakes()
+            if table or guarded.is_met or not is_sparse:
+                suspects |= guarded.strangers(declared, self._with_addresses)
             suspects = {path for path in suspects if not any(each.covers(path) for each in self._guarded.values())}
             fields = sorted(path[0] for path in suspects if not path[1:] and not path[0].startswith(DERIVED))
             rivals = _new_fields(db, parsing, dataset, fields, self._filled) if fields else []
