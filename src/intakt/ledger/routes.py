@@ -154,13 +154,13 @@ class Optimistic(Staged):
         self._make_other = other
         self._other: Staged | None = None
         self._sent: tuple[pl.DataFrame, pl.DataFrame] | None = None
-        self._was_refused = self._has_tried = False
+        self._was_refused = False
 
     def add(self, records: pl.DataFrame, rows: pl.DataFrame) -> None:
-        if not self._other and not rows["_deleted"].any() and (self._has_tried or self._looks_new(records)):
+        if not self._other and not rows["_deleted"].any() and (self._sent or self._looks_new(records)):
             copy = self._outlet.sender.copier(self._outlet.table.current, rows.drop("_deleted", "_ordinal"))
             if self._settle():
-                self._sent, self._has_tried = (records, rows), True
+                self._sent = records, rows
                 self._outlet.sender.start(partial(self._try, copy))
                 return
         self._settle()

@@ -12,6 +12,7 @@ from intakt.db.statements import Connection, Statements
 from intakt.ledger import catalog
 from intakt.ledger.catalog import Table
 from intakt.schema.derived import path_steps
+from intakt.schema.masks import EACH
 from intakt.schema.names import normalised
 from intakt.schema.spec import DatasetSpec
 
@@ -64,7 +65,7 @@ def new_paths(
 
 def plain(steps: Collection[str]) -> Path:
     """Without the steps into arrays."""
-    return tuple(step for step in steps if not step.isdigit() and not step.startswith("\0"))
+    return tuple(step for step in steps if not step.isdigit() and step != EACH)
 
 
 def _paths(path: Path, value: Any) -> Iterator[Path]:
