@@ -152,3 +152,8 @@ def test_footnotes_are_skips(monkeypatch, below, reasons, is_large):
 def test_a_sparse_record_apart_from_a_footnote_stays():
     table = read(TABLE + "4,Di,0\n" * 20 + ",Zed,\n\nAll in kilograms,,\n")
     assert (table.rows[-1], len(table.skips)) == ([None, "Zed", None], 1)
+
+
+def test_a_second_header_with_the_columns_in_another_order_is_refused():
+    with pytest.raises(InputError, match="line 4 has the column names in another order"):
+        read("id,name,town\n1,Ann,Ely\n2,Ben,Rye\nid,town,name\n3,Wye,Cy\n")

@@ -75,6 +75,27 @@ def test_a_pipelines_source_takes_masks_and_its_target_none(place, new_database)
         piping.run(SITES)
 
 
+@pytest.mark.parametrize("mask", ["hash", pytest.param("drop", marks=pytest.mark.long)])
+def test_a_later_mask_on_a_pipelines_source_reaches_its_files_and_every_write(place, new_database, mask):
+    piping = Piping(place)
+    piping.declare()
+    piping.run(SITES)
+    piping.run(SITES.replace("Zebra Crossing", "Zebra Gate"))
+    before = reads(place, "select site from sites")
+    with pytest.raises(UsageError, match="no source of the pipeline"):
+        place.api.apply_masks("sites")
+    piping.declare(raw={"columns": {"site": {"mask": "hash"}}})
+    with pytest.raises(SchemaError, match="earlier runs read site as numeric"):
+        place.api.apply_masks("sites")
+    piping.declare(raw={"columns": {"name": {"mask": mask}}})
+    assert place.api.apply_masks("sites").files == 2
+    assert holding(place, "Zebra") == [] and reads(place, "select site from sites") == before
+    assert_sound(place, new_database())
+    masked = piping.names()
+    piping.run(force=True)
+    assert piping.names() == masked and len(set(masked.values())) == (4 if mask == "hash" else 1)
+
+
 def declare_by_mail(place, script, source=("mail",), **people):
     step = {"sql": "top.sql", "into": "top", "ids": {"column": "number", "from": source}}
     place.file("top.sql", script)

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import zlib
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -348,9 +349,9 @@ def test_a_doubt_is_never_a_success(place):
 
 
 @pytest.mark.parametrize("others", [0, pytest.param(30, marks=LONG)])
-def test_their_value_in_any_other_table_or_in_other_capitals_is_a_doubt(place, others):
+def test_their_value_in_any_other_table_or_column_is_a_doubt(place, others):
     place.load(HEAD + ZEBRA + BEN, key="id")
-    place.load(HEAD + "3,Zebra@Example.org,Elm\n4,nozebra@example.org,Elm\n", name="b.csv")
+    place.load(HEAD + "3,cy@example.org,c/o Zebra@Example.org\n4,nozebra@example.org,Elm\n", name="b.csv")
     place.load(lines({"sent": {"to": ["zebra@example.org"]}}), "mailings", name="c.jsonl")
     place.load("mail\nno.zebra@example.org\nzebra@example.org.uk\n", "unrelated", name="d.csv")
     subjects = [{"mail": "zebra@example.org"}, *({"mail": f"{n}@example.org"} for n in range(others))]
@@ -360,7 +361,7 @@ def test_their_value_in_any_other_table_or_in_other_capitals_is_a_doubt(place, o
     found = [each.split(".")[0] for each in raised.value.report.doubts if each.startswith(("t ", "mailings", "unrel"))]
     assert foreseen == raised.value.report.doubts and found == [
         "mailings has the subject's value in 'sent', from delivery 3",
-        "t has the subject's value in 'mail', from delivery 2",
+        "t has the subject's value in 'street', from delivery 2",
     ]
 
 
@@ -412,3 +413,59 @@ def test_only_the_deliveries_that_may_hold_them_are_opened(place, monkeypatch, k
     opened, real = set(), Archive.open
     monkeypatch.setattr(Archive, "open", lambda archive, sha256: opened.add(sha256) or real(archive, sha256))
     assert len(place.api.forget("t", {"mail": "zebra@example.org"}).files) == len(opened) == 2 and gone(place)
+
+
+@pytest.mark.parametrize("options", [{}, pytest.param({"member": "*.csv"}, marks=LONG)])
+def test_a_binary_file_that_lies_unloaded_in_a_zip_is_a_doubt(place, options):
+    letter = b"%PDF-1.7\n" + zlib.compress(b"Dear zebra@example.org, " * 9)
+    place.load(HEAD + ANN + ZEBRA, key="id")
+    plain = zipped({"a.csv": b"n\n1\n", "notes.zip": zipped({"read.me": b"nothing"})})
+    place.api.load(place.file("plain.zip", plain), "plain")
+    post = place.file("post.zip", zipped({"b.csv": b"n\n2\n", "letter.pdf": letter}))
+    place.api.load(post, "post", options=options)
+    with pytest.raises(RemnantsError) as raised:
+        place.api.forget("t", {"mail": "zebra@example.org"})
+    [doubt] = raised.value.report.doubts
+    assert "post.zip" in doubt and "holds letter.pdf" in doubt
+    assert place.api.forget("t", {"mail": "zebra@example.org"}, remove_unreadable=True).files == [str(post)]
+    assert holding(place, "%PDF") == [] and place.rows("select n from post") == [(2,)]
+    assert place.api.verify(deep=True).sound
+
+
+def test_forgetting_nobody_works_on_a_packed_journal_and_blocks_nothing(place, monkeypatch):
+    monkeypatch.setattr(journal_packs, "PACK_ENTRIES", 2)
+    for row in (ANN, ZEBRA, BEN):
+        place.load(HEAD + row, key="id")
+    assert place.execute("select 1 from intakt_ledger.journal_packs")
+    assert place.api.forget("t", {"mail": "nobody@example.org"}).files == []
+    place.api.forget("t", {"id": 7})
+    assert gone(place)
+
+
+def test_a_mail_address_is_theirs_in_any_capitals_and_among_other_text(place):
+    place.load(HEAD + ANN + ZEBRA + "8,ZEBRA@example.org,Zebra Lane 8\n", key="id")
+    assert place.api.forget("t", {"mail": "Zebra@Example.org"}).rows == 2
+    mails = [
+        "zebra@EXAMPLE.org",
+        ["a@b.c", "zebra@example.org"],
+        {"to": "zebra@example.org"},
+        "Z <zebra@example.org>",
+    ]
+    lines = [json.dumps({"id": 10 + n, "mail": each}) for n, each in enumerate([*mails, "Ben <ben@example.org>"])]
+    place.load("\n".join(lines), name="b.jsonl")
+    assert place.rows("select id from t") == [(1,), (14,)] and gone(place) and holding(place, "ZEBRA") == []
+
+
+@pytest.mark.parametrize("name", ["b.json", pytest.param("b.xlsx", marks=LONG), pytest.param("b.zip", marks=LONG)])
+def test_a_later_file_loses_the_unread_parts_that_name_the_subject(place, name):
+    place.load(HEAD + ANN + ZEBRA, key="id")
+    place.api.forget("t", {"mail": "zebra@example.org"})
+    content, options = {
+        "b.json": ('{"data": [{"n": 1}], "gone": {"mail": "zebra@example.org"}}', {"records_path": "data"}),
+        "b.xlsx": (xlsx({"a": [["n"], [1]], "b": [["mail"], ["zebra@example.org"]]}), {"sheet": "a"}),
+        "b.zip": (zipped({"a.csv": "n\n1\n", "old.csv": HEAD + ZEBRA}), {"member": "a.csv"}),
+    }[name]
+    place.load(content, "other", name=name, options=options)
+    refused = place.load('[{"id": 9, "mail": "zebra@example.org"', name="cut.json")
+    assert "cannot be read and has a value of a forgotten subject" in refused.error
+    assert place.rows("select n from other") == [(1,)] and gone(place) and place.api.verify(deep=True).sound

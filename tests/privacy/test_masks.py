@@ -101,9 +101,9 @@ def test_skips_and_messages_have_no_masked_value(place):
     [
         ("a.csv", "id,mail,pin\n3,zebra@c.org,zébra\n".encode("cp1252"), "cannot be masked"),
         ("a.json", '[{"id": 3, "mail": "zebra", ', "cannot be masked"),
-        ("a.csv", "id,mail,secret\n3,x,zebra\n", "no field for the masked column pin"),
-        ("a.csv", "3,zebra@c.org,zebra\n", "no field for the masked column"),
-        ("a.jsonl", '{"id": 3, "mail": "x", "secret": "zebra"}', "no field for the masked column pin"),
+        ("a.csv", "id,mail,secret\n3,x,zebra\n", "no value for the masked column pin"),
+        ("a.csv", "3,zebra@c.org,zebra\n", "no value for the masked column"),
+        ("a.jsonl", '{"id": 3, "mail": "x", "secret": "zebra"}', "no value for the masked column pin"),
         ("a.json", '[{"mail": "x", "pin": 1}, {"mail": "y", "pin_code": "zebra"}]', "If one of 'pin_code' is that"),
         ("a.zip", zipped({"a.csv": TEXT, "b.csv": "id,mail,secret\n3,x,zebra\n"}), "If one of 'secret' is that"),
         ("pin=4711/a.csv", "id,mail\n3,zebra\n", "a name cannot be masked"),
@@ -301,3 +301,50 @@ def test_a_drop_takes_the_files_along_when_asked(place, new_database):
     assert place.load(TEXT + "3,zebra,zebra,zebra\n", key="id").new == 2 and place.api.verify(deep=True).sound
     with pytest.raises(IntaktError, match="no dataset"):
         place.api.drop_with_files("never")
+
+
+@pytest.mark.parametrize(
+    ("column", "first", "later"),
+    [
+        ("{mask: drop}", '{"id": 1, "pin": "zebra1"}', '{"id": 2, "pin": "", "secret": "zebra2"}'),
+        (
+            "{path: c.pin, mask: hash}",
+            '{"id": 1, "c": {"pin": "zebra"}}',
+            '{"id":2, "c": {"pin":null, "s": "zebra"}}',
+        ),
+    ],
+)
+def test_a_renaming_that_leaves_the_old_field_empty_is_refused(place, column, first, later):
+    place.declare(f"{{key: [id], columns: {{pin: {column}}}}}")
+    place.load(first, name="a.jsonl")
+    assert "no value for the masked column pin" in place.load(later, name="b.jsonl").error
+    assert place.load(first.replace("1,", '3, "town": "X",'), name="c.jsonl").new == 1 and hidden(place)
+
+
+def test_a_later_mask_doubts_a_field_that_stood_in_its_place_until_that_is_masked_too(place):
+    place.load(TEXT, key="id")
+    both = '{"id": 3, "mail": "c@d.org", "code": "zebra3"}\n{"id": 4, "mail": "e@f.org", "pin": "zebra4"}'
+    assert place.load(both, name="b.jsonl").new == 2
+    place.declare("{key: [id], columns: {pin: {mask: drop}, mail: {mask: hash}}}")
+    with pytest.raises(RemnantsError, match="'code' came only in rows that lack the masked column pin"):
+        place.api.apply_masks("t")
+    place.declare("{key: [id], columns: {pin: {mask: drop}, mail: {mask: hash}, code: {mask: drop}}}")
+    place.api.apply_masks("t")
+    assert hidden(place)
+
+
+def test_a_repeated_column_a_plain_item_and_a_whole_float_are_masked_alike(place):
+    place.file(
+        "intakt.yaml",
+        "datasets: {t: {key: [id], children: {cards: cards}, columns: {pin: {mask: hash}}}, "
+        "cards: {columns: {code: {mask: drop}}}}",
+    )
+    place.load('{"id": 1, "pin": 4711.0, "cards": [{"code": "zebra1"}, "zebra2"]}', name="a.jsonl")
+    place.load("id,pin,pin\n2,4711,zebra3\n")
+    assert hidden(place) and len(set(place.rows("select pin from t"))) == 1
+
+
+def test_a_dataset_that_an_adapter_fills_refuses_a_mask(place):
+    place.file("intakt.yaml", "datasets: {dairy.observations: {columns: {number: {mask: drop}}}}")
+    with pytest.raises(UsageError, match="only the adapter dairy"):
+        place.api.load(place.file("a.csv", TEXT), adapter="dairy.delpro_report", tenant="hill")

@@ -58,9 +58,14 @@ def test_an_upload_loses_a_forgotten_subject_and_a_later_one_comes_without_them(
     mine = "select subject from dairy.observations where _tenant = 'hill'"
     [subject] = [each for (each,) in served.place.rows(mine) if "4711" in each]
     served.api.forget("dairy.observations", {"subject": subject}, tenant="hill")
-    farm.sync({"b.csv": collars((47110001, 415), (3, 630))}, version="2")
+    farm.upload(later := collars((47110001, 415), (3, 630)))
+    staging.sweep(served.place.session(), served.store)
+    assert staged(served, later) and not archived(served, later) and farm.offer(later)["state"] == "known"
+    farm.commit({"b.csv": later}, version="2")
+    assert not list(served.store.keys("staging/hill"))
     assert served.api.work(drain=True) == [] and len(served.place.rows(mine)) == 2
     assert holding(served.place, "47110001", store=served.store) == [] and served.api.verify(deep=True).sound
+    served.api.lift_forgetting("dairy.observations", {"subject": subject}, tenant="hill")
 
 
 def test_an_upload_resumes_with_the_parts_that_are_lacking(served, farm):

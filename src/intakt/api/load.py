@@ -25,7 +25,7 @@ from intakt.intake import cursors, feeds
 from intakt.intake.cursors import SCRIPT_CURSOR
 from intakt.intake.deliveries import Receipt
 from intakt.intake.incoming import Offer
-from intakt.intake.instructions import DEFAULT_ADAPTER, Instructions, Target
+from intakt.intake.instructions import DEFAULT_ADAPTER, PLAIN_ADAPTERS, Instructions, Target, cannot_mask
 from intakt.intake.submit import Submission
 from intakt.ledger import catalog, journal, pairing
 from intakt.privacy.submission import submitting
@@ -202,7 +202,10 @@ class Load:
         table = catalog.find_table(db, name)
         stored = table.dataset if table else None
         refuse_load(db, name, exists=bool(table))
-        declared = declared or declaration_of(db, self._site, written, name)
+        configured = declaration_of(db, self._site, written, name)
+        if configured and configured.masks and self._adapter_name not in PLAIN_ADAPTERS:
+            raise cannot_mask(name, self._adapter_name)
+        declared = declared or configured
         promised = None if stored or declared else waiting.promised_spec(db, name)
         declared = declared or promised
         if (stated := request.source_spec) and written == self._into:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from intakt.api.pipeline_runs import configured
 from intakt.api.site import AtSite
 from intakt.db.statements import Connection, Statements
 from intakt.errors import IntaktError, UsageError
-from intakt.ledger import catalog, forgotten, journal, registered
+from intakt.ledger import catalog, derived, forgotten, journal, registered
 from intakt.ledger.catalog import Tenant
 from intakt.ledger.forgotten import ForgetRequest
 from intakt.schema.names import label, storable
@@ -82,10 +83,14 @@ class PrivacyApi(AtSite):
 
     def apply_masks(self, dataset: str, *, dry_run: bool = False) -> RedactionReport:
         """Give the dataset's records, history and raw files the masks that are declared for it."""
-        from intakt.privacy.whole_datasets import apply_masks
+        from intakt.privacy.whole_datasets import apply_masks, apply_source_masks
 
         with self._site.session() as db:
-            report = apply_masks(db, self._site.store, dataset, self._declared(db), dry_run=dry_run)
+            name, store = catalog.canonical_name(db, dataset), self._site.store
+            if derived.step_of(db, name) == derived.PIPELINES:
+                report = apply_source_masks(db, store, name, self._sources_of(db, name), dry_run=dry_run)
+            else:
+                report = apply_masks(db, store, dataset, self._declared(db), dry_run=dry_run)
             return self._concluded(db, report, dry_run=dry_run)
 
     def drop_with_files(self, dataset: str, *, dry_run: bool = False) -> RedactionReport:
@@ -109,6 +114,17 @@ class PrivacyApi(AtSite):
     def _declared(self, db: Connection) -> dict[str, DatasetSpec]:
         written = {catalog.canonical_name(db, name): spec for name, spec in self._site.config.datasets.items()}
         return written | {name: spec for name in catalog.dataset_names(db) if (spec := registered.spec_of(db, name))}
+
+    def _sources_of(self, db: Connection, target: str) -> dict[str, DatasetSpec]:
+        from intakt.privacy.parsings import source_name
+
+        return {
+            source_name(pipeline.name, stage.name): stage.reading.spec
+            for pipeline in configured(self._site).values()
+            if target in (catalog.canonical_name(db, each.target.dataset) for each in pipeline.stages if each.target)
+            for stage in pipeline.stages
+            if stage.reading
+        }
 
     def _forgetting(
         self, db: Connection, dataset: str, subjects: Subjects, tenant: str | None

@@ -4,6 +4,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from intakt.errors import UsageError
 from intakt.formats.segment.columns import message_columns
 from intakt.formats.segment.file import SUFFIX as SEGMENT_SUFFIX
 from intakt.ledger.derived import PIPELINES
@@ -11,6 +12,8 @@ from intakt.schema.options import SELECTING, Options
 from intakt.schema.spec import DatasetSpec, Mode
 
 DEFAULT_ADAPTER, ENTRIES, REPLICA = "fields", "entries", "replica"
+PLAIN_ADAPTERS = (DEFAULT_ADAPTER, ENTRIES, REPLICA)
+"""Their records have the fields of the file, so a column's mask finds its values there."""
 
 
 class Target(Struct, frozen=True):
@@ -84,3 +87,10 @@ def overlaid(older: Options, newer: Options) -> Options:
     """The older options, with those that the newer give in their place."""
     given = {**msgspec.to_builtins(older), **msgspec.to_builtins(newer), "extra": older.extra | newer.extra}
     return msgspec.convert(given, Options)
+
+
+def cannot_mask(dataset: str, adapter: str) -> UsageError:
+    return UsageError(
+        f"{dataset} cannot take a mask, since only the adapter {adapter} knows which fields fill its columns. "
+        "Remove the mask, and leave those fields out of the export."
+    )

@@ -1,6 +1,6 @@
 """The one way in. A load, a source, a sync and a pipeline all submit their files to a feed through this."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from typing import IO
@@ -51,9 +51,9 @@ class Submission:
             self._keep(incoming, start)
         return Offer(name, incoming.sha256, incoming.size, renamed_from=former_name)
 
-    def keep(self, sha256: str, content: bytes) -> None:
+    def keep(self, sha256: str, content: Iterable[bytes]) -> None:
         """As `store`, for bytes that can be no longer self of an earlier file."""
-        self.archive.keep(sha256, [content])
+        self.archive.keep(sha256, content)
 
     def _keep(self, incoming: Incoming, on_start: Callable[[], object]) -> None:
         is_delivered = SQL.value(self._db, "is_delivered", tenant=self._feed.tenant.id, sha256=incoming.sha256)

@@ -194,7 +194,7 @@ class RedactionEntry(Entry, kw_only=True, frozen=True, omit_defaults=True):
     ids: dict[str, list[tuple[int, str]]] = field(default_factory=dict)
     """By registry, the ids whose source ids were removed or masked, each with what stands for that."""
     masks: dict[str, dict[str, Mask]] = field(default_factory=dict)
-    """By dataset and field."""
+    """By dataset and field. A pipeline's target has none, since its sources were masked."""
 
 
 class WriteStamp(Struct, kw_only=True, frozen=True):

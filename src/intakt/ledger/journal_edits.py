@@ -68,4 +68,4 @@ def _packs(db: Connection, tenant: Tenant, since: datetime | None) -> Iterator[t
 def _is_marked(lines: pl.Series, marks: Marks) -> pl.Series:
     if marks is None or len(marks) > MOST_MARKS:
         return lines.is_not_null()
-    return lines.str.contains_any(marks, ascii_case_insensitive=True)
+    return lines.str.contains_any(marks, ascii_case_insensitive=True) if marks else lines.is_null()

@@ -4,7 +4,7 @@ import json
 import re
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -13,8 +13,13 @@ from psycopg.types.json import Json
 from intakt.archive.archive import PREPARED, RAW, REDACTED, TAIL, Archive, chunks_of, hash_in
 from intakt.db.statements import Connection, Statements
 from intakt.errors import InputError
+from intakt.formats.archived import opened
+from intakt.formats.archives.members import ARCHIVES
+from intakt.formats.archives.reader import left_out
+from intakt.formats.choose import by_suffix
 from intakt.ledger.entries import RedactionEntry, RemovedRows
 from intakt.parse.extract import deliveries_by_id
+from intakt.privacy.mentions import is_opaque
 from intakt.privacy.parsings import Parsing
 from intakt.privacy.scan import REMOVED
 
@@ -28,6 +33,16 @@ def is_readable(parsing: Parsing) -> bool:
             pass
         return True
     return False
+
+
+def unsearchable_members(parsings: Iterable[Parsing]) -> set[str]:
+    """The binary files in a zip or tar archive that none of its parsings reads."""
+    found = []
+    for each in (each for each in parsings if not each.instructions.is_replica):
+        (content, stand_in), reading = opened(each.archive, each.delivery.sha256, each.dataset), each.reading()
+        if not stand_in and (reading.options.format or by_suffix(each.delivery.name)) in ARCHIVES:
+            found.append(left_out(content, reading, is_opaque))
+    return set.intersection(*found) if found else set()
 
 
 def tails_of(archive: Archive, hashes: Collection[str]) -> list[str]:
@@ -98,10 +113,9 @@ def _edited(skips: Iterator[dict[str, Any]], rows: list[RemovedRows], entry: Red
     removed, blanked = {at for each in rows for at in each.positions}, {at for each in rows for at in each.blanked}
     for skip in skips:
         is_own = skip["dataset"] in entry.datasets
-        masked = entry.masks.get(skip["dataset"], {})
-        may_be_masked = (
-            skip["scope"] != "value" or skip["column"] is None or {skip["field"], skip["column"]} & {*masked}
-        )
+        names = {skip["field"], skip["column"]}
+        masked = entry.masks.get(skip["dataset"], names)
+        may_be_masked = skip["scope"] != "value" or skip["column"] is None or not names.isdisjoint(masked)
         if skip["position"] in blanked or (is_own and entry.cause == "mask" and may_be_masked):
             skip |= {"text": REMOVED, "row": None}
         if skip["position"] not in removed and not (is_own and entry.cause == "drop"):

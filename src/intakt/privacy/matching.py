@@ -1,12 +1,12 @@
 """Tells which rows of a dataset are a forgotten subject's, by the keyed hashes of their values."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 
 import polars as pl
 from msgspec.structs import replace
 
-from intakt.ledger.entries import Link
+from intakt.ledger.entries import Link, Rule
 from intakt.ledger.forgotten import Rules
 from intakt.schema import numbers
 from intakt.schema.batch import SEPARATOR, Batch, Values, first_filled, no_texts
@@ -33,6 +33,7 @@ HITS = {
     "names_other": pl.Boolean,
     "is_contested": pl.Boolean,  # its key is the subject's own, and the value that named them is another
 }
+ADDRESS = r"\w[\w.+'-]*@[\w-]+(?:\.[\w-]+)+"
 ANY_STYLE = Style(drop_leading_zeros=True)
 
 
@@ -113,6 +114,7 @@ class Matcher:
         self.dataset, self.key, self.secret = dataset, key_of(dataset), key
         own = {rule: known for rule, known in rules.items() if rule.dataset == dataset.name and known}
         self._rules = {rule: (pl.Series(list(known)), pl.Series(list(known.values()))) for rule, known in own.items()}
+        self._named = naming_digests(own)
         self.fields = sorted({field for rule in own for field in rule.fields})
         self.links = [link for link in links if link.to == dataset.name]
         self.schema = pl.Schema(HITS | dict.fromkeys(map(link_column, self.links), pl.String))
@@ -127,6 +129,8 @@ class Matcher:
         for rule, (known, subjects) in self._rules.items():
             found = digests(map(lookup, rule.fields), self.secret)
             direct = found.replace_strict(known, subjects, default=None, return_dtype=pl.String)
+            if rule.is_firm and len(rule.fields) == 1:
+                direct = self._by_address(lookup(rule.fields[0]), direct, known, subjects)
             subject = direct if partners is None else first_filled([direct, direct.gather(partners)])
             if not rule.is_firm:
                 weak = first_filled([weak, subject])
@@ -150,14 +154,35 @@ class Matcher:
         }
         return pl.DataFrame(columns).filter(is_hit)
 
+    def _by_address(self, texts: pl.Series, found: pl.Series, known: pl.Series, subjects: pl.Series) -> pl.Series:
+        """Add those whose mail address has other capitals, or stands in a list, an object or after a name."""
+        is_irregular = texts.str.contains("@", literal=True) & texts.str.contains("[^a-z0-9.@_+-]")
+        rows = (is_irregular & found.is_null()).arg_true()
+        if rows.is_empty():
+            return found
+        inner = pl.DataFrame({"row": rows, "text": texts.gather(rows).str.to_lowercase().str.extract_all(ADDRESS)})
+        inner = inner.explode("text")
+        named = digests([inner["text"]], self.secret)
+        named = named.replace_strict(known, subjects, default=None, return_dtype=pl.String)
+        return found.clone().scatter(inner["row"].filter(named.is_not_null()), named.drop_nulls())
+
     def _as_stored(self, lookup: Lookup, field: str) -> pl.Series:
         is_masked = self.dataset.has_column(field) and self.dataset.declared(self.dataset.column_named(field)).mask
         return hashed(lookup(field), lambda: self.secret) if is_masked else lookup(field)
 
     def named_by(self, words: pl.Series) -> pl.Series:
         """Which of these words are, by themselves, a value that names a subject."""
-        known = [each for rule, (each, _) in self._rules.items() if rule.is_firm and len(rule.fields) == 1]
-        return digests([words], self.secret).is_in(pl.concat([no_texts(0), *known]).implode()).fill_null(False)
+        return names_subject(words, self._named, self.secret)
+
+
+def naming_digests(rules: Mapping[Rule, Mapping[str, str]]) -> pl.Series:
+    """Those of the values that name a subject by themselves."""
+    own = (known for rule, known in rules.items() if rule.is_firm and len(rule.fields) == 1)
+    return pl.Series([digest for known in own for digest in known], dtype=pl.String)
+
+
+def names_subject(words: pl.Series, naming: pl.Series, key: str) -> pl.Series:
+    return digests([words], key).is_in(naming.implode()).fill_null(False)
 
 
 def link_column(link: Link) -> str:

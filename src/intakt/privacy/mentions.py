@@ -4,11 +4,10 @@ import io
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from html import escape
 from itertools import islice
-from typing import IO
 
 import polars as pl
 
@@ -20,6 +19,7 @@ from intakt.formats.base import Content
 from intakt.formats.packed import CHUNK_BYTES, Allowance, Package, first_name, is_tar, tar_entries
 
 SHORTEST, FEWEST_DIGITS = 6, 8
+CELL, WORD = r"""[^,;\t|"'\r\n{}\[\]<>]+""", r"[\w@.+-]+"
 _MOMENT = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _CONTROLS = re.compile(rb"[\x01-\x08\x0e-\x19]")
 _MOST_UNPACKED, _DEEPEST = 1 << 32, 3
@@ -58,24 +58,34 @@ class Mentions:
         return found.scatter(found.arg_true(), list(map(self.in_text, texts.filter(found)))) if found.any() else found
 
     def in_file(self, content: Content) -> bool:
-        """In UTF-8, in one byte a letter, or in UTF-16; and in each file that is packed in it."""
-        return bool(self) and any(self._in_stream(stream) for stream in _streams(content))
+        """Also in each file that is packed in it."""
+        return bool(self) and any(
+            self.in_texts(texts).any() for texts in texts_in(content, 8 * max(map(len, self._spellings)))
+        )
 
-    def _in_stream(self, stream: IO[bytes]) -> bool:
-        margin, before = 8 * max(map(len, self._spellings)), b""
-        for chunk in chunks_of(stream):
-            window = before + chunk
-            texts = [window.decode(errors="replace"), window.replace(b"\0", b"").decode("cp1252", errors="replace")]
-            if self.in_texts(pl.Series(texts)).any():
-                return True
-            before = window[-margin:]
-        return False
+
+def texts_in(content: Content, margin: int) -> Iterator[pl.Series]:
+    """Pieces that overlap by `margin` bytes, each in UTF-8, and in one byte a letter or UTF-16."""
+    for layer, _ in _layers(content):
+        before = b""
+        for chunk in _chunks(layer):
+            window, before = before + chunk, chunk[-margin:]
+            yield pl.Series([window.decode(errors="replace"), window.replace(b"\0", b"").decode("cp1252", "replace")])
 
 
 def is_text(content: Content) -> bool:
     """Whether a search of its bytes would find every value that it holds."""
+    return not any(chunk.startswith(b"%PDF") or len(set(_CONTROLS.findall(chunk))) > 2 for chunk in _chunks(content))
+
+
+def is_opaque(content: Content) -> bool:
+    """Whether it is, or has packed in it, a file that is no text."""
+    return not all(is_packed or is_text(each) for each, is_packed in _layers(content))
+
+
+def _chunks(content: Content) -> Iterator[bytes]:
     with content.open() as stream:
-        return not any(len(set(_CONTROLS.findall(chunk))) > 2 for chunk in chunks_of(stream))
+        yield from chunks_of(stream)
 
 
 def _as_whole(spelling: str) -> str:
@@ -89,23 +99,36 @@ def _spellings(value: str) -> set[str]:
     return {value, value.replace('"', '""'), escape(value, quote=False), *as_json}
 
 
-def _streams(content: Content, depth: int = _DEEPEST) -> Iterator[IO[bytes]]:
-    """The file itself, and those that are packed in it."""
-    with content.open() as stream:
-        yield stream
+def _layers(content: Content, depth: int = _DEEPEST) -> Iterator[tuple[Content, bool]]:
+    """The file itself and those that are packed in it, each with whether files follow that are packed in that."""
     with content.open() as stream:
         head = stream.read(4096)
     is_zip, is_compressed = first_name(head) is not None, compression_of(io.BytesIO(head))
-    if not (depth and (is_zip or is_compressed or is_tar(head))):
+    yield content, (is_packed := bool(depth and (is_zip or is_compressed or is_tar(head))))
+    if not is_packed:
         return
-    with suppress(InputError), content.seekable() as copy:
-        allowance = Allowance(_MOST_UNPACKED)
-        if is_compressed:
-            members: list[Callable[[], Iterator[bytes]]] = [partial(plain_chunks, copy, CHUNK_BYTES)]
+    try:
+        with content.seekable() as copy:
+            allowance = Allowance(_MOST_UNPACKED)
+            if is_compressed:
+                members: list[Callable[[], Iterator[bytes]]] = [partial(plain_chunks, copy, CHUNK_BYTES)]
+            else:
+                entries = Package(copy, allowance, "zip archive").entries() if is_zip else tar_entries(copy, allowance)
+                members = [each.chunks for each in entries]
+            for chunks in members:
+                yield from _layers_of_member(content, chunks, depth - 1)
+    except InputError:
+        yield content, False
+
+
+def _layers_of_member(
+    outer: Content, chunks: Callable[[], Iterator[bytes]], depth: int
+) -> Iterator[tuple[Content, bool]]:
+    """If it cannot be unpacked, as when it is encrypted, the packed bytes are all that there is to search."""
+    with closing(TemporaryStore()) as unpacked:
+        try:
+            unpacked.put("member", islice(chunks(), _MOST_UNPACKED // CHUNK_BYTES))
+        except InputError:
+            yield outer, False
         else:
-            entries = Package(copy, allowance, "zip archive").entries() if is_zip else tar_entries(copy, allowance)
-            members = [each.chunks for each in entries]
-        for chunks in members:
-            with suppress(InputError), closing(TemporaryStore()) as unpacked:
-                unpacked.put("member", islice(chunks(), _MOST_UNPACKED // CHUNK_BYTES))
-                yield from _streams(Content(partial(unpacked.open, "member")), depth - 1)
+            yield from _layers(Content(partial(unpacked.open, "member")), depth)

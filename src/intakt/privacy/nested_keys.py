@@ -19,16 +19,18 @@ from intakt.schema.spec import DatasetSpec
 SQL = Statements(__file__)
 Path = tuple[str, ...]
 """A field, and then keys. Arrays add nothing to it."""
-_KEY_OR_VALUE = r'("(?:[^"\\]|\\.)*"\s*:)|"(?:[^"\\]|\\.)*"|[0-9]+'
+_KEY_OR_VALUE = r'("(?:[^"\\]|\\.)*"\s*:|"")|"(?:[^"\\]|\\.)*"|[0-9]+'
 
 
-def paths_by_rows(field: str, texts: pl.Series) -> Iterator[tuple[set[Path], pl.Series]]:
-    """Each set of paths that the field's objects have, with the numbers of those rows."""
+def paths_by_rows(field: str, texts: pl.Series) -> Iterator[tuple[set[Path], set[Path], pl.Series]]:
+    """Each set of paths that the field's objects have, with those that are not empty and the numbers of the rows."""
     rows = texts.to_frame("text").with_row_index().filter(pl.col("text").str.contains(r"^[\s\[]*\{"))
     shapes = rows.group_by(pl.col("text").str.replace_all(_KEY_OR_VALUE, "${1}").alias("shape"))
     for text, numbers in shapes.agg(pl.first("text"), "index").select("text", "index").iter_rows():
         with suppress(ValueError, RecursionError):
-            yield set(_paths((field,), json.loads(text, parse_int=str))), pl.Series(numbers, dtype=pl.UInt32)
+            found = list(_paths((field,), json.loads(text, parse_int=str)))
+            filled = {path for path, value in found if value not in (None, "", [])}
+            yield {path for path, _ in found}, filled, pl.Series(numbers, dtype=pl.UInt32)
 
 
 def spelling(path: Collection[str]) -> str:
@@ -68,13 +70,13 @@ def plain(steps: Collection[str]) -> Path:
     return tuple(step for step in steps if not step.isdigit() and step != EACH)
 
 
-def _paths(path: Path, value: Any) -> Iterator[Path]:
+def _paths(path: Path, value: Any) -> Iterator[tuple[Path, Any]]:
     if isinstance(value, dict):
         yield from (found for key, inner in value.items() for found in _paths((*path, key), inner))
     elif isinstance(value, list) and value:
         yield from (found for item in value for found in _paths(path, item))
     else:
-        yield path
+        yield path, value
 
 
 def _is_stored(db: Connection, table: Table, path: Path) -> bool:

@@ -62,6 +62,10 @@ class Parsing:
         """Equal for two parsings of one file whose positions mean the same rows."""
         return tuple(getattr(self.instructions.options, name) for name in SELECTING)
 
+    @property
+    def is_redacted(self) -> bool:
+        return self.archive.redaction(self.delivery.sha256) is not None
+
     def reading(self) -> Reading:
         name, options = self.delivery.name, self.options
         reading = Reading(name, self.instructions.reading(name, options), self.instructions.into)
@@ -145,7 +149,13 @@ def _of_source(archive: Archive, recipe: Recipe, step: str, delivery: Delivery, 
     instructions = Instructions(
         targets={name: Target(name, reading.spec, "append")}, into=name, options=reading.options
     )
-    return Parsing(archive, delivery, instructions, options or reading.options, source=f"{recipe.pipeline}: {step}")
+    return Parsing(
+        archive, delivery, instructions, options or reading.options, source=source_name(recipe.pipeline, step)
+    )
+
+
+def source_name(pipeline: str, step: str) -> str:
+    return f"{pipeline}: {step}"
 
 
 def deliveries_of_files(db: Connection, tenant: Tenant, hashes: Collection[str]) -> list[int]:

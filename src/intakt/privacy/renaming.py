@@ -1,6 +1,6 @@
 """Notices that a source may have renamed a field which is masked, or by which forgotten subjects are recognised."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
@@ -51,19 +51,24 @@ class _Guarded:
             for own in self.paths
         )
 
-    def note(self, stated: Mapping[Path, pl.Series], nested: Nested, count: int) -> None:
-        """`stated` says which of `count` rows have each field."""
+    def note(self, stated: Mapping[Path, pl.Series], nested: Nested, count: int, *, by_value: bool = False) -> None:
+        """`stated` says which of `count` rows have each field or, `by_value`, a value in it."""
         own = [rows for path, rows in stated.items() if self.covers(path)]
         has_it = reduce(or_, own, pl.repeat(False, count, eager=True))
         for rows in (rows for paths, rows in nested if any(map(self.covers, paths))):
             has_it = has_it.scatter(rows, True)
-        if own and not has_it.any():  # a field whose values are all null is there too
+        if own and not (by_value or has_it.any()):  # a field whose values are all null is there too
             has_it = ~has_it
         self.is_met |= has_it.any()
         groups = [({path}, has_it.filter(rows)) for path, rows in stated.items()]
         for paths, found in (*groups, *((paths, has_it.gather(rows)) for paths, rows in nested)):
             self.beside.update(paths if found.any() else ())
             self.instead.update(paths if not found.all() else ())
+
+    def update(self, other: "_Guarded") -> None:
+        self.beside |= other.beside
+        self.instead |= other.instead
+        self.has_addresses |= other.has_addresses
 
     def strangers(self, declared: Collection[str], with_addresses: Collection[str]) -> set[Path]:
         """What never stands beside it, and may be it. Any keys may come in another field that is `declared`."""
@@ -86,10 +91,13 @@ class FieldWatch:
     def __init__(self, guarded: Mapping[str, Collection[Path]]) -> None:
         """`guarded` has the paths that each may have, by what it is to be called in a message."""
         self._guarded = {role: _Guarded(paths) for role, paths in guarded.items()}
+        self._by_value = {role: _Guarded(paths) for role, paths in guarded.items()}
+        """A source may go on sending the old field, empty."""
         self._formats: set[str | None] = set()
         self._filled, self._with_addresses = set[str](), set[str]()
 
-    def note(self, batch: Batch, format_: str | None) -> None:
+    def note(self, batch: Batch, format_: str | None, *, is_redacted: bool = False) -> None:
+        """In a file that `is_redacted`, a field may be empty because of its mask."""
         if format_ not in _FREE and not len(batch):  # its header still says which fields it has
             batch = Batch(pl.Series([0]), [each._replace(texts=no_texts(1)) for each in batch.columns])
         self._formats.add(format_)
@@ -99,13 +107,22 @@ class FieldWatch:
         nested = [each for name, own in texts.items() for each in paths_by_rows(name, own)]
         is_table = format_ not in _FREE  # then every row has every field
         stated: dict[Path, pl.Series] = {(name,): own.is_not_null() | is_table for name, own in texts.items()}
-        for guarded in self._guarded.values():
-            guarded.note(stated, nested, len(batch))
+        filled: dict[Path, pl.Series] = {(name,): (own != "").fill_null(False) for name, own in texts.items()}
+        for role, guarded in self._guarded.items():
+            guarded.note(stated, [(paths, rows) for paths, _, rows in nested], len(batch))
+            if not is_redacted:
+                self._by_value[role].note(filled, [each[1:] for each in nested], len(batch), by_value=True)
             for name, own in texts.items():
                 if guarded.covers((name,)):
                     guarded.has_addresses.update(_has_address(own))
                 elif (name,) in guarded.instead and True in _has_address(own):
                     self._with_addresses.add(name)
+
+    def update(self, other: "FieldWatch") -> None:
+        """With what the same fields' watch saw in another file."""
+        self._with_addresses |= other._with_addresses
+        for role, guarded in other._guarded.items():
+            self._guarded.setdefault(role, _Guarded(guarded.paths)).update(guarded)
 
     def note_table(self, fields: Collection[str]) -> None:
         self.note(Batch(pl.Series(dtype=pl.Int64), [Values(each, "text", no_texts(0)) for each in fields]), None)
@@ -122,17 +139,33 @@ class FieldWatch:
             suspects = guarded.namesakes()
             if table or guarded.is_met or not is_sparse:
                 suspects |= guarded.strangers(declared, self._with_addresses)
-            suspects = {path for path in suspects if not any(each.covers(path) for each in self._guarded.values())}
+            if table:
+                suspects |= self._by_value[role].strangers(declared, ())
+            suspects = self._unguarded(suspects)
             fields = sorted(path[0] for path in suspects if not path[1:] and not path[0].startswith(DERIVED))
             rivals = _new_fields(db, parsing, dataset, fields, self._filled) if fields else []
             if inner := {path for path in suspects if path[1:] and not path[0].startswith(DERIVED)}:
                 rivals += map(".".join, new_paths(db, specs, table, inner))
             if rivals:
                 return (
-                    f"has rows with no field for {role}. If one of {', '.join(map(repr, rivals))} is that, declare it "
+                    f"has rows with no value for {role}. If one of {', '.join(map(repr, rivals))} is that, declare it "
                     "as the column's `source` or `path`; else declare each, or the field that holds it"
                 )
         return None
+
+    def rivals_in_history(self, db: Connection, specs: Collection[DatasetSpec]) -> Iterator[str]:
+        """For a mask that comes later. Every field is known by then, so only a declaration clears one."""
+        declared = [name for spec in specs for name in (*spec.ignore, *spec.columns)]
+        for role, guarded in self._guarded.items():
+            suspects = self._unguarded(guarded.strangers(declared, self._with_addresses))
+            if rivals := new_paths(db, specs, None, [path for path in suspects if path[0] not in declared or path[1:]]):
+                yield (
+                    f"{', '.join(repr('.'.join(each)) for each in rivals)} came only in rows that lack {role}, and may "
+                    "be the same under another name. Declare each as a column, with a mask if so, and run this again"
+                )
+
+    def _unguarded(self, paths: set[Path]) -> set[Path]:
+        return {path for path in paths if not any(each.covers(path) for each in self._guarded.values())}
 
 
 def _has_address(texts: pl.Series) -> list[bool]:

@@ -15,7 +15,7 @@ from intakt.ledger.catalog import Tenant
 from intakt.ledger.derived import PIPELINES, step_of
 from intakt.ledger.entries import ForgottenEntry, Rule, Subject
 from intakt.privacy import candidates
-from intakt.privacy.matching import ANY_STYLE, digests, field_of, joined, key_of, spelled, type_of
+from intakt.privacy.matching import ADDRESS, ANY_STYLE, digests, field_of, joined, key_of, spelled, type_of
 from intakt.privacy.parsings import parsings_of
 from intakt.privacy.references import links_to
 from intakt.privacy.tracing import Trail, definition
@@ -114,6 +114,10 @@ class Request:
         for fields in self._given:
             own = pl.Series([each.id for each in subjects if each.fields == fields])
             trail.learn(Rule(name, fields), values := joined(self._values(fields)), own)
+            if (is_address := values.str.contains(f"^{ADDRESS}$")).any():
+                values.append(values.filter(is_address).str.to_lowercase())
+                own.append(own.filter(is_address))
+                trail.learn(Rule(name, fields), values, own)
             for link in (link for link in links if (link.to, link.to_fields) == (name, fields)):
                 trail.learn(Rule(link.dataset, link.fields), values, own)
         return trail, list({each.id: each for each in subjects}.values())

@@ -119,10 +119,12 @@ class Rewriter:
     def _edited(self, parsing: Parsing, edit: Edit, reading: Reading) -> Parts:
         masker = Masker([place for places in edit.places.values() for place in places], self._key)
         removed, emptied = (pl.Series(list(each), dtype=pl.Int64).implode() for each in (edit.removed, edit.emptied))
+        is_redacted = bool(edit.places) and parsing.is_redacted
         for part in parsing.parts(reading):
             if isinstance(part, Batch):
                 for name, places in edit.places.items():
-                    self._left.watches.setdefault(name, watch_of_masks(places)).note(part, reading.options.format)
+                    watch = self._left.watches.setdefault(name, watch_of_masks(places))
+                    watch.note(part, reading.options.format, is_redacted=is_redacted)
                 batch = part.filter(~part.positions.is_in(removed))
                 yield masker.masked(_emptied(batch, batch.positions.is_in(emptied), edit))
             else:

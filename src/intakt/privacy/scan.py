@@ -12,7 +12,7 @@ from intakt.parse.extract import Extract
 from intakt.parse.record_writer import NO_RECORD
 from intakt.privacy import replica_files
 from intakt.privacy.matching import Matcher, in_batch, joined, names_for
-from intakt.privacy.mentions import Mentions
+from intakt.privacy.mentions import CELL, WORD, Mentions
 from intakt.privacy.parsings import Parsing
 from intakt.privacy.renaming import FieldWatch
 from intakt.schema.batch import Batch
@@ -23,7 +23,6 @@ from intakt.schema.reading import Reading
 
 REMOVED = "(removed)"
 """The text of a skip whose own could not be kept."""
-_CELLS, _WORDS = re.compile(r"""[^,;\t|"'\r\n{}\[\]<>]+"""), re.compile(r"[\w@.+-]+")
 
 
 @dataclass
@@ -72,6 +71,7 @@ class Scanner:
             return
         is_plain, reading = instructions.adapter == DEFAULT_ADAPTER, parsing.reading()
         spec, aside = instructions.targets[next(iter(instructions.targets))].spec, parsing.reading()
+        is_redacted = parsing.is_redacted
         for part in parsing.parts(reading):
             if isinstance(part, pl.DataFrame):
                 self._note_unreadable(part, scan)
@@ -80,7 +80,8 @@ class Scanner:
                 if is_plain:
                     aside.options = reading.options
                     batch = with_spread_fields(with_partition_fields(part, aside), spec, aside)
-                    scan.watch.note(batch := with_derived_fields(batch, spec, aside), reading.options.format)
+                    batch = with_derived_fields(batch, spec, aside)
+                    scan.watch.note(batch, reading.options.format, is_redacted=is_redacted)
                     yield batch, None, pl.repeat(False, len(part), eager=True)
         if not is_plain:
             extract = Extract(parsing.archive, instructions, surveyed=False)
@@ -113,7 +114,7 @@ class Scanner:
         scan.opaque.update(skips["position"].filter(is_row & is_opaque & ~is_found))
 
     def _may_be_subjects(self, texts: pl.Series) -> pl.Series:
-        words = [{*_CELLS.findall(text or ""), *_WORDS.findall(text or ""), ""} for text in texts]
+        words = [{*re.findall(CELL, text or ""), *re.findall(WORD, text or ""), ""} for text in texts]
         every = pl.Series(sorted(set().union(*words)), dtype=pl.String)
         named = set(every.filter(self._matcher.named_by(every)))
         is_named = pl.Series([not named.isdisjoint(each) for each in words], dtype=pl.Boolean)

@@ -23,9 +23,9 @@ from intakt.ledger.catalog import Tenant
 from intakt.ledger.entries import ForgottenEntry, RedactionEntry, Rule
 from intakt.parse.contributions import Contributions
 from intakt.parse.extract import deliveries_by_id
-from intakt.privacy import files, masking, renaming, stored
+from intakt.privacy import files, masking, renaming, stored, unread_parts
 from intakt.privacy.edits import Edit
-from intakt.privacy.matching import Matcher, digests, names_for, split
+from intakt.privacy.matching import Matcher, digests, names_for, naming_digests, split
 from intakt.privacy.mentions import Mentions
 from intakt.privacy.parsings import Parsing, awaited, deliveries_of_files, parsings_of
 from intakt.privacy.rewriting import Rewriter
@@ -49,6 +49,7 @@ class Screening:
         self._notices: list[str] = []
         self._key = cache(partial(mask_key.use, db, tenant, self._notices))
         self._edits: dict[Parsing, Edit] = defaultdict(Edit)
+        self._unreadable: set[Parsing] = set()
 
     def of_arrival(self, receipt: Receipt, instructions: Instructions) -> list[str]:
         """Return notices. Raise InputError for a file that has masks and cannot be read."""
@@ -75,6 +76,7 @@ class Screening:
         if any(edit.places for edit in self._edits.values()):
             self._key()  # so that a missing one stops every load, and not only those that have a value to hash
         self._find_forgotten(parsings, job)
+        self._find_unread([each for each in parsings if not each.since and self._edits[each].is_simple])
         by_file: dict[str, dict[Parsing, Edit]] = defaultdict(dict)
         for each in parsings:
             by_file[each.delivery.sha256][each] = self._edits[each]
@@ -108,6 +110,7 @@ class Screening:
             dataset = _as_declared(definition(db, name, own), own)
             while matcher := trail.matcher(dataset):
                 scans = _scans(matcher, own)
+                self._unreadable |= own.keys() - scans.keys()
                 for each, scan in scans.items():
                     self._check_fields(each, scan, matcher)
                 hits = pl.concat(
@@ -125,6 +128,25 @@ class Screening:
                     break
         if (values := list(trail.values())) or released:
             forgotten.record(db, tenant, ForgottenEntry(at=datetime.now(UTC), values=values, released=released))
+
+    def _find_unread(self, parsings: Sequence[Parsing]) -> None:
+        """Whichever dataset a file is for, the parts that it does not read may have any dataset's subject."""
+        db, tenant = self._db, self._tenant
+        naming = naming_digests(forgotten.rules(db, tenant, list(forgotten.subject_datasets(db, tenant))))
+        for each in parsings if len(naming) else ():
+            is_readable = each not in self._unreadable
+            with suppress(InputError):
+                if is_readable and not unread_parts.has_unread_parts(each):
+                    continue
+            if not unread_parts.names_a_subject(each, naming, self._key()):
+                continue
+            if not files.is_readable(each):
+                raise InputError(
+                    "it was not stored, since it cannot be read and has a value of a forgotten subject. "
+                    "Mend the file, or give the options that it needs."
+                )
+            self._edits[each].is_sheared = True
+            self._notices.append(f"{each.delivery.name} names a forgotten subject, so only its rows were archived")
 
     def _check_fields(self, parsing: Parsing, scan: Scan, matcher: Matcher) -> None:
         db, dataset = self._db, matcher.dataset
@@ -165,6 +187,7 @@ class Screening:
         SQL.run(db, "lock_file", tenant=self._tenant.id, sha256=sha256)
         first, ids = next(iter(edits)), {each.delivery.id for each in edits}
         earlier = set(deliveries_of_files(db, self._tenant, [sha256])) if archive.has(sha256) else set()
+        earlier -= ids if self._waiting else set()  # the other files of their job are not archived yet
         others = [
             each
             for each in parsings_of(db, archive, self._tenant, earlier)
@@ -194,7 +217,7 @@ def _as_declared(dataset: Dataset, parsings: Iterable[Parsing]) -> Dataset:
 
 
 def _scans(matcher: Matcher, parsings: dict[Parsing, Parsing]) -> dict[Parsing, Scan]:
-    """A file that cannot be read is stored as it is, and screened when its job is retried."""
+    """A file that cannot be read is screened when its job is retried."""
     scans, scanner = {}, Scanner(matcher, Mentions(()), lambda: Mentions(()))
     for parsing, planned in parsings.items():
         with suppress(InputError, SchemaError):

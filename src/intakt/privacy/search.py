@@ -139,8 +139,7 @@ class Search:
                 parsing, replace_attributes(scan, hits=pl.concat([scan.hits, own], how="diagonal")), dataset
             )
             edit.is_sheared = not parsing.instructions.is_replica and scan.hits["key"].is_in(list(verdict.shared)).any()
-            edit.blanked |= scan.opaque if self._removes_unreadable else set()
-            self._edits[parsing].update(edit)
+            self._note(parsing, scan, edit)
             if edit and parsing.instructions.adapter != DEFAULT_ADAPTER and not parsing.instructions.is_replica:
                 found.restated.update(parsing.datasets)
         if (
@@ -151,6 +150,10 @@ class Search:
             found.restated.update([name, *catalog.children_of(self._db, name)])
         found.datasets.update([name] if taken.height else [])
 
+    def _note(self, parsing: Parsing, scan: Scan, edit: Edit) -> None:
+        edit.blanked |= scan.opaque if self._removes_unreadable else set()
+        self._edits[parsing].update(edit)
+
     def _trace_sources(self, target: Dataset, parsings: Sequence[Parsing], revisions: pl.DataFrame) -> None:
         """A pipeline's sources have fields of their own."""
         for source in pipeline_sources.learn_fields(self._trail, target, parsings, revisions):
@@ -158,7 +161,7 @@ class Search:
             matcher = self._trail.matcher(dataset := definition(self._db, source, own))
             for parsing in own:
                 if scan := self._scan(parsing, matcher):
-                    self._edits[parsing].update(Verdict(set()).edit(parsing, scan, dataset))
+                    self._note(parsing, scan, Verdict(set()).edit(parsing, scan, dataset))
                     self._found.datasets.update([target.name] if self._edits[parsing] else [])
 
     def _sharing_files(self, name: str, scans: Iterable[Parsing]) -> set[str]:
@@ -238,9 +241,7 @@ class Search:
             for name in parsing.datasets if parsing.instructions.is_replica else parsing.datasets[:1]:
                 dataset = definition(self._db, name, [parsing])
                 if scan := self._scan(parsing, self._trail.matcher(dataset)):
-                    edit = Verdict(set()).edit(parsing, scan, dataset)
-                    edit.blanked |= scan.opaque if self._removes_unreadable else set()
-                    self._edits[parsing].update(edit)
+                    self._note(parsing, scan, Verdict(set()).edit(parsing, scan, dataset))
 
     def _is_suspect(self, sha256: str) -> bool:
         naming = self._found.naming
@@ -298,7 +299,15 @@ class Search:
             doubts.append(
                 f"{file} has rows that cannot be read or searched, the first at position {opaque[0]}. {ANYWAY}"
             )
-        return not (mentions or any(edits)) and self._found.naming.in_file(content)
+        if any(edits) or not self._found.naming:
+            return False
+        if not mentions and self._found.naming.in_file(content):
+            return True
+        if members := files.unsearchable_members([each for each, scan in scans if scan]):
+            others = f" and {len(members) - 1} more" * (len(members) > 1)
+            cause = f"{file} holds {min(members)}{others}, which was never loaded and cannot be searched. {ANYWAY}"
+            doubts += [] if self._removes_unreadable else [cause]
+        return bool(members) and self._removes_unreadable
 
     def _plain_values(self, name: str) -> list[str]:
         rules = (

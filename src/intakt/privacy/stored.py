@@ -229,6 +229,9 @@ def _among(table: Table, fields: Fields, values: Collection[str], key: str) -> s
     fitting = cast(texts, type_, type_, ANY_STYLE).values.drop_nulls().unique().to_list()
     if type_ == "text":
         form = "{}::text" if name in table.dataset.key else "btrim({}::text)"
+        if any("@" in each for each in fitting):  # capitals do not count in a mail address
+            wanted = sql.SQL("array(select lower(unnest({}::text[])))").format(sql.Literal(fitting))
+            return sql.SQL(f"lower({form}) = any({{}})").format(column, wanted)
     else:
         form = f"{{}}::{column_type(type_)}" if name in table.native_types else "{}"
     wanted = sql.SQL("{}::text[]::{}[]").format(sql.Literal(fitting), sql.SQL(column_type(type_)))

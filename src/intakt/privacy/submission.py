@@ -13,21 +13,29 @@ from intakt.intake.incoming import Incoming, Offer
 from intakt.intake.instructions import Instructions
 from intakt.intake.submit import Submission
 from intakt.ledger import forgotten, tenant_lock
+from intakt.ledger.catalog import Tenant
 from intakt.schema.spec import DatasetSpec
+
+
+def is_screened(db: Connection, tenant: Tenant, specs: Iterable[DatasetSpec]) -> bool:
+    """Whether a file that is read by these declarations may have values that must not be archived."""
+    return any(spec.masks for spec in specs) or forgotten.exist(db, tenant)
 
 
 class ScreenedSubmission(Submission):
     """Bytes that may need redacting wait in a temporary file, where recognition finds them as it would others."""
 
-    def __init__(self, db: Connection, store: Store, feed: Feed, temporary: Store, *, has_masks: bool) -> None:
+    def __init__(
+        self, db: Connection, store: Store, feed: Feed, temporary: Store, specs: Iterable[DatasetSpec]
+    ) -> None:
         super().__init__(db, store, feed)
         self._real, self._waiting = self.archive, Archive(temporary, feed.tenant.name)
-        self._is_screened = has_masks or forgotten.exist(db, feed.tenant)
+        self._is_screened = is_screened(db, feed.tenant, specs)
         self._held: dict[str, Incoming | None] = {}
 
-    def keep(self, sha256: str, content: bytes) -> None:
+    def keep(self, sha256: str, content: Iterable[bytes]) -> None:
         if self._is_screened:
-            self._hold(sha256, None).keep(sha256, [content])
+            self._hold(sha256, None).keep(sha256, content)
         else:
             super().keep(sha256, content)
 
@@ -72,4 +80,4 @@ def submitting(db: Connection, store: Store, feed: Feed, specs: Iterable[Dataset
     `specs` are the declarations that its files will be read by. A mask that they lack is applied only after storing.
     """
     with tenant_lock.delivering(db, feed.tenant), closing(TemporaryStore()) as temporary:
-        yield ScreenedSubmission(db, store, feed, temporary, has_masks=any(spec.masks for spec in specs))
+        yield ScreenedSubmission(db, store, feed, temporary, specs)

@@ -13,6 +13,7 @@ from intakt.archive.archive import PREPARED, RAW_SUFFIXES, REDACTED, Archive
 from intakt.archive.store import Entry, Store
 from intakt.db.statements import Connection, Statements
 from intakt.errors import SchemaError, UsageError
+from intakt.intake.instructions import PLAIN_ADAPTERS, cannot_mask
 from intakt.ledger import catalog, mask_key
 from intakt.ledger.catalog import Tenant
 from intakt.ledger.entries import RedactionEntry
@@ -20,6 +21,7 @@ from intakt.privacy import candidates, derived, files, masking, messages, redact
 from intakt.privacy.edits import Edit
 from intakt.privacy.matching import field_of
 from intakt.privacy.parsings import Parsing, deliveries_of_files, parsings_of
+from intakt.privacy.renaming import FieldWatch
 from intakt.privacy.rewriting import Rewriter
 from intakt.replay import schema_changes
 from intakt.replay.refill import refill
@@ -63,7 +65,14 @@ def apply_masks(
         raise UsageError(f"{name} has no mask. Declare one in intakt.yaml, like `columns: {{pin: {{mask: drop}}}}`.")
     specs = {each: _with_sources(own.spec, declared.get(each, DatasetSpec())) for each, own in wanted.items()}
     places = masking.places_in(db, specs, wanted)
-    work = _Work(db, store, top, lambda _: Edit(places=places))
+
+    def decide(parsing: Parsing) -> Edit:
+        if (adapter := parsing.instructions.adapter) not in PLAIN_ADAPTERS:
+            raise cannot_mask(top, adapter)
+        return Edit(places=places)
+
+    work = _Work(db, store, top, decide)
+    work.specs = [*specs.values(), *(declared[each] for each in stored if each in declared)]
     work.report.columns = [f"{each}.{column}" for each, own in wanted.items() for column in own.spec.masks]
     work.masked_fields = set(masks[top])
     if dry_run:
@@ -80,6 +89,33 @@ def apply_masks(
             work.report.notices.append(f"{top} has {added:+,} records, since a hash is of a value as it is spelled")
 
     return work.carry_out(RedactionEntry(cause="mask", files={}, datasets=list(wanted), masks=masks), convert)
+
+
+def apply_source_masks(
+    db: Connection, store: Store, name: str, sources: Mapping[str, DatasetSpec], *, dry_run: bool
+) -> RedactionReport:
+    """For a pipeline's target. `sources` are today's declarations, by the names that parsings have for them."""
+    places = masking.places_in(db, dict(sources), {})
+    if not places:
+        raise UsageError(f"no source of the pipeline that writes {name} has a mask. Declare one under its `columns`.")
+
+    def decide(parsing: Parsing) -> Edit:
+        own = places.get(parsing.source or "", [])
+        for plan in parsing.plans.values():
+            for column in (place.column for place in own if place.mask == "hash"):
+                if (type_ := plan.dataset.types.get(column, "text")) != "text":
+                    raise SchemaError(
+                        f"nothing was masked, since earlier runs read {column} as {type_}, and a hash is text. "
+                        "Apply `mask: drop` to what is stored, and declare `mask: hash` afterwards."
+                    )
+        return Edit(places={parsing.dataset: own} if own else {})
+
+    work = _Work(db, store, name, decide)
+    work.specs = list(sources.values())
+    work.report.columns = [f"{each}.{column}" for each, spec in sources.items() for column in spec.masks]
+    if dry_run:
+        return work.survey()
+    return work.carry_out(RedactionEntry(cause="mask", files={}, datasets=[name]), lambda: None)
 
 
 def _with_sources(spec: DatasetSpec, declared: DatasetSpec) -> DatasetSpec:
@@ -116,6 +152,9 @@ class _Work:
         self._db, self._store, self._name, self._decide = db, store, name, decide
         self.report, self._left = RedactionReport(dataset=name), dict[tuple[int, str], tuple[object, str]]()
         self.masked_fields: set[str] = set()
+        self.specs: list[DatasetSpec] = []
+        """The declarations that have the masks."""
+        self._watch = FieldWatch({})
         every = (Tenant(*row) for row in SQL.run(db, "tenants").fetchall())
         self.tenants = [each for each in every if candidates.all_deliveries(db, each, name)]
 
@@ -140,6 +179,7 @@ class _Work:
                 for each in redactions:
                     each.carry_out()
             report.doubts += [*doubts, *(doubt for each in redactions for doubt in each.finish())]
+        report.doubts += self._watch.rivals_in_history(db, self.specs)
         report.files = sum(len(each.entry.files) for each in redactions)
         if template.cause == "drop":
             later = sorted({name for each in redactions for name in each.entry.derived} - {self._name})
@@ -156,7 +196,7 @@ class _Work:
 
     def _redaction(self, tenant: Tenant, template: RedactionEntry) -> redaction.Redaction:
         left = self._prepare(tenant)
-        later = derived.following(self._db, tenant, template.datasets, ())
+        later = derived.following(self._db, tenant, template.datasets, deliveries_of_files(self._db, tenant, left))
         jobs = messages.jobs_about(self._db, tenant, list(left), None)
         entry = replace(template, id=str(uuid4()), files=left, derived=later, jobs=jobs)
         return redaction.Redaction(self._db, self._store, tenant, entry)
@@ -169,6 +209,8 @@ class _Work:
             case = [(each.delivery.id, each.since) for each in edits]
             if self._left.get((tenant.id, sha256), [None])[0] != case:
                 self._left[tenant.id, sha256] = case, (rest := rewriter.rewrite(sha256, edits)).sha256
+                for watch in rest.watches.values() if any(each.since for each in edits) else ():
+                    self._watch.update(watch)
                 for each in (each for each in edits if not each.since):
                     if cause := masking.unmatched(self._db, each, rest):
                         _note(self.report.doubts, f"{each.delivery.name} (delivery {each.delivery.id}) {cause}")

@@ -27,7 +27,7 @@ class Upkeep:
 
     def round(self, db: Connection, waited: timedelta = timedelta()) -> None:
         for id_ in staging.waiting(db, waited):
-            self._attempt(db, partial(staging.check, db, self._store, id_))
+            self._attempt(db, partial(staging.check, self._syncs, db, id_))
         if self.is_untidy:
             self._tidy_at = time.monotonic() + TIDY_SECONDS
             self._attempt(db, partial(staging.sweep, db, self._store))

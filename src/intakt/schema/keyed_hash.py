@@ -27,8 +27,10 @@ def is_hashed(texts: pl.Series) -> pl.Series:
 
 
 def hashed(texts: pl.Series, key: Key) -> pl.Series:
-    """Spaces around a text do not count, and an empty one is NULL."""
+    """Spaces around a text do not count, and an empty one is NULL. Nor does the .0 that pandas gives whole numbers."""
     texts = texts.str.strip_chars()
+    if texts.str.ends_with(".0").any():
+        texts = texts.str.replace(r"^(-?[0-9]+)\.0$", "${1}")
     texts = texts.set((texts == "").fill_null(False), None)
     done = is_hashed(texts).fill_null(True)
     return texts if done.all() else texts.zip_with(done, keyed(texts, key()))

@@ -12,7 +12,7 @@ from intakt.schema.batch import PRESENT, Batch, Values, first_filled, no_texts
 from intakt.schema.dataset import Dataset
 from intakt.schema.derived import path_steps
 from intakt.schema.keyed_hash import Key, hashed
-from intakt.schema.names import normalised, snake_case
+from intakt.schema.names import normalised, snake_case, unrepeated
 from intakt.schema.nesting import ITEM
 from intakt.schema.spec import DatasetSpec, Mask
 
@@ -75,12 +75,17 @@ class Masker:
         self._places, self._key = places, key
 
     def covers(self, field: str) -> bool:
-        return any(is_named(place.steps[0], field) for place in self._places)
+        return bool(self._places_in(field))
+
+    def _places_in(self, field: str) -> list[Place]:
+        """A header may have one name twice."""
+        names = () if field == PRESENT else {field, unrepeated(field)}
+        return [place for place in self._places if any(is_named(place.steps[0], each) for each in names)]
 
     def masked(self, batch: Batch) -> Batch:
         columns = []
         for field, kinds in batch.by_field().items():
-            own = [place for place in self._places if field != PRESENT and is_named(place.steps[0], field)]
+            own = self._places_in(field)
             if whole := {place.mask for place in own if set(place.steps[1:]) <= {"0"}}:
                 texts = first_filled([values.texts for values in kinds])
                 texts = no_texts(len(texts)) if "drop" in whole else hashed(texts, self._key)
@@ -155,8 +160,10 @@ def _holes(holder: Any, at: Any, steps: Sequence[str]) -> Iterator[tuple[Any, An
         for key in value:
             if is_named(steps[0], key):
                 yield from _holes(value, key, steps[1:])
-            elif steps[0].startswith(prefix := f"{snake_case(key)}_"):  # spread from further down
-                yield from _holes(value, key, [steps[0].removeprefix(prefix), *steps[1:]])
+            elif isinstance(value[key], dict | list) and steps[0].startswith(prefix := f"{snake_case(key)}_"):
+                yield from _holes(value, key, [steps[0].removeprefix(prefix), *steps[1:]])  # spread from further down
+    else:  # a plain value may now stand for its object
+        yield holder, at
 
 
 def _text(value: Any) -> str | None:

@@ -52,6 +52,11 @@ def field_names(header: Iterable[str | None]) -> list[str]:
     return names
 
 
+def unrepeated(field: str) -> str:
+    """Without the number that `field_names` gives a repeated name."""
+    return re.sub(r" \([0-9]+\)$", "", field)
+
+
 def is_unnamed(field: str) -> bool:
     return re.fullmatch(r"\(column \d+\)", field) is not None
 

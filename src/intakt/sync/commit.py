@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -11,17 +11,17 @@ import msgspec
 from intakt import registry
 from intakt.access.caller import Client
 from intakt.db.statements import Connection, Statements
-from intakt.errors import UsageError
+from intakt.errors import InputError, UsageError
 from intakt.intake import cursors
-from intakt.intake.feeds import Feed, start_run
+from intakt.intake.feeds import start_run
 from intakt.intake.incoming import Offer
-from intakt.intake.instructions import Instructions
 from intakt.intake.submit import Submission
 from intakt.privacy.submission import submitting
 from intakt.schema.names import label, storable
-from intakt.sync import feeds, forms, gaps, mappings, uploads
+from intakt.sync import feeds, gaps, mappings, staging, uploads
 from intakt.sync.base import Software
 from intakt.sync.context import ConflictError, SyncContext
+from intakt.sync.declarations import instructions_for, specs_of
 from intakt.sync.feeds import SyncFeed
 
 SQL = Statements(__file__)
@@ -80,12 +80,22 @@ def commit_sync(syncs: SyncContext, client: Client, feed_id: int, run: Run) -> C
             if cause := mappings.why_unread(known, found.software, run.version):
                 raise ConflictError("unread-version", f"{cause} Keep the files until then.")
             software = known[found.software]
-        return commit(syncs, db, found, run, software, uploads.sizes_of(db, found.feed, {f.sha256 for f in run.files}))
+        sizes = uploads.sizes_of(db, found.feed, {file.sha256 for file in run.files})
+        with submitting(db, syncs.store, found.feed, specs_of(syncs, db, found, software)) as submission:
+            staged = staging.kept(db, syncs.store, client.tenant, sizes)
+            for sha256, upload in staged.items():
+                with suppress(InputError):  # another commit has just taken it, so it is archived or missing
+                    submission.keep(sha256, staging.plain(syncs.store, upload))
+            try:
+                return commit(syncs, db, submission, found, run, software, sizes)
+            finally:  # what is refused is kept nowhere
+                staging.discard(db, syncs.store, staged.values())
 
 
 def commit(
     syncs: SyncContext,
     db: Connection,
+    submission: Submission,
     found: SyncFeed,
     run: Run,
     software: Software | None,
@@ -93,40 +103,38 @@ def commit(
     moves: Mapping[str, tuple[str | None, str | None]] | None = None,
     *,
     is_last: bool = True,
-    stored_by: Submission | None = None,
 ) -> Committed:
     """`software` is needed if there are files. A pull that goes on in another run is not `is_last`."""
     feed = found.feed
     hashes = list(dict.fromkeys(file.sha256 for file in run.files))
-    with nullcontext(stored_by) if stored_by else submitting(db, syncs.store, feed) as submission:
-        if missing := [each for each in hashes if each not in sizes or not submission.archive.has(each)]:
-            raise ConflictError("bytes-missing", "the archive lacks some of the files. Offer them.", missing=missing)
-        with submission.transaction():
-            if earlier := _repeated(db, found, run):
-                return earlier
-            if moves:
-                cursors.move(db, feed, moves)
-            done = Committed(start_run(db, feed.tenant, "pull" if found.vendor else "sync"), [], [])
-            if software and run.files:
-                instructions = instructions_for(syncs, db, feed, found.options, software, run.version)
-                for offers in _groups(done.run, run, software, sizes):
-                    receipt = submission.deliver(done.run, offers, instructions, attended=False)
-                    done.jobs.extend([receipt.job] if receipt.job else [])
-                    for offer, id_ in zip(offers, receipt.deliveries, strict=True):
-                        done.files.append(Delivered(offer.name, offer.sha256, id_, id_ in receipt.duplicates))
-            SQL.run(
-                db,
-                "record",
-                run=done.run,
-                feed=feed.id,
-                key=run.key,
-                digest=run.digest,
-                version=run.version,
-                error=run.error and storable(run.error)[:ERROR_CHARACTERS],
-                reply=msgspec.to_builtins(done),
-                hashes=hashes,
-                next=found.schedule.next_after(datetime.now(UTC)) if is_last and not run.error else None,
-            )
+    if missing := [each for each in hashes if each not in sizes or not submission.archive.has(each)]:
+        raise ConflictError("bytes-missing", "the archive lacks some of the files. Offer them.", missing=missing)
+    with submission.transaction():
+        if earlier := _repeated(db, found, run):
+            return earlier
+        if moves:
+            cursors.move(db, feed, moves)
+        done = Committed(start_run(db, feed.tenant, "pull" if found.vendor else "sync"), [], [])
+        if software and run.files:
+            instructions = instructions_for(syncs, db, feed, found.options, software, run.version)
+            for offers in _groups(done.run, run, software, sizes):
+                receipt = submission.deliver(done.run, offers, instructions, attended=False)
+                done.jobs.extend([receipt.job] if receipt.job else [])
+                for offer, id_ in zip(offers, receipt.deliveries, strict=True):
+                    done.files.append(Delivered(offer.name, offer.sha256, id_, id_ in receipt.duplicates))
+        SQL.run(
+            db,
+            "record",
+            run=done.run,
+            feed=feed.id,
+            key=run.key,
+            digest=run.digest,
+            version=run.version,
+            error=run.error and storable(run.error)[:ERROR_CHARACTERS],
+            reply=msgspec.to_builtins(done),
+            hashes=hashes,
+            next=found.schedule.next_after(datetime.now(UTC)) if is_last and not run.error else None,
+        )
     return done
 
 
@@ -144,13 +152,6 @@ def _repeated(db: Connection, found: SyncFeed, run: Run) -> Committed | None:
     if row[0] != run.digest:
         raise ConflictError("key-reused", "that key named a run with other content. Give each run a key of its own.")
     return msgspec.convert(row[1], Committed)
-
-
-def instructions_for(
-    syncs: SyncContext, db: Connection, feed: Feed, answers: Mapping[str, str], software: Software, version: str | None
-) -> Instructions:
-    fixed = {**software.options, **({"export_version": version} if version and software.versions else {})}
-    return syncs.instructions(db, feed, software.adapter, forms.reading_options(answers, fixed))
 
 
 def _groups(run_id: int, run: Run, software: Software, sizes: Mapping[str, int]) -> list[list[Offer]]:

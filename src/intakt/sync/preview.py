@@ -24,9 +24,10 @@ from intakt.parse.extract import Extract
 from intakt.queue.jobs import Delivery
 from intakt.schema.names import storable
 from intakt.sources.vendors.base import FormField
-from intakt.sync import commit, forms, mappings
+from intakt.sync import forms, mappings
 from intakt.sync.base import Software
 from intakt.sync.context import SyncContext
+from intakt.sync.declarations import instructions_for
 
 ROWS = 5
 KINDS_OF_SKIP = 5
@@ -89,9 +90,7 @@ def preview(
             raise UsageError(cause)
         software = known[name]
         answers = _checked(options, software.fields)
-        instructions = commit.instructions_for(
-            syncs, db, Feed(0, name, name, client.tenant), answers, software, version
-        )
+        instructions = instructions_for(syncs, db, Feed(0, name, name, client.tenant), answers, software, version)
     try:
         with TemporaryDirectory() as folder:
             extract = _read(Archive(DiskStore(Path(folder)), client.tenant.name), instructions, files)

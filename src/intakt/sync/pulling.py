@@ -18,6 +18,7 @@ from intakt.sync import credentials, feeds
 from intakt.sync.base import Software
 from intakt.sync.commit import Listed, Run, commit
 from intakt.sync.context import SyncContext
+from intakt.sync.declarations import specs_of
 from intakt.sync.feeds import SyncFeed
 
 SQL = Statements(__file__)
@@ -70,14 +71,15 @@ def _commit(syncs: SyncContext, db: Connection, found: SyncFeed, parcel: Parcel,
     if not (parcel.files or parcel.cursors or is_last):
         return
     software = Software(name=found.vendor, title=found.vendor, adapter=syncs.vendors[found.vendor].adapter)
-    with submitting(db, syncs.store, found.feed) as submission:
+    specs = specs_of(syncs, db, found, software) if parcel.files else []
+    with submitting(db, syncs.store, found.feed, specs) as submission:
         offers = []
         for file in parcel.files:
             with file.open() as stream:
                 offers.append(submission.store(stream, file.name))
         run = Run(key=uuid4().hex, files=[Listed(each.name, each.sha256, page=True) for each in offers], error=error)
         sizes = {each.sha256: each.size for each in offers}
-        commit(syncs, db, found, run, software, sizes, parcel.cursors, is_last=is_last, stored_by=submission)
+        commit(syncs, db, submission, found, run, software, sizes, parcel.cursors, is_last=is_last)
 
 
 def _put_off(db: Connection, found: SyncFeed, error: IntaktError, text: str) -> str:

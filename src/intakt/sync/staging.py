@@ -1,10 +1,13 @@
-"""Uploads wait here in parts, apart from the archive, until they are checked against their hash."""
+"""Uploads wait here in parts, apart from the archive, until they are checked against their hash.
+
+One that may have masked values or a forgotten subject stays here until its commit, which redacts it.
+"""
 
 import gzip
 import hashlib
 import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -20,6 +23,10 @@ from intakt.errors import InputError
 from intakt.ledger import tenant_lock
 from intakt.ledger.catalog import Tenant
 from intakt.limits import MIB
+from intakt.privacy.submission import is_screened
+from intakt.sync import feeds, mappings
+from intakt.sync.context import SyncContext
+from intakt.sync.declarations import specs_of
 from intakt.zstd import ZstdError, ZstdFile
 
 SQL = Statements(__file__)
@@ -38,6 +45,7 @@ class Upload:
     state: str
     fault: str | None
     secret: str
+    feed: int
 
     @classmethod
     def of(cls, row: tuple[Any, ...]) -> "Upload":
@@ -67,40 +75,66 @@ def waiting(db: Connection, at_least: timedelta) -> list[str]:
     return [id_ for (id_,) in SQL.run(db, "waiting", at_least=at_least)]
 
 
-def check(db: Connection, store: Store, id_: str) -> None:
-    """Move a complete upload into the archive, or drop it and note why. Return at once if another is at it."""
+def kept(db: Connection, store: Store, tenant: Tenant, hashes: Collection[str]) -> dict[str, Upload]:
+    """By hash, the checked uploads that wait for their commit."""
+    found = (find(db, id_) for (id_,) in SQL.run(db, "checked", tenant=tenant.id, hashes=list(hashes)).fetchall())
+    return {each.sha256: each for each in found if each and not each.lacking(store)}
+
+
+def discard(db: Connection, store: Store, uploads: Iterable[Upload]) -> None:
+    for upload in uploads:
+        SQL.run(db, "discard", id=upload.id)
+        _clear(store, upload)
+
+
+def check(syncs: SyncContext, db: Connection, id_: str) -> None:
+    """Accept a complete upload, or drop it and note why. Return at once if another is at it."""
     if not SQL.value(db, "try_lock", id=id_):
         return
     try:
         if (upload := find(db, id_)) and upload.state == "complete":
             with tenant_lock.delivering(db, upload.tenant):
-                try:
-                    content = _plain(store, upload)
-                    Archive(store, upload.tenant.name).keep(upload.sha256, content)
-                    for _ in content:  # even where the archive has the bytes, their size must be proved
-                        pass
-                    SQL.run(db, "accept", id=id_)
-                except InputError as error:
-                    SQL.run(db, "reject", id=id_, fault=str(error))
-                with suppress(OSError):  # a sweep may be at the same parts, and takes what is left
-                    store.clear(upload.key(store))
+                _check(syncs, db, upload)
     finally:
         with suppress(psycopg.Error):
             SQL.run(db, "unlock", id=id_)
 
 
+def _check(syncs: SyncContext, db: Connection, upload: Upload) -> None:
+    store, found = syncs.store, feeds.sync_feed(db, upload.feed)
+    software = mappings.of_tenant(db, upload.tenant).get(found.software or "") if found else None
+    stays = not (found and software) or is_screened(db, upload.tenant, specs_of(syncs, db, found, software))
+    try:
+        content = plain(store, upload)
+        if not stays:
+            Archive(store, upload.tenant.name).keep(upload.sha256, content)
+        for _ in content:  # even where the archive has the bytes, their size must be proved
+            pass
+        SQL.run(db, "accept", id=upload.id)
+    except InputError as error:
+        SQL.run(db, "reject", id=upload.id, fault=str(error))
+        stays = False
+    if not stays:
+        _clear(store, upload)
+
+
+def _clear(store: Store, upload: Upload) -> None:
+    with suppress(OSError):  # a sweep may be at the same parts, and takes what is left
+        store.clear(upload.key(store))
+
+
 def sweep(db: Connection, store: Store) -> None:
-    """Forget uploads that were given up, and delete every part that no open upload owns."""
+    """Forget uploads that were given up, and delete every part that no upload owns."""
     SQL.run(db, "forget_stale", kept_for=KEPT_FOR)
     # A row is made before its URLs, so an upload that is listed first and has no row afterwards is over.
     folders = [folder for folder, _ in groupby(key.rpartition("/")[0] for key in store.keys(STAGING))]
-    still_open = {id_ for (id_,) in SQL.run(db, "open")}
+    owners = {id_ for (id_,) in SQL.run(db, "every")}
     for folder in folders:
-        if folder.count("/") == 2 and folder.rpartition("/")[2] not in still_open:
+        if folder.count("/") == 2 and folder.rpartition("/")[2] not in owners:
             store.clear(folder)
 
 
-def _plain(store: Store, upload: Upload) -> Iterator[bytes]:
+def plain(store: Store, upload: Upload) -> Iterator[bytes]:
     """Stops as soon as it passes the stated size, so a bomb costs no more than an honest file would."""
     digest, size = hashlib.sha256(), 0
     try:

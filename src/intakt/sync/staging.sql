@@ -1,5 +1,5 @@
 -- name: find
-select u.id, t.id, t.name, u.sha256, u.size, u.packed_size, u.state, u.fault, u.secret
+select u.id, t.id, t.name, u.sha256, u.size, u.packed_size, u.state, u.fault, u.secret, u.feed_id
 from intakt_ledger.uploads u join intakt_ledger.feeds f on f.id = u.feed_id
 join intakt_ledger.tenants t on t.id = f.tenant_id
 where u.id = %(id)s;
@@ -24,5 +24,12 @@ update intakt_ledger.uploads set id = default, state = 'open', fault = %(fault)s
 -- name: forget_stale
 delete from intakt_ledger.uploads where touched_at < now() - %(kept_for)s;
 
--- name: open
-select id from intakt_ledger.uploads where state <> 'checked';
+-- name: every
+select id from intakt_ledger.uploads;
+
+-- name: checked
+select u.id from intakt_ledger.uploads u join intakt_ledger.feeds f on f.id = u.feed_id
+where f.tenant_id = %(tenant)s and u.sha256 = any(%(hashes)s::text[]) and u.state = 'checked';
+
+-- name: discard
+delete from intakt_ledger.uploads where id = %(id)s;

@@ -63,6 +63,11 @@ def offer(syncs: SyncContext, client: Client, feed_id: int, files: Sequence[Offe
         recorded = sizes_of(db, found.feed, distinct)
     archive = Archive(syncs.store, client.tenant.name)
     answers = {hash_: Answer(hash_, "known") for hash_ in recorded if archive.has(hash_)}
+    if unarchived := recorded.keys() - answers.keys():
+        with syncs.session() as db:
+            answers |= {
+                each: Answer(each, "known") for each in staging.kept(db, syncs.store, client.tenant, unarchived)
+            }
     if lacking := [file for file in distinct.values() if file.sha256 not in answers]:
         with syncs.session() as db:
             uploads = _open(db, found.feed, lacking, lost=recorded.keys() - answers.keys())
@@ -124,7 +129,7 @@ def _answer(syncs: SyncContext, feed: Feed, upload: Upload, server_url: str, *, 
         with syncs.session() as db:
             SQL.run(db, "complete", id=upload.id)
             if check:
-                staging.check(db, syncs.store, upload.id)
+                staging.check(syncs, db, upload.id)
             now = staging.find(db, SQL.value(db, "current", feed=feed.id, sha256=upload.sha256))
         if not now or now.state != "open":
             return Answer(upload.sha256, "known" if now and now.state == "checked" else "checking")

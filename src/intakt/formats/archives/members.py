@@ -3,7 +3,7 @@
 import io
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from fnmatch import fnmatchcase
 from typing import IO, Any, NamedTuple
@@ -38,10 +38,15 @@ class Member(NamedTuple):
             yield Content(lambda: io.BufferedReader(_Cursor(file), CHUNK_BYTES), allowance)
 
 
+LeftOut = Callable[[Member], None]
+"""Is given a file that is not read, while it can still be unpacked."""
+
+
 class Members:
     """Walks an archive, and those within it, in the order of the files' names."""
 
-    def __init__(self, glob: str | None, once_unknown: Iterable[int]) -> None:
+    def __init__(self, glob: str | None, once_unknown: Iterable[int], on_left_out: LeftOut | None = None) -> None:
+        self._on_left_out = on_left_out or (lambda _: None)
         self._glob, self._once_unknown = glob and glob.lower(), set(once_unknown)
         self._seen = self._number = 0
         self.unknown: dict[int, str] = {}
@@ -67,10 +72,12 @@ class Members:
             self._number += 1
             if not self._matches((*outer, path)):
                 self.unmatched.append(member.path)
+                self._on_left_out(member)
             elif (by_suffix(path) and self._number not in self._once_unknown) or self._names_suffix(path):
                 yield member._replace(number=self._number)
             else:
                 self.unknown[self._number] = member.path
+                self._on_left_out(member)
 
     def _was_unknown(self, path: str) -> bool:
         return (

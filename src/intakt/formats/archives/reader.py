@@ -3,8 +3,8 @@
 A row's position is its file's number, from 1, times 10**10, plus its position in that file.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +13,7 @@ import polars as pl
 from msgspec.structs import asdict, replace
 
 from intakt.errors import InputError
-from intakt.formats.archives.members import Member, Members, blamed_on
+from intakt.formats.archives.members import LeftOut, Member, Members, blamed_on
 from intakt.formats.base import Content, Format
 from intakt.formats.choose import choose_format
 from intakt.formats.excerpt import Excerpt
@@ -128,8 +128,23 @@ def _file_at(content: Content, reading: Reading, position: int) -> Iterator[tupl
     yield None
 
 
-def _members(content: Content, reading: Reading, choices: _Choices) -> Iterator[Member]:
-    members, found = Members(reading.options.member, choices.unknown), False
+def left_out(content: Content, reading: Reading, is_wanted: Callable[[Content], bool]) -> set[str]:
+    """The paths of the files that this reading leaves out, and that pass the test or cannot be unpacked."""
+    paths = set[str]()
+
+    def note(member: Member) -> None:
+        with suppress(InputError), member.unpacked() as unpacked:
+            if not is_wanted(unpacked):
+                return
+        paths.add(member.path)
+
+    for _ in _members(content, reading, _Choices.of(reading.options), note):
+        pass
+    return paths
+
+
+def _members(content: Content, reading: Reading, choices: _Choices, note: LeftOut | None = None) -> Iterator[Member]:
+    members, found = Members(reading.options.member, choices.unknown, note), False
     with content.seekable() as copy:
         allowance = content.allowance or Allowance.for_file(copy, reading.options.max_unpacked_bytes)
         for member in members.walk(copy, allowance):

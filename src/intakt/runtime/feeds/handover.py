@@ -124,7 +124,7 @@ class Handover:
     def _segment(self, submission: Submission, envelope: Envelope, messages: Sequence[Message]) -> Offer:
         content = segment_file.encode(envelope, messages)
         sha256 = hashlib.sha256(content).hexdigest()
-        submission.keep(sha256, content)
+        submission.keep(sha256, [content])
         name = f"{self._configured.name}-{self._received:%Y%m%dT%H%M%S.%f}Z{segment_file.SUFFIX}"
         return Offer(name, sha256, len(content), self._place)
 
