@@ -19,14 +19,14 @@ COMMAND_MODULES = "load read batches trace schema replay run compare pipeline op
 
 
 def build_parser(command: str | None = None) -> argparse.ArgumentParser:
-    """`load` is run often enough that it should not pay for setting up the other commands."""
+    """`load` and `worker` are started often enough that they should not pay for setting up the other commands."""
     parser = argparse.ArgumentParser(
         prog="intakt", description="Loads data into PostgreSQL exactly once, with history."
     )
     parser.add_argument("--version", action="version", version=f"intakt {VERSION}", help="print the version")
     parser.set_defaults(client=lambda: intakt.Intakt())
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for module in ["load"] if command == "load" else COMMAND_MODULES.split():
+    for module in {"load": "load", "worker": "operate"}.get(command or "", COMMAND_MODULES).split():
         import_module(f"intakt.cli.{module}").register(commands)
     return parser
 
@@ -35,7 +35,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     argv = sys.argv[1:] if argv is None else argv
-    arguments = build_parser(next(iter(argv), None)).parse_args(argv)
+    if (command := next(iter(argv), None)) == "worker":
+        # Workers scale by their number, and most frames are too small to share out. polars reads this on import.
+        environment.set_default("POLARS_MAX_THREADS", "1")
+    arguments = build_parser(command).parse_args(argv)
     try:
         with translate_errors():
             status = arguments.handler(arguments.client(), arguments) or 0

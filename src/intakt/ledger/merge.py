@@ -110,13 +110,13 @@ class Merge:
     def in_parts(self) -> sql.Composed:
         """The stored records that lie in the parts."""
         is_leading = self.parts is not None and self._table.dataset.key_columns[0] in self.parts
-        return SQL.compose("in_leading_parts" if is_leading else "in_parts", **self.arguments, **self._parts())
+        return SQL.compose("in_leading_parts" if is_leading else "in_parts", **self.arguments, **self._parts)
 
     def any_in_parts(self) -> bool:
         assert self.parts is not None
         columns = self.parts.drop("_delivery", "_position").columns
         is_prefix = columns == self._table.dataset.key_columns[: len(columns)]
-        if is_prefix and not SQL.value(self._db, "any_between_parts", **self.arguments, **self._parts()):
+        if is_prefix and not SQL.value(self._db, "any_between_parts", **self.arguments, **self._parts):
             return False
         return bool(SQL.run(self._db, "any_in_parts", in_parts=self.in_parts()).rowcount)
 
@@ -165,7 +165,7 @@ class Merge:
         if self.repeated is not None:
             self._check_repeated()
         if self.parts is not None and self.parts["_delivery"].is_not_null().any():
-            counts.superseded += self._run("drop_replaced_later", STAGE, LOSERS, **self._parts()).rowcount
+            counts.superseded += self._run("drop_replaced_later", STAGE, LOSERS, **self._parts).rowcount
         if dataset.key:
             self._drop_restated_by_others()
             self._drop_losers()
@@ -372,6 +372,7 @@ class Merge:
     def _count_gone(self) -> int:
         return self._run("count_gone", GONE).fetchall()[0][0] if GONE in self.scratch else 0
 
+    @cached_property
     def _parts(self) -> dict[str, sql.Composable]:
         assert self.parts is not None
         columns = self.parts.drop("_delivery", "_position").columns

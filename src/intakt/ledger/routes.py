@@ -40,8 +40,9 @@ class Outlet:
             self.sender.send(self.merge.scratch[name], rows)
 
     def to_table(self, rows: pl.DataFrame) -> None:
-        self.sender.send(self.table.current, rows.drop("_deleted", "_ordinal"))
-        self.count_direct(rows)
+        if rows.height:
+            self.sender.send(self.table.current, rows.drop("_deleted", "_ordinal"))
+            self.count_direct(rows)
 
     def count_direct(self, rows: pl.DataFrame) -> None:
         leading = rows["_hash"].bin.reinterpret(dtype=pl.UInt128, endianness="big") // 2**64
