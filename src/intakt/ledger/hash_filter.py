@@ -19,7 +19,7 @@ from intakt.spool import Buckets, Spool
 
 FEWEST_ROWS = 5000
 SMALLEST_SHARE = 0.05  # of the stored records; below it, index look-ups cost less than fetching every hash
-MOST_HASHES = 12_000_000  # in memory at a time; of a larger table, the other shares and their records wait on disk
+MOST_HASHES = 2_500_000  # in memory at a time; of a larger table, the other shares and their records wait on disk
 WAITING_BYTES = 64 * MIB
 
 _DIGEST = pl.col("_hash").bin.reinterpret(dtype=pl.UInt128, endianness="big")
@@ -40,7 +40,8 @@ class HashFilter:
         self._key_hash = pl.struct(key).hash().alias("key")
         shares = range(stored // MOST_HASHES + 1)
         self._stored = [Spool(0 if share else None) for share in shares]
-        self._waiting = [Spool(0 if share else WAITING_BYTES) for share in shares]
+        # A share of a batch keeps the texts of the whole batch in memory.
+        self._waiting = [Spool(0 if share else WAITING_BYTES // len(shares)) for share in shares]
         self._hashes: HashSet | None = None
         self._seen = Buckets(by="key")  # a record that was not dropped has no hash here
         self._left = Spool()

@@ -27,6 +27,7 @@ from intakt.schema.reading import Reading
 from intakt.spool import Spool
 
 _TEXT = "text"
+MOST_UNPAIRED = 65_536  # lines that may differ before any have paired; they wait in memory
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class Changes:
             pairing = Pairing(new, old, reach=earlier.size // 16)
             for ours, theirs in pairing.unpaired():
                 differing, omitted = differing + ours.height, omitted + theirs.height
-                if max(differing, omitted) > SAMPLE_ROWS + earlier.rows / 16 + pairing.pairs / 4:
+                if max(differing, omitted) > SAMPLE_ROWS + min(earlier.rows / 16, MOST_UNPAIRED) + pairing.pairs / 4:
                     raise FastPathAborted  # it would save too little
                 self._omitted.add(_detached(theirs))
                 yield _detached(ours)

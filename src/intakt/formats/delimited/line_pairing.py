@@ -11,7 +11,7 @@ from intakt.limits import MIB
 
 MATCH = "match"  # the column by which lines are paired; a NULL pairs with nothing
 WINDOW_BYTES = 2 * MIB
-WIDEST_WINDOW_BYTES = 64 * MIB
+WIDEST_WINDOW_BYTES = 8 * MIB
 
 
 class Pairing:
