@@ -40,7 +40,7 @@ def after_many_deliveries(intakt: Intakt, folder: Path, many: int) -> None:
         intakt.load(files, name := f"people_{count}", key="id", tenant=name)
         for first, column in enumerate(("id", "mail")):
             numbers = ((first * ROUNDS + each) * ROWS for each in range(ROUNDS))
-            taken[count, column] = statistics.median(
+            taken[count, column] = statistics.mean(  # a median would hide one bad query plan
                 seconds(partial(forget, intakt, name, column, number, name)) for number in numbers
             )
     for column in ("id", "mail"):

@@ -54,15 +54,14 @@ left join intakt_ledger.deliveries d on d.id = r._delivery
 order by r._rank, r._write_id;
 
 -- name: totals
+-- With no join: the planner takes a new tenant for one of a single write, and would count anew for each.
 (
-    with steps as (
-        select id, sum(step) as step from (
-            select _write_id as id, 1 as step from {current} where {mine} and {live}
-            union all select _write_id, 1 from {history} where {mine} and {live}
-            union all select _until_id, -1 from {history} where {mine} and {live}
-        ) each_revision group by id
-    )
-    select c.number, c.records, coalesce(sum(s.step) over (order by c.number), 0) as found
-    from intakt_ledger.changes c left join steps s on s.id = c.write_id
-    where c.dataset_id = {dataset} and c.tenant_id = {tenant}
+    select number, records, found from (
+        select max(number) as number, max(records) as records, sum(sum(step)) over (order by max(number)) as found from (
+            select _write_id as id, 1 as step, null::bigint as number, null::bigint as records from {current} where {mine} and {live}
+            union all select _write_id, 1, null, null from {history} where {mine} and {live}
+            union all select _until_id, -1, null, null from {history} where {mine} and {live}
+            union all select write_id, 0, number, records from intakt_ledger.changes where dataset_id = {dataset} and tenant_id = {tenant}
+        ) steps group by id
+    ) writes where number is not null
 );

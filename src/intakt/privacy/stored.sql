@@ -71,5 +71,6 @@ set constraints all immediate;
 drop table pg_temp._removed_rows;
 
 -- name: count_records
-update intakt_ledger.changes c set records = t.found from {totals} t
-where c.dataset_id = {dataset} and c.tenant_id = {tenant} and c.number = t.number and c.records <> t.found;
+with wrong as materialized (select jsonb_object_agg(number, found) as found from {totals} t where records <> found)
+update intakt_ledger.changes set records = ((table wrong) ->> number::text)::bigint
+where dataset_id = {dataset} and tenant_id = {tenant} and (table wrong) ? number::text;
