@@ -154,6 +154,12 @@ def test_a_sparse_record_apart_from_a_footnote_stays():
     assert (table.rows[-1], len(table.skips)) == ([None, "Zed", None], 1)
 
 
-def test_a_second_header_with_the_columns_in_another_order_is_refused():
+@pytest.mark.parametrize("second", ["id,town,name", "ID,Town,NAME", "\ufefftown,id,name", "id,town,name_2"])
+def test_a_second_header_with_the_columns_in_another_order_is_refused(second):
     with pytest.raises(InputError, match="line 4 has the column names in another order"):
-        read("id,name,town\n1,Ann,Ely\n2,Ben,Rye\nid,town,name\n3,Wye,Cy\n")
+        read(f"id,name,town\n1,Ann,Ely\n2,Ben,Rye\n{second}\n3,Wye,Cy\n")
+
+
+def test_a_second_header_in_other_capitals_is_no_record_and_a_list_of_field_names_is():
+    assert [skip[:2] for skip in read(TABLE + TABLE.upper()).skips] == [(5, "second_header")]
+    assert len(read("name,type,note\nname,text,who\ntype,text,note\nnote,text,why\n").rows) == 3

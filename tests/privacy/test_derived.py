@@ -70,6 +70,7 @@ def test_a_pipelines_source_takes_masks_and_its_target_none(place, new_database)
     piping.run(SITES, force=True)
     assert len(set(piping.names().values())) == 4 and holding(place, "Zebra") == []
     assert_sound(place, new_database())
+    piping.run("site,name\n7,\n8,\n", force=True)
     piping.declare(datasets={"sites": {"key": ["site"], "columns": {"name": {"mask": "drop"}}}})
     with pytest.raises(UsageError, match="under its source's `columns`"):
         piping.run(SITES)

@@ -445,27 +445,33 @@ def test_forgetting_nobody_works_on_a_packed_journal_and_blocks_nothing(place, m
 def test_a_mail_address_is_theirs_in_any_capitals_and_among_other_text(place):
     place.load(HEAD + ANN + ZEBRA + "8,ZEBRA@example.org,Zebra Lane 8\n", key="id")
     assert place.api.forget("t", {"mail": "Zebra@Example.org"}).rows == 2
-    mails = [
-        "zebra@EXAMPLE.org",
-        ["a@b.c", "zebra@example.org"],
-        {"to": "zebra@example.org"},
-        "Z <zebra@example.org>",
-    ]
-    lines = [json.dumps({"id": 10 + n, "mail": each}) for n, each in enumerate([*mails, "Ben <ben@example.org>"])]
-    place.load("\n".join(lines), name="b.jsonl")
+    mails = ["zebra@EXAMPLE.org.", ["zebra@example.org"], {"to": "zebra@example.org"}, "Z <zebra@example.org>", "B@c.d"]
+    place.load(lines(*({"id": 10 + n, "mail": each} for n, each in enumerate(mails))), name="b.jsonl")
+    assert "beside another" in place.load(HEAD + "1,ann@example.org; zebra@example.org,Elm 1\n").error
     assert place.rows("select id from t") == [(1,), (14,)] and gone(place) and holding(place, "ZEBRA") == []
 
 
-@pytest.mark.parametrize("name", ["b.json", pytest.param("b.xlsx", marks=LONG), pytest.param("b.zip", marks=LONG)])
+def test_a_record_with_their_address_beside_its_own_is_a_doubt_and_stays(place):
+    others = "2,ben@example.org; zebra@example.org,Elm 2\n3,r&zebra@example.org,Elm 3\n"
+    place.load(HEAD + ZEBRA + others, key="id")
+    for _ in range(2):
+        with pytest.raises(RemnantsError, match="of another record"):
+            place.api.forget("t", {"mail": "zebra@example.org"})
+    assert place.rows("select id from t") == [(2,), (3,)]
+
+
+@pytest.mark.parametrize("name", ["b.json", *(pytest.param(f"b.{end}", marks=LONG) for end in ("xlsx", "zip", "csv"))])
 def test_a_later_file_loses_the_unread_parts_that_name_the_subject(place, name):
     place.load(HEAD + ANN + ZEBRA, key="id")
     place.api.forget("t", {"mail": "zebra@example.org"})
     content, options = {
-        "b.json": ('{"data": [{"n": 1}], "gone": {"mail": "zebra@example.org"}}', {"records_path": "data"}),
+        "b.json": ('{"data": [{"n": 1}], "gone": {"mail": "zebra\\u0040example.org"}}', {"records_path": "data"}),
+        "b.csv": ("# exported by zebra@example.org\nn,m\n1,2\n", {}),
         "b.xlsx": (xlsx({"a": [["n"], [1]], "b": [["mail"], ["zebra@example.org"]]}), {"sheet": "a"}),
-        "b.zip": (zipped({"a.csv": "n\n1\n", "old.csv": HEAD + ZEBRA}), {"member": "a.csv"}),
+        "b.zip": (zipped({"a.csv": "n\n1\n", "old.txt": "zebra@example.org".encode("utf-16")}), {"member": "a.csv"}),
     }[name]
     place.load(content, "other", name=name, options=options)
-    refused = place.load('[{"id": 9, "mail": "zebra@example.org"', name="cut.json")
-    assert "cannot be read and has a value of a forgotten subject" in refused.error
+    cut = {"cut.json": '[{"id": 9, "mail": "zebra@example.org"', "cut.xlsx": xlsx({"a": [NAMES]})[:-60]}
+    for file, part in cut.items():
+        assert "cannot be read and may have a value of a forgotten subject" in place.load(part, name=file).error
     assert place.rows("select n from other") == [(1,)] and gone(place) and place.api.verify(deep=True).sound

@@ -306,7 +306,7 @@ def test_a_drop_takes_the_files_along_when_asked(place, new_database):
 @pytest.mark.parametrize(
     ("column", "first", "later"),
     [
-        ("{mask: drop}", '{"id": 1, "pin": "zebra1"}', '{"id": 2, "pin": "", "secret": "zebra2"}'),
+        ("{mask: drop}", '{"id": 1, "pin": "zebra1"}', '{"id": 2, "pin": " ", "secret": "zebra2"}'),
         (
             "{path: c.pin, mask: hash}",
             '{"id": 1, "c": {"pin": "zebra"}}',
@@ -321,10 +321,11 @@ def test_a_renaming_that_leaves_the_old_field_empty_is_refused(place, column, fi
     assert place.load(first.replace("1,", '3, "town": "X",'), name="c.jsonl").new == 1 and hidden(place)
 
 
-def test_a_later_mask_doubts_a_field_that_stood_in_its_place_until_that_is_masked_too(place):
+@pytest.mark.parametrize("old", ["", pytest.param('"pin": "", ', marks=LONG)])
+def test_a_later_mask_doubts_a_field_that_stood_in_its_place_until_that_is_masked_too(place, old):
     place.load(TEXT, key="id")
     both = '{"id": 3, "mail": "c@d.org", "code": "zebra3"}\n{"id": 4, "mail": "e@f.org", "pin": "zebra4"}'
-    assert place.load(both, name="b.jsonl").new == 2
+    assert place.load(both.replace('"code"', old + '"code"'), name="b.jsonl").new == 2
     place.declare("{key: [id], columns: {pin: {mask: drop}, mail: {mask: hash}}}")
     with pytest.raises(RemnantsError, match="'code' came only in rows that lack the masked column pin"):
         place.api.apply_masks("t")

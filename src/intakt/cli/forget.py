@@ -126,7 +126,8 @@ def _forgotten(report: Any, tense: str) -> Iterator[str]:
     if not (report.datasets or report.files):
         yield "  nothing of them is stored; check the values"
     yield from (
-        f"  {each.dataset}: {each.records:,} current of {each.revisions:,} revisions" for each in report.datasets
+        f"  {each.dataset}: {each.records:,} current of {each.revisions:,} revision{'s' * (each.revisions != 1)}"
+        for each in report.datasets
     )
     if report.derived:
         yield f"  computed anew at every write: {', '.join(report.derived)}"

@@ -33,7 +33,7 @@ HITS = {
     "names_other": pl.Boolean,
     "is_contested": pl.Boolean,  # its key is the subject's own, and the value that named them is another
 }
-ADDRESS = r"\w[\w.+'-]*@[\w-]+(?:\.[\w-]+)+"
+ADDRESS = r"\w[\w.+'&%=/#!$*?^~-]*@[\w-]+(?:\.[\w-]+)+"
 ANY_STYLE = Style(drop_leading_zeros=True)
 
 
@@ -130,7 +130,8 @@ class Matcher:
             found = digests(map(lookup, rule.fields), self.secret)
             direct = found.replace_strict(known, subjects, default=None, return_dtype=pl.String)
             if rule.is_firm and len(rule.fields) == 1:
-                direct = self._by_address(lookup(rule.fields[0]), direct, known, subjects)
+                alone = self._addresses(lookup(rule.fields[0]), known, subjects).filter("is_alone")
+                direct = direct.scatter(alone["row"], alone["subject"])
             subject = direct if partners is None else first_filled([direct, direct.gather(partners)])
             if not rule.is_firm:
                 weak = first_filled([weak, subject])
@@ -154,17 +155,22 @@ class Matcher:
         }
         return pl.DataFrame(columns).filter(is_hit)
 
-    def _by_address(self, texts: pl.Series, found: pl.Series, known: pl.Series, subjects: pl.Series) -> pl.Series:
-        """Add those whose mail address has other capitals, or stands in a list, an object or after a name."""
-        is_irregular = texts.str.contains("@", literal=True) & texts.str.contains("[^a-z0-9.@_+-]")
-        rows = (is_irregular & found.is_null()).arg_true()
-        if rows.is_empty():
-            return found
-        inner = pl.DataFrame({"row": rows, "text": texts.gather(rows).str.to_lowercase().str.extract_all(ADDRESS)})
-        inner = inner.explode("text")
-        named = digests([inner["text"]], self.secret)
+    def listing(self, lookup: Lookup) -> set[int]:
+        """The rows that have a subject's address beside another, in a field that names people."""
+        rows = set[int]()
+        for rule, (known, subjects) in self._rules.items():
+            if rule.is_firm and len(rule.fields) == 1:
+                rows.update(self._addresses(lookup(rule.fields[0]), known, subjects).filter(~pl.col("is_alone"))["row"])
+        return rows
+
+    def _addresses(self, texts: pl.Series, known: pl.Series, subjects: pl.Series) -> pl.DataFrame:
+        """The `row` and `subject` of each address that has other capitals or stands among other text."""
+        rows = (texts.str.contains("@", literal=True) & texts.str.contains(r"[^a-z0-9.@_+-]|\.$")).arg_true()
+        inner = texts.gather(rows).str.to_lowercase().str.extract_all(ADDRESS).list.unique()
+        found = pl.DataFrame({"row": rows, "text": inner, "is_alone": inner.list.len() == 1}).explode("text")
+        named = digests([found["text"]], self.secret)
         named = named.replace_strict(known, subjects, default=None, return_dtype=pl.String)
-        return found.clone().scatter(inner["row"].filter(named.is_not_null()), named.drop_nulls())
+        return found.with_columns(subject=named).drop_nulls("subject")
 
     def _as_stored(self, lookup: Lookup, field: str) -> pl.Series:
         is_masked = self.dataset.has_column(field) and self.dataset.declared(self.dataset.column_named(field)).mask

@@ -1,5 +1,6 @@
 """Searches text and bytes for values that are so particular that they can only be a subject's."""
 
+import codecs
 import io
 import json
 import re
@@ -70,7 +71,8 @@ def texts_in(content: Content, margin: int) -> Iterator[pl.Series]:
         before = b""
         for chunk in _chunks(layer):
             window, before = before + chunk, chunk[-margin:]
-            yield pl.Series([window.decode(errors="replace"), window.replace(b"\0", b"").decode("cp1252", "replace")])
+            narrow = window.removeprefix(codecs.BOM_UTF16_LE).replace(b"\0", b"")
+            yield pl.Series([window.decode(errors="replace"), narrow.decode("cp1252", errors="replace")])
 
 
 def is_text(content: Content) -> bool:

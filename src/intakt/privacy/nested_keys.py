@@ -19,7 +19,7 @@ from intakt.schema.spec import DatasetSpec
 SQL = Statements(__file__)
 Path = tuple[str, ...]
 """A field, and then keys. Arrays add nothing to it."""
-_KEY_OR_VALUE = r'("(?:[^"\\]|\\.)*"\s*:|"")|"(?:[^"\\]|\\.)*"|[0-9]+'
+_KEY_OR_VALUE = r'("(?:[^"\\]|\\.)*"\s*:|" *")|"(?:[^"\\]|\\.)*"|[0-9]+'
 
 
 def paths_by_rows(field: str, texts: pl.Series) -> Iterator[tuple[set[Path], set[Path], pl.Series]]:
@@ -29,7 +29,7 @@ def paths_by_rows(field: str, texts: pl.Series) -> Iterator[tuple[set[Path], set
     for text, numbers in shapes.agg(pl.first("text"), "index").select("text", "index").iter_rows():
         with suppress(ValueError, RecursionError):
             found = list(_paths((field,), json.loads(text, parse_int=str)))
-            filled = {path for path, value in found if value not in (None, "", [])}
+            filled = {path for path, value in found if value not in (None, []) and str(value).strip()}
             yield {path for path, _ in found}, filled, pl.Series(numbers, dtype=pl.UInt32)
 
 

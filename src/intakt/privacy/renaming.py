@@ -19,6 +19,7 @@ from intakt.schema.declaring import with_declared_columns
 from intakt.schema.derived import DERIVED, path_steps
 from intakt.schema.masks import Place, is_named
 from intakt.schema.matching import ignored_fields, match_fields
+from intakt.schema.missing import tidied
 from intakt.schema.names import normalised, snake_case
 from intakt.schema.nesting import ITEM
 from intakt.schema.spec import DatasetSpec
@@ -69,6 +70,7 @@ class _Guarded:
         self.beside |= other.beside
         self.instead |= other.instead
         self.has_addresses |= other.has_addresses
+        self.is_met |= other.is_met
 
     def strangers(self, declared: Collection[str], with_addresses: Collection[str]) -> set[Path]:
         """What never stands beside it, and may be it. Any keys may come in another field that is `declared`."""
@@ -108,6 +110,7 @@ class FieldWatch:
         is_table = format_ not in _FREE  # then every row has every field
         stated: dict[Path, pl.Series] = {(name,): own.is_not_null() | is_table for name, own in texts.items()}
         filled: dict[Path, pl.Series] = {(name,): (own != "").fill_null(False) for name, own in texts.items()}
+        filled |= {path: tidied(texts[path[0]]).is_not_null() for path in filled.keys() - self._unguarded({*filled})}
         for role, guarded in self._guarded.items():
             guarded.note(stated, [(paths, rows) for paths, _, rows in nested], len(batch))
             if not is_redacted:
@@ -121,8 +124,9 @@ class FieldWatch:
     def update(self, other: "FieldWatch") -> None:
         """With what the same fields' watch saw in another file."""
         self._with_addresses |= other._with_addresses
-        for role, guarded in other._guarded.items():
-            self._guarded.setdefault(role, _Guarded(guarded.paths)).update(guarded)
+        for ours, theirs in ((self._guarded, other._guarded), (self._by_value, other._by_value)):
+            for role, guarded in theirs.items():
+                ours.setdefault(role, _Guarded(guarded.paths)).update(guarded)
 
     def note_table(self, fields: Collection[str]) -> None:
         self.note(Batch(pl.Series(dtype=pl.Int64), [Values(each, "text", no_texts(0)) for each in fields]), None)
@@ -139,8 +143,11 @@ class FieldWatch:
             suspects = guarded.namesakes()
             if table or guarded.is_met or not is_sparse:
                 suspects |= guarded.strangers(declared, self._with_addresses)
-            if table:
-                suspects |= self._by_value[role].strangers(declared, ())
+            by_value = self._by_value[role]
+            if table and _has_known_fields(parsing):
+                suspects |= by_value.strangers(declared, ())
+            elif table:
+                suspects |= by_value.strangers(declared, ()) & by_value.namesakes()
             suspects = self._unguarded(suspects)
             fields = sorted(path[0] for path in suspects if not path[1:] and not path[0].startswith(DERIVED))
             rivals = _new_fields(db, parsing, dataset, fields, self._filled) if fields else []
@@ -157,7 +164,8 @@ class FieldWatch:
         """For a mask that comes later. Every field is known by then, so only a declaration clears one."""
         declared = [name for spec in specs for name in (*spec.ignore, *spec.columns)]
         for role, guarded in self._guarded.items():
-            suspects = self._unguarded(guarded.strangers(declared, self._with_addresses))
+            suspects, by_value = guarded.strangers(declared, self._with_addresses), self._by_value[role]
+            suspects = self._unguarded(suspects | (by_value.strangers(declared, ()) if by_value.is_met else set()))
             if rivals := new_paths(db, specs, None, [path for path in suspects if path[0] not in declared or path[1:]]):
                 yield (
                     f"{', '.join(repr('.'.join(each)) for each in rivals)} came only in rows that lack {role}, and may "
@@ -192,10 +200,15 @@ def replica_fields(db: Connection, parsing: Parsing, dataset: str, guarded: Coll
     return [each.name for each in columns]
 
 
+def _has_known_fields(parsing: Parsing) -> bool:
+    """Whether its dataset's columns tell which fields have come before."""
+    return not parsing.source and (parsing.instructions.adapter == DEFAULT_ADAPTER or parsing.instructions.is_replica)
+
+
 def _new_fields(db: Connection, parsing: Parsing, name: str, fields: list[str], filled: Collection[str]) -> list[str]:
     """An inferred column that is `filled` for the first time is as good as new."""
     is_replica = parsing.instructions.is_replica
-    if parsing.source or (parsing.instructions.adapter != DEFAULT_ADAPTER and not is_replica):
+    if not _has_known_fields(parsing):
         return fields
     table = catalog.find_table(db, name)
     spec = next((each.spec for each in parsing.instructions.targets.values() if each.dataset == name), DatasetSpec())

@@ -134,22 +134,26 @@ class Screening:
         db, tenant = self._db, self._tenant
         naming = naming_digests(forgotten.rules(db, tenant, list(forgotten.subject_datasets(db, tenant))))
         for each in parsings if len(naming) else ():
-            is_readable = each not in self._unreadable
-            with suppress(InputError):
-                if is_readable and not unread_parts.has_unread_parts(each):
-                    continue
-            if not unread_parts.names_a_subject(each, naming, self._key()):
-                continue
-            if not files.is_readable(each):
-                raise InputError(
-                    "it was not stored, since it cannot be read and has a value of a forgotten subject. "
-                    "Mend the file, or give the options that it needs."
-                )
-            self._edits[each].is_sheared = True
-            self._notices.append(f"{each.delivery.name} names a forgotten subject, so only its rows were archived")
+            is_unreadable = each in self._unreadable
+            if unread_parts.may_name_a_subject(each, naming, self._key(), is_unreadable=is_unreadable):
+                self._shear(each)
+
+    def _shear(self, parsing: Parsing) -> None:
+        if not files.is_readable(parsing):
+            raise InputError(
+                "it was not stored, since it cannot be read and may have a value of a forgotten subject. "
+                "Mend the file, or give the options that it needs."
+            )
+        self._edits[parsing].is_sheared = True
+        self._notices.append(f"{parsing.delivery.name} may name a forgotten subject, so only its rows were archived")
 
     def _check_fields(self, parsing: Parsing, scan: Scan, matcher: Matcher) -> None:
         db, dataset = self._db, matcher.dataset
+        if scan.listed and not parsing.since:
+            raise InputError(
+                f"it was not stored, since position {min(scan.listed)} has a forgotten subject's mail address beside "
+                "another. Take it out at the source or, if that record is theirs, forget it by its key."
+            )
         if parsing.instructions.is_replica:
             guarded = {each for name in matcher.fields for each in (name, *names_for(dataset, name))}
             scan.watch.note_table(renaming.replica_fields(db, parsing, dataset.name, guarded))

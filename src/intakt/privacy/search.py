@@ -283,8 +283,8 @@ class Search:
         readable = {each.part for each, scan in scans if scan}
         if any(each.part not in readable for each, _ in scans) and not stand_in:
             every = Mentions([*self._plain_values(self._subject), *self._personal().values])
-            if (is_found := every.in_file(content)) or not is_text(content):
-                cause = "has one of the subject's values" if is_found else "cannot be searched"
+            if not (is_searchable := is_text(content)) or every.in_file(content):
+                cause = "has one of the subject's values" if is_searchable else "cannot be searched"
                 doubts += [] if self._removes_unreadable else [f"{file} cannot be read, and {cause}. {ANYWAY}"]
                 return self._removes_unreadable
         edits = [self._edits[each] for each, _ in scans]

@@ -3,38 +3,49 @@
 Only keyed hashes of their values are known, so each word and cell of the file is hashed.
 """
 
+from itertools import islice
+
 import polars as pl
 
+from intakt.errors import InputError
 from intakt.formats.archived import opened
-from intakt.formats.choose import choose_format
-from intakt.privacy.matching import names_subject
-from intakt.privacy.mentions import CELL, SHORTEST, WORD, is_telling, texts_in
+from intakt.formats.base import Content
+from intakt.formats.choose import DELIMITED, choose_format
+from intakt.privacy.matching import ADDRESS, names_subject
+from intakt.privacy.mentions import CELL, SHORTEST, WORD, is_opaque, is_telling, texts_in
 from intakt.privacy.parsings import Parsing
 
 _WITH_UNREAD_PARTS = ("xlsx", "xls", "zip", "tar", "xml", "json")
 _LONGEST = 256
+_ESCAPED_AT = dict.fromkeys(["\\u0040", "&#64;", "&#x40;", "%40"], "@")
 
 
-def has_unread_parts(parsing: Parsing) -> bool:
-    """Raise InputError if it is of no format."""
+def may_name_a_subject(parsing: Parsing, naming: pl.Series, key: str, *, is_unreadable: bool) -> bool:
+    """`naming` are the digests of their values. A short one would match by chance."""
     content, stand_in = opened(parsing.archive, parsing.delivery.sha256, parsing.dataset)
     if stand_in or parsing.instructions.is_replica:
         return False
-    choose_format(content, reading := parsing.reading())
-    if (options := reading.options).header_line or options.first_data_line or options.last_data_line:
+    if is_unreadable and is_opaque(content):
         return True
-    with content.open() as stream:
-        is_array = stream.read(_LONGEST).lstrip().startswith(b"[")
-    return options.format in _WITH_UNREAD_PARTS and not is_array
-
-
-def names_a_subject(parsing: Parsing, naming: pl.Series, key: str) -> bool:
-    """`naming` are the digests of their values. A short one would match by chance."""
-    content, _ = opened(parsing.archive, parsing.delivery.sha256, parsing.dataset)
-    for texts in texts_in(content, _LONGEST):
-        words = pl.concat([texts.unique().str.extract_all(each).explode() for each in (CELL, WORD)])
+    for texts in islice(texts_in(content, _LONGEST), None if is_unreadable else _pieces_to_search(parsing, content)):
+        texts = texts.unique().str.replace_many(_ESCAPED_AT)
+        words = pl.concat([texts.str.extract_all(each).explode() for each in (CELL, WORD, ADDRESS)])
         words = words.filter(words.str.len_bytes().is_between(SHORTEST, _LONGEST))
         words = words.append(words.filter(words.str.contains("@", literal=True)).str.to_lowercase()).unique()
         if any(map(is_telling, words.filter(names_subject(words, naming, key)))):
             return True
     return False
+
+
+def _pieces_to_search(parsing: Parsing, content: Content) -> int | None:
+    """None is all. Of delimited text, only a title at its start goes unread, unless an option says more."""
+    try:
+        choose_format(content, reading := parsing.reading())
+    except InputError:
+        return None
+    with content.open() as stream:
+        is_array = stream.read(_LONGEST).lstrip().startswith(b"[")
+    options = reading.options
+    if options.first_data_line or options.last_data_line or (options.format in _WITH_UNREAD_PARTS and not is_array):
+        return None
+    return int(options.format in DELIMITED)

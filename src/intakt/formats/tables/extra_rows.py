@@ -9,9 +9,8 @@ from itertools import chain
 import polars as pl
 
 from intakt import limits
-from intakt.errors import InputError
 from intakt.formats.tables import non_records
-from intakt.formats.tables.cells import is_word
+from intakt.formats.tables.further_headers import further_headers
 from intakt.formats.tables.header import SAMPLE_ROWS
 from intakt.formats.tables.non_records import FOOTER_ROWS
 from intakt.schema.batch import POSITION, Batch, first_filled
@@ -63,7 +62,7 @@ def _marking(batches: Iterator[Batch], extra: dict[int, str], reading: Reading) 
             yield batch
             continue
         if has_header and options.last_data_line is None:
-            _refuse_other_header(batch)
+            extra |= further_headers(batch)
         ending.append(batch)
         while sum(map(len, ending[1:])) > FOOTER_ROWS:
             yield ending.pop(0)
@@ -108,20 +107,3 @@ def _without_repeated_header(batch: Batch, reading: Reading) -> Batch:
     headers = batch.filter(repeats)
     reading.skip_rows(headers.positions, "repeated_header", headers.as_json())
     return batch.filter(~repeats)
-
-
-def _refuse_other_header(batch: Batch) -> None:
-    """Files that were joined end to end may have their columns in different orders."""
-    named = {field: kinds for field, kinds in batch.by_field().items() if is_word(field) and not is_unnamed(field)}
-    if len(named) < 2:
-        return
-    rows = pl.repeat(True, len(batch), eager=True)
-    for kinds in named.values():
-        if not (rows := rows & first_filled([each.texts for each in kinds]).is_in(list(named))).any():
-            return
-    for position, *cells in _grid([batch.filter(rows)], None).select(POSITION, *named).rows():
-        if len(set(cells)) == len(named):
-            raise InputError(
-                f"line {position} has the column names in another order, as if a second file began there. Load its "
-                f"parts one by one, with --last-data-line {position - 1} and with --header-line {position}."
-            )
