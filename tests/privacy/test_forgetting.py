@@ -447,6 +447,7 @@ def test_a_mail_address_is_theirs_in_any_capitals_and_among_other_text(place):
     assert place.api.forget("t", {"mail": "Zebra@Example.org"}).rows == 2
     mails = ["zebra@EXAMPLE.org.", ["zebra@example.org"], {"to": "zebra@example.org"}, "Z <zebra@example.org>", "B@c.d"]
     place.load(lines(*({"id": 10 + n, "mail": each} for n, each in enumerate(mails))), name="b.jsonl")
+    assert place.load(HEAD + ANN + ZEBRA, name="c.csv").notices == ["left out 1 row of forgotten subjects"]
     assert "beside another" in place.load(HEAD + "1,ann@example.org; zebra@example.org,Elm 1\n").error
     assert place.rows("select id from t") == [(1,), (14,)] and gone(place) and holding(place, "ZEBRA") == []
 

@@ -28,11 +28,16 @@ _LIST = re.compile(r"\.delivery-([0-9]+)\.([0-9]+)\.skips\.jsonl")
 
 
 def is_readable(parsing: Parsing) -> bool:
-    with suppress(InputError):
+    return reading_error(parsing) is None
+
+
+def reading_error(parsing: Parsing) -> InputError | None:
+    try:
         for _ in () if parsing.instructions.is_replica else parsing.parts(parsing.reading()):
             pass
-        return True
-    return False
+    except InputError as error:
+        return error
+    return None
 
 
 def unsearchable_members(parsings: Iterable[Parsing]) -> set[str]:

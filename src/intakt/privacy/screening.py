@@ -76,7 +76,8 @@ class Screening:
         if any(edit.places for edit in self._edits.values()):
             self._key()  # so that a missing one stops every load, and not only those that have a value to hash
         self._find_forgotten(parsings, job)
-        self._find_unread([each for each in parsings if not each.since and self._edits[each].is_simple])
+        if self._waiting:
+            self._find_unread([each for each in parsings if self._edits[each].is_simple])
         by_file: dict[str, dict[Parsing, Edit]] = defaultdict(dict)
         for each in parsings:
             by_file[each.delivery.sha256][each] = self._edits[each]
@@ -139,11 +140,9 @@ class Screening:
                 self._shear(each)
 
     def _shear(self, parsing: Parsing) -> None:
-        if not files.is_readable(parsing):
-            raise InputError(
-                "it was not stored, since it cannot be read and may have a value of a forgotten subject. "
-                "Mend the file, or give the options that it needs."
-            )
+        if error := files.reading_error(parsing):
+            cause = "it cannot be read and may have a value of a forgotten subject"
+            raise InputError(f"{cause}, so it was not stored: {_without_values(error)}")
         self._edits[parsing].is_sheared = True
         self._notices.append(f"{parsing.delivery.name} may name a forgotten subject, so only its rows were archived")
 
@@ -206,11 +205,13 @@ class Screening:
         except InputError as error:
             if isinstance(error, renaming.RenamedFieldError) or not any(edit.places for edit in edits.values()):
                 raise
-            raise InputError(
-                f"it cannot be masked, so it was not stored: {_QUOTED.sub('(a value)', str(error))}"
-            ) from None
+            raise InputError(f"it cannot be masked, so it was not stored: {_without_values(error)}") from None
         files.delete_originals(archive, [sha256])
         return left.sha256
+
+
+def _without_values(error: InputError) -> str:
+    return _QUOTED.sub("(a value)", str(error))
 
 
 def _as_declared(dataset: Dataset, parsings: Iterable[Parsing]) -> Dataset:

@@ -11,6 +11,7 @@ from intakt.errors import InputError
 from intakt.formats.archived import opened
 from intakt.formats.base import Content
 from intakt.formats.choose import DELIMITED, choose_format
+from intakt.formats.delimited.reader import layout_of
 from intakt.privacy.matching import ADDRESS, names_subject
 from intakt.privacy.mentions import CELL, SHORTEST, WORD, is_opaque, is_telling, texts_in
 from intakt.privacy.parsings import Parsing
@@ -41,6 +42,8 @@ def _pieces_to_search(parsing: Parsing, content: Content) -> int | None:
     """None is all. Of delimited text, only a title at its start goes unread, unless an option says more."""
     try:
         choose_format(content, reading := parsing.reading())
+        if reading.options.format in DELIMITED:
+            layout_of(content, reading)
     except InputError:
         return None
     with content.open() as stream:
@@ -48,4 +51,4 @@ def _pieces_to_search(parsing: Parsing, content: Content) -> int | None:
     options = reading.options
     if options.first_data_line or options.last_data_line or (options.format in _WITH_UNREAD_PARTS and not is_array):
         return None
-    return int(options.format in DELIMITED)
+    return int((options.header_line or 0) > 1)

@@ -65,9 +65,8 @@ def offer(syncs: SyncContext, client: Client, feed_id: int, files: Sequence[Offe
     answers = {hash_: Answer(hash_, "known") for hash_ in recorded if archive.has(hash_)}
     if unarchived := recorded.keys() - answers.keys():
         with syncs.session() as db:
-            answers |= {
-                each: Answer(each, "known") for each in staging.kept(db, syncs.store, client.tenant, unarchived)
-            }
+            staged = staging.kept(db, syncs.store, client.tenant, unarchived)
+        answers |= {hash_: Answer(hash_, "known") for hash_ in staged}
     if lacking := [file for file in distinct.values() if file.sha256 not in answers]:
         with syncs.session() as db:
             uploads = _open(db, found.feed, lacking, lost=recorded.keys() - answers.keys())
