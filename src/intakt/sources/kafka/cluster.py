@@ -147,7 +147,8 @@ class Cluster:
 
     def _disconnected(self) -> IntaktError:
         for error in self._errors:
-            if error.code() == KafkaError._AUTHENTICATION:
+            # librdkafka gives this code also when the broker goes away during the log-in.
+            if error.code() == KafkaError._AUTHENTICATION and "Local: Broker transport failure" not in error.str():
                 return UsageError(f"{self._name} refused the log-in: {_plain(error)}. Check {self._login}.")
             if "certificate verify failed" in error.str():
                 return untrusted(self._name, "its authority or its name is not the expected one")
