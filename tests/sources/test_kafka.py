@@ -19,6 +19,7 @@ from support.place import wait_until
 from support.running import Run, run_thread
 from support.tls import KEY_PASSWORD
 from support.web import reply, serving
+from support.wire import recording
 
 from intakt.config.feeds import source_of
 from intakt.sources.kafka.reader import KafkaReader
@@ -69,6 +70,13 @@ def test_each_way_to_log_in(kafka, feed, monkeypatch):
     assert "refused the log-in" in feed.check(1, mechanism="SCRAM-SHA-512", password={"env": "WRONG_PASSWORD"})
     assert "not trusted" in feed.check(1, servers=kafka.servers.replace("127.0.0.1", "localhost"))
     assert "`tls`" in feed.check(1, tls=None)
+
+
+def test_a_broker_that_goes_away_during_the_log_in_has_not_refused_it(kafka, feed):
+    with recording(int(kafka.open_servers.rpartition(":")[2])) as wire:
+        wire.cut_at = b"PLAIN"
+        said = feed.check(1, servers=[f"127.0.0.1:{wire.port}"], tls=None)
+    assert "cannot reach" in said and wire.received and "refused the log-in" not in said
 
 
 @pytest.mark.parametrize("moment", ["before", "after"])

@@ -1,4 +1,4 @@
-"""A proxy on loopback that records what a server sends."""
+"""A proxy on loopback that records what a server sends, and can hang up on a client."""
 
 import selectors
 import socket
@@ -24,6 +24,8 @@ class _Relay(socketserver.BaseRequestHandler):
                         return
                     if key.fileobj is far:
                         received += data
+                    elif self.server.cut_at and self.server.cut_at in data:
+                        return
                     key.data.sendall(data)
 
 
@@ -33,6 +35,7 @@ class Wire(socketserver.ThreadingTCPServer):
     def __init__(self, target):
         super().__init__(("127.0.0.1", 0), _Relay)
         self.target, self.port, self.connections = target, self.server_address[1], []
+        self.cut_at = None
 
     @property
     def received(self):

@@ -21,6 +21,7 @@ from intakt.sources.broker import ANSWER_SECONDS, unreachable, untrusted
 
 DEFAULT_DELETE_RETENTION = 86_400_000
 _NO_TOPIC_ID = str(Uuid(0, 0))
+_NO_ANSWER = re.compile("Local: (Broker transport failure|Timed out|Broker handle destroyed)")
 _REFUSALS = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED: "Allow the user to read and describe it.",
     KafkaError.GROUP_AUTHORIZATION_FAILED: "Allow the user to read the consumer group, or name another as `group`.",
@@ -147,8 +148,8 @@ class Cluster:
 
     def _disconnected(self) -> IntaktError:
         for error in self._errors:
-            # librdkafka gives this code also when the broker goes away during the log-in.
-            if error.code() == KafkaError._AUTHENTICATION and "Local: Broker transport failure" not in error.str():
+            # librdkafka gives this code also when the broker goes away or falls silent during the log-in.
+            if error.code() == KafkaError._AUTHENTICATION and not _NO_ANSWER.search(error.str()):
                 return UsageError(f"{self._name} refused the log-in: {_plain(error)}. Check {self._login}.")
             if "certificate verify failed" in error.str():
                 return untrusted(self._name, "its authority or its name is not the expected one")
