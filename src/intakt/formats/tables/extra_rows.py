@@ -10,11 +10,10 @@ import polars as pl
 
 from intakt import limits
 from intakt.formats.tables import non_records
-from intakt.formats.tables.further_headers import further_headers
+from intakt.formats.tables.further_headers import further_headers, without_repeated_header
 from intakt.formats.tables.header import SAMPLE_ROWS
 from intakt.formats.tables.non_records import FOOTER_ROWS
-from intakt.schema.batch import POSITION, Batch, first_filled
-from intakt.schema.names import is_unnamed
+from intakt.schema.batch import POSITION, Batch
 from intakt.schema.reading import Reading
 
 SUMMED_BYTES = 4 * limits.MIB  # of a larger table, only this opening is at hand to compare its last rows with
@@ -23,7 +22,7 @@ Original = Callable[[int], str | None]
 
 def without_extra_rows(batches: Iterable[Batch], reading: Reading, original: Original | None = None) -> Iterator[Batch]:
     """The batches of a table's data, less those rows. `original` gives a skip its text, from its position."""
-    remaining = (_without_repeated_header(batch, reading) for batch in batches)
+    remaining = (without_repeated_header(batch, reading) for batch in batches)
     recorded = reading.options.extra_rows
     extra = dict(recorded or {})
     for batch in _marking(remaining, extra, reading) if recorded is None else remaining:
@@ -91,19 +90,3 @@ def _grid(batches: list[Batch], last: int | None) -> pl.DataFrame:
     """`_position` and a text column for each field, of all the rows or the last ones."""
     frames = [batch.to_frame()[-(last or 0) :] for batch in batches if len(batch)]
     return pl.concat(frames, how="diagonal")[-(last or 0) :] if frames else pl.DataFrame(schema={POSITION: pl.Int64})
-
-
-def _without_repeated_header(batch: Batch, reading: Reading) -> Batch:
-    """Files that were joined end to end repeat it."""
-    named = [(field, kinds) for field, kinds in batch.by_field().items() if not is_unnamed(field)]
-    if len(named) < 2:
-        return batch
-    repeats = pl.repeat(True, len(batch), eager=True)
-    for field, kinds in reversed(named):
-        texts = first_filled([values.texts for values in kinds])
-        repeats &= texts.eq_missing(field) | texts.eq_missing("\ufeff" + field)
-        if not repeats.any():
-            return batch
-    headers = batch.filter(repeats)
-    reading.skip_rows(headers.positions, "repeated_header", headers.as_json())
-    return batch.filter(~repeats)

@@ -1,4 +1,4 @@
-"""Finds the header of a second file that was joined to the first, with its names spelled or ordered otherwise."""
+"""Finds the header of a second file that was joined to the first: the same, or spelled or ordered otherwise."""
 
 import polars as pl
 
@@ -6,6 +6,23 @@ from intakt.errors import InputError
 from intakt.formats.tables.cells import is_word
 from intakt.schema.batch import Batch, first_filled
 from intakt.schema.names import is_unnamed, normalised, snake_case
+from intakt.schema.reading import Reading
+
+
+def without_repeated_header(batch: Batch, reading: Reading) -> Batch:
+    """An exact copy needs no weighing, so it is not among the recorded extra rows."""
+    named = [(field, kinds) for field, kinds in batch.by_field().items() if not is_unnamed(field)]
+    if len(named) < 2:
+        return batch
+    repeats = pl.repeat(True, len(batch), eager=True)
+    for field, kinds in reversed(named):
+        texts = first_filled([values.texts for values in kinds])
+        repeats &= texts.eq_missing(field) | texts.eq_missing("\ufeff" + field)
+        if not repeats.any():
+            return batch
+    headers = batch.filter(repeats)
+    reading.skip_rows(headers.positions, "repeated_header", headers.as_json())
+    return batch.filter(~repeats)
 
 
 def further_headers(batch: Batch) -> dict[int, str]:
