@@ -36,6 +36,12 @@ def without_zebra(before):
     return {write: [row for row in rows if "zebra" not in repr(row).lower()] for write, rows in before.items()}
 
 
+def with_metadata(**columns):
+    table = pa.table({**columns, "n": [1]}).replace_schema_metadata({"author": "zebra@example.org"})
+    pq.write_table(table, written := io.BytesIO())
+    return written.getvalue()
+
+
 def lines(*records):
     return "".join(json.dumps(each) + "\n" for each in records)
 
@@ -265,9 +271,7 @@ def test_what_was_never_read_of_another_datasets_files_loses_them_too(place, new
     place.load("sku,n\ne,5\nf,6\ng,7,zebra@example.org\nh,8\ni,9\n", "goods", name="torn.csv")
     inner = {"a.csv": "sku,n\nj,2\n", "b.zip": zipped({"c.gz": gzip.compress(ZEBRA.encode() * 9)})}
     place.load(zipped(inner), "goods", name="deep.zip", options={"member": "a.csv"})
-    table = pa.table({"sku": ["k"], "n": [1]}).replace_schema_metadata({"author": "zebra@example.org"})
-    pq.write_table(table, written := io.BytesIO())
-    place.load(written.getvalue(), "goods", name="a.parquet")
+    place.load(with_metadata(sku=["k"]), "goods", name="a.parquet")
     before = place.rows("select * from goods")
     report = place.api.forget("t", {"mail": "zebra@example.org"})
     assert len(report.files) == 7 and "all.xlsx names the subject" in str(report.notices)
@@ -448,7 +452,7 @@ def test_a_mail_address_is_theirs_in_any_capitals_and_among_other_text(place):
     mails = ["zebra@EXAMPLE.org.", ["zebra@example.org"], {"to": "zebra@example.org"}, "Z <zebra@example.org>", "B@c.d"]
     place.load(lines(*({"id": 10 + n, "mail": each} for n, each in enumerate(mails))), name="b.jsonl")
     assert place.load(HEAD + ANN + ZEBRA, name="c.csv").notices == ["left out 1 row of forgotten subjects"]
-    assert "beside another" in place.load(HEAD + "1,ann@example.org; zebra@example.org,Elm 1\n").error
+    assert "'mail' at position 2" in place.load(HEAD + "1,ann@example.org; zebra@example.org,Elm 1\n").error
     assert place.rows("select id from t") == [(1,), (14,)] and gone(place) and holding(place, "ZEBRA") == []
 
 
@@ -458,10 +462,17 @@ def test_a_record_with_their_address_beside_its_own_is_a_doubt_and_stays(place):
     for _ in range(2):
         with pytest.raises(RemnantsError, match="of another record"):
             place.api.forget("t", {"mail": "zebra@example.org"})
-    assert place.rows("select id from t") == [(2,), (3,)]
+    assert place.load(HEAD + ZEBRA + others + ANN, name="b.csv").new == 1  # somebody has chosen to keep it
+    assert place.rows("select id from t") == [(1,), (2,), (3,)]
 
 
-@pytest.mark.parametrize("name", ["b.json", *(pytest.param(f"b.{end}", marks=LONG) for end in ("xlsx", "zip", "csv"))])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "b.json",
+        *(pytest.param(each, marks=LONG) for each in ("b.xlsx", "b.zip", "c.zip", "d.zip", "b.csv", "b.parquet")),
+    ],
+)
 def test_a_later_file_loses_the_unread_parts_that_name_the_subject(place, name):
     place.load(HEAD + ANN + ZEBRA, key="id")
     place.api.forget("t", {"mail": "zebra@example.org"})
@@ -470,6 +481,9 @@ def test_a_later_file_loses_the_unread_parts_that_name_the_subject(place, name):
         "b.csv": ("# exported by zebra@example.org\nn,m\n1,2\n", {}),
         "b.xlsx": (xlsx({"a": [["n"], [1]], "b": [["mail"], ["zebra@example.org"]]}), {"sheet": "a"}),
         "b.zip": (zipped({"a.csv": "n\n1\n", "old.txt": "zebra@example.org".encode("utf-16")}), {"member": "a.csv"}),
+        "c.zip": (zipped({"a.csv": "n\n1\n", "letters/zebra@example.org.doc": "Dear customer"}), {}),
+        "d.zip": (zipped({"zebra@example.org.csv": "n\n1\n"}), {}),
+        "b.parquet": (with_metadata(), {}),
     }[name]
     place.load(content, "other", name=name, options=options)
     cut = {"cut.json": '[{"id": 9, "mail": "zebra@example.org"', "cut.xlsx": xlsx({"a": [NAMES]})[:-60]}

@@ -151,7 +151,7 @@ class StandInWriter:
                 line.partitions, has_partitions = reading.partitions.to_dict(as_series=False), True
             self._body.write(msgspec.json.encode(line) + b"\n")
             lines += 1
-        notices = [each for each in reading.notices if not {"'", '"'} & set(each)]  # those may quote a value
+        notices = [each for each in reading.notices if not {"'", '"', "@"} & set(each)]  # those may quote a value
         facts: dict[str, Any] = {"notices": notices, "lacks_line_end": reading.lacks_line_end, "lines": lines}
         given, chosen = (Options(**of_format(each)) for each in (given, reading.options))
         self._sections.append(Section(dataset=dataset, given=given, chosen=chosen, **facts))

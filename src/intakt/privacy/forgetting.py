@@ -190,11 +190,8 @@ class Forgetting:
         """In all of the tenant's datasets, whether they are declared to refer to the subject or not."""
         db, names = self._db, set(datasets_of(self._db, self._tenant)) - set(computed_anew)
         for name in sorted(names) if found.naming else ():
-            with db.transaction(force_rollback=True):
-                stored.list_rows(db, leaving)
-                table = catalog.find_table(db, name)
-                place = table and stored.mentions(db, table, self._tenant, found.naming)
-            if place:
+            table = catalog.find_table(db, name)
+            if place := table and stored.mentions(db, table, self._tenant, found.naming, leaving):
                 origin = f", from delivery {place[1]}" if place[1] else ""
                 yield (
                     f"{name} has the subject's value in {place[0]!r}{origin}. "

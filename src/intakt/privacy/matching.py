@@ -130,7 +130,7 @@ class Matcher:
             found = digests(map(lookup, rule.fields), self.secret)
             direct = found.replace_strict(known, subjects, default=None, return_dtype=pl.String)
             if rule.is_firm and len(rule.fields) == 1:
-                alone = self._addresses(lookup(rule.fields[0]), known, subjects).filter("is_alone")
+                alone = self._in_other_spellings(lookup(rule.fields[0]), known, subjects)
                 direct = direct.scatter(alone["row"], alone["subject"])
             subject = direct if partners is None else first_filled([direct, direct.gather(partners)])
             if not rule.is_firm:
@@ -155,19 +155,9 @@ class Matcher:
         }
         return pl.DataFrame(columns).filter(is_hit)
 
-    def listing(self, lookup: Lookup) -> set[int]:
-        """The rows that have a subject's address beside another, in a field that names people."""
-        rows = set[int]()
-        for rule, (known, subjects) in self._rules.items():
-            if rule.is_firm and len(rule.fields) == 1:
-                rows.update(self._addresses(lookup(rule.fields[0]), known, subjects).filter(~pl.col("is_alone"))["row"])
-        return rows
-
-    def _addresses(self, texts: pl.Series, known: pl.Series, subjects: pl.Series) -> pl.DataFrame:
-        """The `row` and `subject` of each address that has other capitals or stands among other text."""
-        rows = (texts.str.contains("@", literal=True) & texts.str.contains(r"[^a-z0-9.@_+-]|\.$")).arg_true()
-        inner = texts.gather(rows).str.to_lowercase().str.extract_all(ADDRESS).list.unique()
-        found = pl.DataFrame({"row": rows, "text": inner, "is_alone": inner.list.len() == 1}).explode("text")
+    def _in_other_spellings(self, texts: pl.Series, known: pl.Series, subjects: pl.Series) -> pl.DataFrame:
+        """The `row` and `subject` of each text whose one address has other capitals, or other words around it."""
+        found = addresses_in(texts.set(is_bare_address(texts), None)).filter(pl.col("row").is_unique())
         named = digests([found["text"]], self.secret)
         named = named.replace_strict(known, subjects, default=None, return_dtype=pl.String)
         return found.with_columns(subject=named).drop_nulls("subject")
@@ -189,6 +179,18 @@ def naming_digests(rules: Mapping[Rule, Mapping[str, str]]) -> pl.Series:
 
 def names_subject(words: pl.Series, naming: pl.Series, key: str) -> pl.Series:
     return digests([words], key).is_in(naming.implode()).fill_null(False)
+
+
+def is_bare_address(texts: pl.Series) -> pl.Series:
+    """In small letters, and with nothing around it."""
+    return texts.str.contains(r"^[a-z0-9._+-]+@[a-z0-9.-]*[a-z0-9]$").fill_null(False)
+
+
+def addresses_in(texts: pl.Series) -> pl.DataFrame:
+    """The `row` and `text` of each mail address, in small letters and once for each row."""
+    rows = texts.str.contains("@", literal=True).arg_true()
+    inner = texts.gather(rows).str.to_lowercase().str.extract_all(ADDRESS)
+    return pl.DataFrame({"row": rows, "text": inner}).explode("text").drop_nulls().unique(maintain_order=True)
 
 
 def link_column(link: Link) -> str:

@@ -65,6 +65,11 @@ class Mentions:
         )
 
 
+def without_suffix(names: pl.Series) -> pl.Series:
+    """As of a file that is called ann@example.org.pdf."""
+    return names.str.replace(r"\.\w+$", "")
+
+
 def texts_in(content: Content, margin: int) -> Iterator[pl.Series]:
     """Pieces that overlap by `margin` bytes, each in UTF-8, and in one byte a letter or UTF-16."""
     for layer, _ in _layers(content):

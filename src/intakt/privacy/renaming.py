@@ -9,7 +9,7 @@ import polars as pl
 
 from intakt.db.statements import Connection
 from intakt.errors import InputError
-from intakt.intake.instructions import DEFAULT_ADAPTER
+from intakt.intake.instructions import PLAIN_ADAPTERS
 from intakt.ledger import catalog
 from intakt.privacy import replica_files
 from intakt.privacy.nested_keys import Path, new_paths, paths_by_rows, plain, spelling
@@ -202,7 +202,7 @@ def replica_fields(db: Connection, parsing: Parsing, dataset: str, guarded: Coll
 
 def _has_known_fields(parsing: Parsing) -> bool:
     """Whether its dataset's columns tell which fields have come before."""
-    return not parsing.source and (parsing.instructions.adapter == DEFAULT_ADAPTER or parsing.instructions.is_replica)
+    return not parsing.source and parsing.instructions.adapter in PLAIN_ADAPTERS
 
 
 def _new_fields(db: Connection, parsing: Parsing, name: str, fields: list[str], filled: Collection[str]) -> list[str]:

@@ -13,7 +13,7 @@ from intakt.errors import SchemaError, UsageError
 from intakt.ledger import catalog, forgotten, mask_key
 from intakt.ledger.catalog import Tenant
 from intakt.ledger.derived import PIPELINES, step_of
-from intakt.ledger.entries import ForgottenEntry, Rule, Subject
+from intakt.ledger.entries import ForgottenEntry, Link, Rule, Subject
 from intakt.privacy import candidates
 from intakt.privacy.matching import ADDRESS, ANY_STYLE, digests, field_of, joined, key_of, spelled, type_of
 from intakt.privacy.parsings import parsings_of
@@ -115,12 +115,28 @@ class Request:
             own = pl.Series([each.id for each in subjects if each.fields == fields])
             trail.learn(Rule(name, fields), values := joined(self._values(fields)), own)
             if (is_address := values.str.contains(f"^{ADDRESS}$")).any():
-                values.append(values.filter(is_address).str.to_lowercase())
-                own.append(own.filter(is_address))
+                others = _in_other_capitals(values.filter(is_address), is_hashed=self._has_hashes(links))
+                values, own = pl.concat([values, *others]), pl.concat([own, *[own.filter(is_address)] * len(others)])
                 trail.learn(Rule(name, fields), values, own)
             for link in (link for link in links if (link.to, link.to_fields) == (name, fields)):
                 trail.learn(Rule(link.dataset, link.fields), values, own)
         return trail, list({each.id: each for each in subjects}.values())
+
+    def _has_hashes(self, links: Sequence[Link]) -> bool:
+        datasets = [self._dataset, *(definition(self._db, link.dataset, ()) for link in links)]
+        return any("hash" in each.spec.masks.values() for each in datasets)
+
+
+def _in_other_capitals(addresses: pl.Series, *, is_hashed: bool) -> list[pl.Series]:
+    """A plain address is compared in small letters. A hashed one is found only by trying the usual spellings."""
+
+    def spellings(part: pl.Series) -> list[pl.Series]:
+        capitalised = part.str.head(1).str.to_uppercase() + part.str.slice(1)
+        return [part, capitalised, part.str.to_titlecase(), part.str.to_uppercase()]
+
+    small = addresses.str.to_lowercase()
+    names, domains = map(spellings, small.str.splitn("@", 2).struct.unnest())
+    return [name + "@" + domain for name in names for domain in domains] if is_hashed else [small]
 
 
 def author(db: Connection, given: str | None) -> str:

@@ -37,8 +37,6 @@ class Scan:
     """Unreadable rows that cannot be searched, since they are binary or too long."""
     mentions: dict[int, str] = field(default_factory=dict)
     """By position, a field that has a value which names the subject."""
-    listed: set[int] = field(default_factory=set)
-    """Other people's rows that have a subject's mail address beside their own."""
     watch: FieldWatch = field(default_factory=lambda: FieldWatch({}))
     """For the fields of the rules."""
 
@@ -60,7 +58,6 @@ class Scanner:
                 rows = hits["row"]
                 facts = {"position": batch.positions.gather(rows).cast(pl.Int64), "leans": leans.gather(rows)}
                 scan.hits = pl.concat([scan.hits, hits.with_columns(**facts)])
-            scan.listed.update(batch.positions[row] for row in matcher.listing(lookup).difference(hits["row"]))
             if matcher.key and len(unkeyed := batch.filter(joined(map(lookup, matcher.key)).is_null())):
                 scan.unkeyed.update(unkeyed.positions.filter(self._personal().in_texts(unkeyed.as_json())))
         return scan

@@ -24,6 +24,7 @@ from intakt.ledger.entries import ForgottenEntry, RedactionEntry, Rule
 from intakt.parse.contributions import Contributions
 from intakt.parse.extract import deliveries_by_id
 from intakt.privacy import files, masking, renaming, stored, unread_parts
+from intakt.privacy.addresses import AddressError, AddressSearch
 from intakt.privacy.edits import Edit
 from intakt.privacy.matching import Matcher, digests, names_for, naming_digests, split
 from intakt.privacy.mentions import Mentions
@@ -77,7 +78,7 @@ class Screening:
             self._key()  # so that a missing one stops every load, and not only those that have a value to hash
         self._find_forgotten(parsings, job)
         if self._waiting:
-            self._find_unread([each for each in parsings if self._edits[each].is_simple])
+            self._find_elsewhere(parsings)
         by_file: dict[str, dict[Parsing, Edit]] = defaultdict(dict)
         for each in parsings:
             by_file[each.delivery.sha256][each] = self._edits[each]
@@ -130,13 +131,23 @@ class Screening:
         if (values := list(trail.values())) or released:
             forgotten.record(db, tenant, ForgottenEntry(at=datetime.now(UTC), values=values, released=released))
 
-    def _find_unread(self, parsings: Sequence[Parsing]) -> None:
-        """Whichever dataset a file is for, the parts that it does not read may have any dataset's subject."""
+    def _find_elsewhere(self, parsings: Sequence[Parsing]) -> None:
+        """Whichever dataset a file is for, its other rows and its unread parts may have any dataset's subject."""
         db, tenant = self._db, self._tenant
-        naming = naming_digests(forgotten.rules(db, tenant, list(forgotten.subject_datasets(db, tenant))))
-        for each in parsings if len(naming) else ():
-            is_unreadable = each in self._unreadable
-            if unread_parts.may_name_a_subject(each, naming, self._key(), is_unreadable=is_unreadable):
+        rules = forgotten.rules(db, tenant, list(forgotten.subject_datasets(db, tenant)))
+        if not len(naming := naming_digests(rules)):
+            return
+        addresses = AddressSearch(db, tenant, rules, self._key)
+        for each in parsings:
+            edit = self._edits[each]
+            try:
+                addresses.check(each, edit)
+            except AddressError:
+                raise
+            except InputError:
+                self._unreadable.add(each)
+            may_name = partial(unread_parts.may_name_a_subject, is_unreadable=each in self._unreadable)
+            if edit.is_simple and may_name(each, naming, self._key()):
                 self._shear(each)
 
     def _shear(self, parsing: Parsing) -> None:
@@ -148,11 +159,6 @@ class Screening:
 
     def _check_fields(self, parsing: Parsing, scan: Scan, matcher: Matcher) -> None:
         db, dataset = self._db, matcher.dataset
-        if scan.listed and not parsing.since:
-            raise InputError(
-                f"it was not stored, since position {min(scan.listed)} has a forgotten subject's mail address beside "
-                "another. Take it out at the source or, if that record is theirs, forget it by its key."
-            )
         if parsing.instructions.is_replica:
             guarded = {each for name in matcher.fields for each in (name, *names_for(dataset, name))}
             scan.watch.note_table(renaming.replica_fields(db, parsing, dataset.name, guarded))

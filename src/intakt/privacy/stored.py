@@ -117,22 +117,26 @@ def outlived(db: Connection, child: Table, tenant: Tenant, parents: pl.DataFrame
     return set(SQL.value(db, "outlived", rows=rows, parents=sql.Literal(listed)))
 
 
-def mentions(db: Connection, table: Table, tenant: Tenant, naming: Mentions) -> tuple[str, str | None] | None:
-    """A column and the delivery of a revision that has one of these values. Those of `list_rows` do not count."""
+def mentions(
+    db: Connection, table: Table, tenant: Tenant, naming: Mentions, leaving: Sequence[RemovedRows] = ()
+) -> tuple[str, str | None] | None:
+    """A column and the delivery of a revision that has one of these values, and is not `leaving`."""
     if not (columns := [name for name, type_ in table.dataset.types.items() if type_ in ("text", "jsonb")]):
         return None
     patterns = [f"%{each}%" for each in naming.fragments] if len(naming.values) <= _MOST_PATTERNS else ["%"]
     condition = SQL.compose("is_like", texts=names(columns), patterns=sql.Literal(patterns))
     rows = SQL.compose("revisions", condition=condition, **_parts(table, tenant))
     rows = SQL.compose("staying", rows=rows, **_LISTED)
-    with closing(stored_values.frames(db, rows, {}, [*columns, "_delivery"])) as frames:
-        found = (
-            (name, id_)
-            for each in frames
-            for name in columns
-            for id_ in each["_delivery"].filter(naming.in_texts(each[name]))
-        )
-        return next(found, None)
+    with db.transaction(force_rollback=True):
+        list_rows(db, leaving)
+        with closing(stored_values.frames(db, rows, {}, [*columns, "_delivery"])) as frames:
+            found = (
+                (name, id_)
+                for each in frames
+                for name in columns
+                for id_ in each["_delivery"].filter(naming.in_texts(each[name]))
+            )
+            return next(found, None)
 
 
 def remove(db: Connection, tenant: Tenant, tables: Sequence[Table], rows: Sequence[RemovedRows]) -> set[int]:
