@@ -4,7 +4,7 @@ import pytest
 from support.piping import Piping
 from support.remains import assert_alike, assert_sound, holding, reads, restored
 
-from intakt import RemnantsError, SchemaError, UsageError
+from intakt import IntaktError, RemnantsError, SchemaError, UsageError
 
 pytestmark = pytest.mark.long
 HEAD = "id,cow,day,kg\n"
@@ -60,6 +60,19 @@ def test_a_pipeline_that_reads_the_dataset_follows_and_keeps_its_own_rows_with_t
     piping.run(SITES.replace("Zebra Crossing", "Gate"))
     place.api.forget("people", {"id": 7})
     assert place.rows("select site, staff from sites where site = 7") == [(7, "Ann")] and holding(place, "Zebra") == []
+    assert_sound(place, new_database())
+
+
+def test_a_pipelines_source_does_not_bring_an_address_that_was_forgotten_elsewhere(place, new_database):
+    place.load("id,mail\n1,zebra@example.org\n", "people", key="id")
+    (piping := Piping(place)).declare()
+    piping.run(rows := "site,name\n1,ann@example.org\n")
+    place.api.forget("people", {"mail": "zebra@example.org"})
+    with pytest.raises(IntaktError, match="forget it in sites too"):
+        piping.run(rows := rows + "2,zebra@example.org\n3,cy@example.org\n")
+    place.api.forget("sites", {"name": "zebra@example.org"})
+    piping.run(rows)
+    assert place.rows("select site from sites") == [(1,), (3,)] and holding(place, "zebra") == []
     assert_sound(place, new_database())
 
 

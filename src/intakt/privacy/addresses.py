@@ -9,7 +9,7 @@ import polars as pl
 
 from intakt.db.statements import Connection
 from intakt.errors import InputError
-from intakt.ledger import catalog
+from intakt.ledger import catalog, forgotten
 from intakt.ledger.catalog import Tenant
 from intakt.ledger.forgotten import Rules
 from intakt.privacy import replica_files, stored
@@ -20,9 +20,13 @@ from intakt.privacy.parsings import Parsing
 from intakt.privacy.tracing import definition
 from intakt.schema.batch import Batch
 from intakt.schema.keyed_hash import Key
-from intakt.schema.masks import Masker
+from intakt.schema.masks import Masker, is_named
 
-_FOUND = pl.Schema({"position": pl.Int64, "field": pl.String, "text": pl.String})
+_FOUND = pl.Schema({"position": pl.Int64, "field": pl.String, "text": pl.String, "is_whole": pl.Boolean})
+# Scripts that put no space between words.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}"
+_LEADING = rf"^[^@]*?[_=/&?#%!$*^~{_UNSPACED}]'?([^@]+@.*)$"
+_TRAILING = rf"^(.*@[^.]+\..+?)(?:[-_][^-_.]*|\.[^-_.]{{3,}}|\.[0-9]+|[{_UNSPACED}]+)$"  # but not .uk
 
 
 class AddressError(InputError):
@@ -58,23 +62,32 @@ class AddressSearch:
             if suspects.is_empty():
                 continue
             rows = masker.masked(part.filter(part.positions.is_in(suspects.to_list())))
-            for position, field, address in self._in_batch(rows, dataset).sort("position").rows():
+            found = self._in_batch(rows, dataset).sort("position")
+            edit.removed.update(self._of_targets_subjects(found, dataset) if parsing.source else ())
+            for position, field, address, _ in found.filter(~pl.col("position").is_in(list(edit.removed))).rows():
                 if (dataset, address) not in kept and not self._is_stored(parsing, dataset, address):
-                    raise AddressError(f"{field!r} at position {position}", _remedy(dataset))
+                    raise AddressError(f"{field!r} at position {position}", self._remedy(dataset))
                 kept.add((dataset, address))
 
+    def _of_targets_subjects(self, found: pl.DataFrame, target: str) -> Iterator[int]:
+        """A pipeline's source has no rule for a subject whom none of its files had when they were forgotten."""
+        for rule, known in forgotten.rules(self._db, self._tenant, [target]).items():
+            is_known = names_subject(found["text"], naming_digests({rule: known}), self._key())
+            rows = found.filter(is_known, "is_whole").select("position", "field").rows()
+            yield from (position for position, field in rows if is_named(rule.fields[0], field))
+
     def _check_names(self, names: list[str], place: str) -> None:
-        if suspects := [each.replace("/", " ") for each in names if "@" in each]:
-            texts = pl.Series(suspects)
-            if self._known(pl.concat([texts, without_suffix(texts)])).height:
-                raise AddressError(place, "Rename that")
+        texts = pl.Series([f" {each}" for each in names if "@" in each], dtype=pl.String)  # a name is no bare address
+        if len(texts) and self._known(pl.concat([texts, without_suffix(texts)])).height:
+            raise AddressError(place, "Rename that")
 
     def _in_batch(self, batch: Batch, dataset: str) -> pl.DataFrame:
         found, matched = [pl.DataFrame(schema=_FOUND)], self._matched_fields(batch, dataset)
         for field, _, texts in batch.columns:
             if (hits := self._known(texts.set(is_bare_address(texts), None) if field in matched else texts)).height:
                 positions = batch.positions.gather(hits["row"]).cast(pl.Int64)
-                found.append(hits.select(position=positions, field=pl.lit(field), text="text"))
+                is_whole = texts.gather(hits["row"]).str.strip_chars().str.to_lowercase() == hits["text"]
+                found.append(hits.select(position=positions, field=pl.lit(field), text="text", is_whole=is_whole))
         return pl.concat(found)
 
     def _matched_fields(self, batch: Batch, dataset: str) -> list[str]:
@@ -85,7 +98,7 @@ class AddressSearch:
         return fields_for(self._datasets[dataset], rule.fields[0], batch.by_field())
 
     def _known(self, texts: pl.Series) -> pl.DataFrame:
-        found = addresses_in(texts)
+        found = _possible_addresses(texts)
         return found.filter(names_subject(found["text"], self._naming, self._key())) if found.height else found
 
     def _is_stored(self, parsing: Parsing, dataset: str, address: str) -> bool:
@@ -94,6 +107,13 @@ class AddressSearch:
         tables = filter(None, (catalog.find_table(self._db, name) for name in names))
         return any(stored.mentions(self._db, each, self._tenant, Mentions([address])) for each in tables)
 
+    def _remedy(self, dataset: str) -> str:
+        there = f"forget it in {dataset} too, or " * bool(catalog.find_table(self._db, dataset))
+        return (
+            f"If that record is theirs, {there}declare the column's `references` in {dataset} and forget them again. "
+            "Otherwise take the address out at the source, or give the column a mask"
+        )
+
 
 def _parts(parsing: Parsing) -> Iterator[tuple[str, Batch | pl.DataFrame]]:
     if not parsing.instructions.is_replica:
@@ -101,8 +121,23 @@ def _parts(parsing: Parsing) -> Iterator[tuple[str, Batch | pl.DataFrame]]:
     return ((name, found[0]) for name in parsing.datasets for found in replica_files.batches(parsing, name))
 
 
-def _remedy(dataset: str) -> str:
-    return (
-        f"If that record is theirs, forget it in {dataset} too, or declare the column's `references` and forget them "
-        "again. Otherwise take the address out at the source, or give the column a mask"
+def _possible_addresses(texts: pl.Series) -> pl.DataFrame:
+    """In user=ann@example.org_2024.pdf, nothing says where the address begins and ends, so each way is tried."""
+    rows = texts.str.contains_any(["@", "%40"]).arg_true()
+    small = texts.gather(rows).str.to_lowercase()
+    is_bare = is_bare_address(small)
+    others = small.filter(~is_bare).str.replace_many({"%40": "@", "%2b": "+"})
+    inner = addresses_in(others.str.replace_all(r"%[0-9a-f]{2}|\\[nrt]", " "))
+    inner = inner.with_columns(
+        row=rows.filter(~is_bare).gather(inner["row"]),
+        text=pl.col("text").str.extract(r"[^@]{1,64}@.{1,255}", 0),  # the longest that a mail server takes
     )
+    bare = pl.DataFrame({"row": rows, "text": small}).filter(is_bare)
+    return _with_shorter(pl.concat([bare, _with_shorter(inner, _LEADING)]), _TRAILING)
+
+
+def _with_shorter(found: pl.DataFrame, pattern: str) -> pl.DataFrame:
+    every, text = [found], pl.col("text")
+    while (longer := every[-1].filter(text.str.contains(pattern))).height:
+        every.append(longer.with_columns(text.str.extract(pattern)))
+    return pl.concat(every)

@@ -9,6 +9,7 @@ from contextlib import closing
 from functools import partial
 from html import escape
 from itertools import islice
+from urllib.parse import quote
 
 import polars as pl
 
@@ -23,6 +24,9 @@ SHORTEST, FEWEST_DIGITS = 6, 8
 CELL, WORD = r"""[^,;\t|"'\r\n{}\[\]<>]+""", r"[\w@.+-]+"
 _MOMENT = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _CONTROLS = re.compile(rb"[\x01-\x08\x0e-\x19]")
+_LETTER = "[0-9a-zà-ԯ]"  # of the scripts that put spaces between words
+_BEFORE_ADDRESS = rf"(?:(?<!{_LETTER})(?<!{_LETTER}[-.+])|(?<=\\[nrt])|(?<=%[0-9a-f]{{2}}))"
+_AFTER_ADDRESS = rf"(?!{_LETTER}|\.[a-z]{{2}}\b)"
 _MOST_UNPACKED, _DEEPEST = 1 << 32, 3
 
 
@@ -39,15 +43,15 @@ class Mentions:
         self.values = sorted(set(values))
         spellings = {each.lower() for value in self.values for each in _spellings(value)}
         self._spellings = sorted(spellings)
-        self._pattern = re.compile(rf"(?<![^\W_])(?:{'|'.join(map(_as_whole, self._spellings))})(?![^\W_])")
+        self._pattern = _as_whole(self._spellings)
 
     def __bool__(self) -> bool:
         return bool(self.values)
 
     @property
     def fragments(self) -> list[str]:
-        """For each value, plain small letters and digits that all of its spellings have."""
-        return [max(re.split("[^0-9A-Za-z@.-]", each), key=len).lower() for each in self.values]
+        """For each value, a part of a LIKE pattern that all of its spellings match in small letters."""
+        return [max(re.split("[^0-9A-Za-z@.-]", each), key=len).lower().replace("@", "%") for each in self.values]
 
     def in_text(self, text: str | None) -> bool:
         return bool(self and text and self._pattern.search(text.lower()))
@@ -95,15 +99,17 @@ def _chunks(content: Content) -> Iterator[bytes]:
         yield from chunks_of(stream)
 
 
-def _as_whole(spelling: str) -> str:
-    """Nor is ann@example.org in jo.ann@example.org, or in ann@example.org.uk."""
-    pattern = re.escape(spelling)
-    return rf"(?<![^\W_][.+]){pattern}(?!\.[a-z]{{2}}\b)" if "@" in spelling else pattern
+def _as_whole(spellings: list[str]) -> re.Pattern[str]:
+    """Nor is ann@example.org in jo.ann@example.org, or in ann@example.org.uk. It may follow an escape."""
+    addresses = {each for each in spellings if "@" in each or "%40" in each}
+    words, mails = ("|".join(map(re.escape, each)) or "(?!)" for each in ({*spellings} - addresses, addresses))
+    return re.compile(rf"(?<![^\W_])(?:{words})(?![^\W_])|{_BEFORE_ADDRESS}(?:{mails}){_AFTER_ADDRESS}")
 
 
 def _spellings(value: str) -> set[str]:
     as_json = (json.dumps(value, ensure_ascii=is_ascii)[1:-1] for is_ascii in (True, False))
-    return {value, value.replace('"', '""'), escape(value, quote=False), *as_json}
+    in_url = quote(value) if "@" in value else value
+    return {value, value.replace('"', '""'), escape(value, quote=False), in_url, *as_json}
 
 
 def _layers(content: Content, depth: int = _DEEPEST) -> Iterator[tuple[Content, bool]]:

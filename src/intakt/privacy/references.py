@@ -29,8 +29,10 @@ def links_to(db: Connection, tenant: Tenant, dataset: str, declared: Mapping[str
     while more := [each for each in every if each.to in reached and each.dataset != dataset and each not in found]:
         found |= dict.fromkeys(more)
         reached.update(each.dataset for each in more)
+    parents = {child: name for name, spec in declared.items() for child in (spec.children or {}).values()}
+    parents |= {name: each.spec.parent for name, each in stored.items() if each.spec.parent}
     for link in found:
-        if (parent := link.dataset in stored and stored[link.dataset].spec.parent) and link.to != parent:
+        if (parent := parents.get(link.dataset)) and link.to != parent:
             raise UsageError(
                 f"{link.dataset} refers to {link.to}, but its items lie inside the records of {parent}, and cannot "
                 "be forgotten by themselves. Take that reference away, or load the items as a dataset of their own."
@@ -39,7 +41,7 @@ def links_to(db: Connection, tenant: Tenant, dataset: str, declared: Mapping[str
             raise UsageError(
                 f"{link.dataset} refers to {link.to}, whose key is not one column. Name the column, like {link.to}(id)."
             )
-    return [link for link in found if not (link.dataset in stored and stored[link.dataset].spec.parent)]
+    return [link for link in found if link.dataset not in parents]
 
 
 def _declared(db: Connection, stored: Mapping[str, Dataset], declared: Mapping[str, DatasetSpec]) -> Iterator[Link]:

@@ -34,7 +34,7 @@ from intakt.privacy.scan import Scan, Scanner
 from intakt.privacy.tracing import Trail, contested, definition, in_order
 from intakt.queue.jobs import Job
 from intakt.queue.outcome import several
-from intakt.schema.batch import SEPARATOR
+from intakt.schema.batch import SEPARATOR, Batch
 from intakt.schema.dataset import Dataset
 
 SQL = Statements(__file__)
@@ -86,8 +86,12 @@ class Screening:
         left = {sha256: self._redact(sha256, by_file[sha256]) for sha256 in sorted(by_file) if is_needed[sha256]}
         if left:
             journal.record(self._db, self._tenant, RedactionEntry(cause="arrival", files=left))
-        rows = sum(len(edit.rows) for edit in self._edits.values())
-        return self._notices + [f"left out {several(rows, 'row')} of forgotten subjects"] * bool(rows)
+        blanked = sum(len(edit.blanked) for edit in self._edits.values())
+        if rows := sum(len(edit.rows) for edit in self._edits.values()) - blanked:
+            self._notices.append(f"left out {several(rows, 'row')} of forgotten subjects")
+        if blanked:
+            self._notices.append(f"kept no text of {several(blanked, 'unreadable row')} naming a forgotten subject")
+        return self._notices
 
     def _served(self, parsing: Parsing) -> Parsing:
         """Read from what the archive has, if that serves, and else from the original."""
@@ -95,8 +99,21 @@ class Screening:
         if not (self._waiting and self._waiting.has(sha256) and self._archive.redaction(sha256)):
             return parsing
         content, stand_in = opened(self._archive, sha256, parsing.dataset)
-        is_served = not isinstance(stand_in, StandIn) or stand_in.section(content, parsing.reading().options)
-        return parsing if is_served else replace(parsing, archive=self._waiting, among=())
+        original = replace(parsing, archive=self._waiting, among=())
+        if isinstance(stand_in, StandIn) and not stand_in.section(content, parsing.reading().options):
+            return original
+        if (lacking := _count_rows(original) - _count_rows(replace(parsing, archive=self._archive))) > 0:
+            self._account_for(several(lacking, "row"))
+        return parsing
+
+    def _account_for(self, lacking: str) -> None:
+        """The archive has one copy of a file for all its deliveries, so what left the copy cannot return."""
+        if any(each.lifted_at for each in forgotten.requests(self._db) if each.tenant == self._tenant.name):
+            raise InputError(
+                f"these bytes lost {lacking} when a subject was forgotten, and a forgetting has been lifted since. "
+                "To load every row, save the file anew with any change, such as an empty first line."
+            )
+        self._notices.append(f"left out {lacking} of forgotten subjects")
 
     def _lacks_section(self, parsings: Iterable[Parsing]) -> bool:
         return any(each.archive is self._waiting for each in parsings)
@@ -167,7 +184,7 @@ class Screening:
 
     def _refuse_reused_keys(self, matcher: Matcher, hits: pl.DataFrame) -> None:
         for key in contested(self._db, self._tenant, matcher, hits)["key"].head(1):
-            named = " ".join(map("=".join, zip(matcher.dataset.key_columns, key.split(SEPARATOR), strict=True)))
+            named = _as_subject(matcher.dataset, key)
             command = f"intakt forget {matcher.dataset.name} {named}"
             raise InputError(
                 f"it was not stored, since its record {named} has the key that a forgotten subject had, and not the "
@@ -186,7 +203,14 @@ class Screening:
         keys = set(hits.filter(~pl.col("is_own"))["key"].drop_nulls())
         table = catalog.find_table(db, name) if keys else None
         found = stored.present_keys(db, table, self._tenant, keys, trail.key) if table else set()
-        if keys and name not in forgotten.subject_datasets(db, self._tenant):
+        is_of_subjects = bool(keys) and name in forgotten.subject_datasets(db, self._tenant)
+        if found and is_of_subjects:
+            named = _as_subject(matcher.dataset, min(found))
+            raise InputError(
+                f"it was not stored, since it gives the stored record {named} a value that names a forgotten subject. "
+                f"If that record is theirs, run `intakt forget {name} {named}`. Otherwise mend it at the source."
+            )
+        if keys and not is_of_subjects:
             is_awaited = SQL.value(db, "has_earlier_job", tenant=self._tenant.id, dataset=name, job=job)
             found |= trail.new_keys(matcher) if is_awaited else set()
         return found
@@ -214,6 +238,17 @@ class Screening:
             raise InputError(f"it cannot be masked, so it was not stored: {_without_values(error)}") from None
         files.delete_originals(archive, [sha256])
         return left.sha256
+
+
+def _as_subject(dataset: Dataset, key: str) -> str:
+    return " ".join(map("=".join, zip(dataset.key_columns, key.split(SEPARATOR), strict=True)))
+
+
+def _count_rows(parsing: Parsing) -> int:
+    with suppress(InputError):
+        if not parsing.instructions.is_replica:
+            return sum(len(part) for part in parsing.parts(parsing.reading()) if isinstance(part, Batch))
+    return 0
 
 
 def _without_values(error: InputError) -> str:

@@ -1,5 +1,6 @@
 """Finds all that a tenant has of some subjects: revisions in its datasets, and rows in its archived files."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -21,7 +22,7 @@ from intakt.ledger.entries import Link, Rule
 from intakt.privacy import candidates, files, pipeline_sources, stored
 from intakt.privacy.edits import Edit
 from intakt.privacy.findings import Findings
-from intakt.privacy.matching import Matcher, split
+from intakt.privacy.matching import ADDRESS, Matcher, split
 from intakt.privacy.mentions import Mentions, is_telling, is_text
 from intakt.privacy.parsings import Parsing, deliveries_of_files, parsings_of
 from intakt.privacy.scan import Scan, Scanner
@@ -82,7 +83,7 @@ class Search:
             if trail.learn_keys(matcher, revisions, is_firm=is_subject):
                 continue
             if is_subject:
-                self._found.revisions[name], self._found.naming = revisions, self._naming(dataset)
+                self._found.revisions[name], self._found.naming = revisions, self._naming(dataset, table, revisions)
             parsings = self._parsings_of(self._candidates(name, table, revisions))
             scans = {each: scan for each in parsings if name in each.datasets and (scan := self._scan(each, matcher))}
             hits = pl.concat([revisions, *(scan.hits for scan in scans.values())], how="diagonal")
@@ -320,12 +321,15 @@ class Search:
             for each in part
         ]
 
-    def _naming(self, dataset: Dataset) -> Mentions:
-        """A part of a key, such as a surname, names nobody by itself."""
-        rules = (
-            own for rule, own in self._trail.learned.items() if rule.dataset == dataset.name and len(rule.fields) == 1
-        )
-        values = pl.Series([each for own in rules for each in own], dtype=pl.String)
+    def _naming(self, dataset: Dataset, table: Table | None, revisions: pl.DataFrame) -> Mentions:
+        """A part of a key, such as a surname, names nobody by itself. A mail address does, also an earlier one."""
+        rules = {rule: own for rule, own in self._trail.learned.items() if rule.dataset == dataset.name}
+        values = [each for rule, own in rules.items() if len(rule.fields) == 1 for each in own]
+        if table:
+            columns = {dataset.column_named(f) for rule in rules for f in rule.fields if dataset.has_column(f)}
+            texts = {each for name in columns for each in revisions[stored.STORED + name].drop_nulls()}
+            if addresses := {each for each in texts if re.fullmatch(ADDRESS, each)} - {*values}:
+                values += addresses.intersection(stored.personal_values(self._db, table, self._tenant, revisions))
         telling = pl.Series(list(filter(is_telling, values)), dtype=pl.String)
         return Mentions([*telling, *hashed(telling, lambda: self._trail.key)])
 
