@@ -15,6 +15,7 @@ import pytest
 from google.oauth2.credentials import Credentials
 from intakt_sync.strategies.icar_ade import IcarAde
 from support import ade
+from support.remains import holding
 from support.server import answer
 from support.vendor import TOKEN, Vendor, running
 
@@ -105,6 +106,22 @@ def test_intakt_run_pulls_every_page_and_then_what_was_modified(served, vendor):
     cloud.pull()
     served.api.work(drain=True)
     assert (cloud.yields(), cloud.pages()) == ([11, 12, 13, 14, 20], 4)
+
+
+def test_pulled_pages_lose_a_forgotten_animal_and_later_ones_come_without_it(served, vendor):
+    def zebras(day):
+        return ade.visit(f"zebra{day}", f"2025-06-0{day}T05:00:00Z", 40, animal="FIzebra")
+
+    vendor.changes = [visit(0), zebras(1), visit(1)]
+    cloud = Cloud(served, "stream")
+    cloud.pull()
+    served.api.work(drain=True)
+    [(subject,)] = served.place.rows("select distinct subject from dairy.observations where subject ~* 'zebra'")
+    served.api.forget("dairy.observations", {"subject": subject}, tenant=cloud.tenant)
+    vendor.changes += [zebras(2), visit(2)]
+    assert cloud.pull()["state"] == "queued" and served.api.work(drain=True) == []
+    assert cloud.yields() == [10, 11, 12] and holding(served.place, "zebra", "ZEBRA") == []
+    assert served.api.verify(deep=True).sound
 
 
 def test_changes_go_on_from_the_token_and_start_again_on_request(served, vendor):
