@@ -76,6 +76,14 @@ def test_a_pipelines_source_does_not_bring_an_address_that_was_forgotten_elsewhe
     assert_sound(place, new_database())
 
 
+def test_nor_one_that_was_forgotten_in_its_target_before_any_file_had_it(place):
+    (piping := Piping(place)).declare()
+    piping.run(rows := "site,name\n1,ann@example.org\n")
+    place.api.forget("sites", {"name": "zebra@example.org"})
+    piping.run(rows + "2,zebra@example.org\n3,cy@example.org\n")
+    assert place.rows("select site from sites") == [(1,), (3,)] and holding(place, "zebra") == []
+
+
 def test_a_pipelines_source_takes_masks_and_its_target_none(place, new_database):
     piping = Piping(place)
     piping.declare(raw={"columns": {"name": {"mask": "hash"}}})

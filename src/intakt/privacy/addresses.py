@@ -58,11 +58,12 @@ class AddressSearch:
                 edit.blanked.update({*part["position"].gather(self._known(part["text"])["row"])} - edit.removed)
                 continue
             self._check_names(list(part.by_field()), "the name of one of its fields")
-            suspects = self._in_batch(part, dataset).filter(~pl.col("position").is_in(gone))["position"]
+            matched = [] if parsing.source else self._matched_fields(part, dataset)
+            suspects = self._in_batch(part, matched).filter(~pl.col("position").is_in(gone))["position"]
             if suspects.is_empty():
                 continue
             rows = masker.masked(part.filter(part.positions.is_in(suspects.to_list())))
-            found = self._in_batch(rows, dataset).sort("position")
+            found = self._in_batch(rows, matched).sort("position")
             edit.removed.update(self._of_targets_subjects(found, dataset) if parsing.source else ())
             for position, field, address, _ in found.filter(~pl.col("position").is_in(list(edit.removed))).rows():
                 if (dataset, address) not in kept and not self._is_stored(parsing, dataset, address):
@@ -81,8 +82,8 @@ class AddressSearch:
         if len(texts) and self._known(pl.concat([texts, without_suffix(texts)])).height:
             raise AddressError(place, "Rename that")
 
-    def _in_batch(self, batch: Batch, dataset: str) -> pl.DataFrame:
-        found, matched = [pl.DataFrame(schema=_FOUND)], self._matched_fields(batch, dataset)
+    def _in_batch(self, batch: Batch, matched: list[str]) -> pl.DataFrame:
+        found = [pl.DataFrame(schema=_FOUND)]
         for field, _, texts in batch.columns:
             if (hits := self._known(texts.set(is_bare_address(texts), None) if field in matched else texts)).height:
                 positions = batch.positions.gather(hits["row"]).cast(pl.Int64)
