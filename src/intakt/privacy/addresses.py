@@ -20,7 +20,7 @@ from intakt.privacy.parsings import Parsing
 from intakt.privacy.tracing import definition
 from intakt.schema.batch import Batch
 from intakt.schema.keyed_hash import Key
-from intakt.schema.masks import Masker, is_named
+from intakt.schema.masks import is_named
 
 _FOUND = pl.Schema({"position": pl.Int64, "field": pl.String, "text": pl.String, "is_whole": pl.Boolean})
 # Scripts that put no space between words.
@@ -51,7 +51,7 @@ class AddressSearch:
         if not self._rules:
             return
         self._check_names([parsing.delivery.name], "its name")
-        masker = Masker([place for places in edit.places.values() for place in places], self._key)
+        masker = edit.masker(self._key)
         gone, kept = list(edit.rows), set[tuple[str, str]]()
         for dataset, part in _parts(parsing):
             if isinstance(part, pl.DataFrame):

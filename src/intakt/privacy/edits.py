@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from intakt.schema.masks import Place
+from intakt.schema.keyed_hash import Key
+from intakt.schema.masks import Masker, Place
 
 
 @dataclass
@@ -30,6 +31,9 @@ class Edit:
     def is_simple(self) -> bool:
         """Whether a file of lines or messages can take it in its own format."""
         return not (self.emptied or self.blanked or self.places or self.is_sheared)
+
+    def masker(self, key: Key) -> Masker:
+        return Masker([place for places in self.places.values() for place in places], key)
 
     def update(self, other: "Edit") -> None:
         self.removed |= other.removed

@@ -27,7 +27,7 @@ from intakt.privacy.renaming import FieldWatch, watch_of_masks
 from intakt.privacy.scan import REMOVED
 from intakt.schema.batch import PRESENT, Batch
 from intakt.schema.keyed_hash import Key
-from intakt.schema.masks import Masker, is_named
+from intakt.schema.masks import is_named
 from intakt.schema.reading import Reading
 
 _OF_LINES = {*DELIMITED, "jsonl", "ndjson"}
@@ -117,7 +117,7 @@ class Rewriter:
         return writer.chunks()
 
     def _edited(self, parsing: Parsing, edit: Edit, reading: Reading) -> Parts:
-        masker = Masker([place for places in edit.places.values() for place in places], self._key)
+        masker = edit.masker(self._key)
         removed, emptied = (pl.Series(list(each), dtype=pl.Int64).implode() for each in (edit.removed, edit.emptied))
         is_redacted = bool(edit.places) and parsing.is_redacted
         for part in parsing.parts(reading):
