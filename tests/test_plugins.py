@@ -7,6 +7,7 @@ from datetime import date
 from decimal import Decimal
 
 import pytest
+from support.entry_points import declare_entry_points
 from support.ledger import counts
 from support.needs import ROOT
 
@@ -60,13 +61,10 @@ def package(tmp_path_factory):
     (folder / "parlour_odd.py").write_text(ODD_ADAPTERS)
     groups = tomllib.loads(re.search(r"```toml\n(.*?)```", PAGE, re.DOTALL)[1])["project"]["entry-points"]
     groups["intakt.adapters"] |= {"odd": "parlour_odd:Odd", "absent": "parlour_absent:Absent"}
-    info = folder / "parlour-1.0.dist-info"
-    info.mkdir()
-    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: parlour\nVersion: 1.0\n")
     sections = [
         f"[{group}]\n" + "".join(f"{n} = {to}\n" for n, to in points.items()) for group, points in groups.items()
     ]
-    (info / "entry_points.txt").write_text("\n".join(sections))
+    declare_entry_points(folder, "parlour", "\n".join(sections))
     return folder
 
 

@@ -2,6 +2,7 @@ import re
 import sys
 
 import pytest
+from support.entry_points import declare_entry_points
 from support.needs import ROOT
 from support.piping import Piping
 
@@ -34,13 +35,12 @@ def pack(tmp_path, monkeypatch):
         "ready_ones/_base.yaml": BASE,
         "ready_ones/places.yaml": "use: road._base\nsteps:\n  clean: {into: places}\n",
         "ready_ones/shared.sql": "select site, :\"column\" || :'suffix' as name from raw",
-        "road-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: road\nVersion: 1\n",
-        "road-1.dist-info/entry_points.txt": "[intakt.transforms]\nroad.lengths = road_steps:Lengths\n"
-        "[intakt.pipelines]\nroad = ready_ones\n",
     }
     for name, text in files.items():
         (path := tmp_path / "site-packages" / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
+    points = "[intakt.transforms]\nroad.lengths = road_steps:Lengths\n[intakt.pipelines]\nroad = ready_ones\n"
+    declare_entry_points(tmp_path / "site-packages", "road", points)
     monkeypatch.syspath_prepend(tmp_path / "site-packages")
     registry.by_group.cache_clear()
     yield

@@ -5,6 +5,7 @@ import re
 import sys
 
 import pytest
+from support.entry_points import declare_entry_points
 from support.needs import ROOT
 
 from intakt import registry
@@ -91,10 +92,8 @@ def package(tmp_path_factory):
     )
     (folder / "logbook.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
     (folder / "logbook_kinds.py").write_text(WATCHED)
-    (info := folder / "logbook-1.0.dist-info").mkdir()
-    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: logbook\nVersion: 1.0\n")
     kinds = "".join(f"{kind.lower()} = logbook_kinds:{kind}\n" for kind in ("Watched", "Shared", "Stuck", "Forgetful"))
-    (info / "entry_points.txt").write_text(f"[intakt.sources]\nlogbook = logbook:Logbook\n{kinds}")
+    declare_entry_points(folder, "logbook", f"[intakt.sources]\nlogbook = logbook:Logbook\n{kinds}")
     return folder
 
 

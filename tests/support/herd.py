@@ -7,6 +7,7 @@ import pytest
 
 from intakt import registry
 from intakt.transform.steps import graph
+from support.entry_points import declare_entry_points
 from support.needs import ROOT
 
 PAGE = (ROOT / "docs/reference/steps.md").read_text(encoding="utf-8")
@@ -56,10 +57,7 @@ def herd_package(tmp_path_factory):
     (folder / "herd_steps.py").write_text(re.search(r"```python\n(# herd_steps.*?)```", PAGE, re.DOTALL)[1])
     (folder / "herd_more.py").write_text(MORE)
     points = ["herd.best = herd_more:Best", "herd.count = herd_more:Count", "herd.daily = herd_steps:Daily"]
-    info = folder / "herd-1.dist-info"
-    info.mkdir()
-    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: herd\nVersion: 1\n")
-    (info / "entry_points.txt").write_text("\n".join(["[intakt.steps]", *points]))
+    declare_entry_points(folder, "herd", "\n".join(["[intakt.steps]", *points]))
     return folder
 
 

@@ -1,6 +1,7 @@
 """An upload and a pull whose adapter declares masks. Every masked value has the word `zebra`."""
 
 import pytest
+from support.entry_points import declare_entry_points
 from support.remains import holding
 from support.server import answer
 from support.syncing import Farm, sha256
@@ -46,9 +47,7 @@ POINTS += "[intakt.pullers]\nrota.cloud = rota:Cloud\n"
 @pytest.fixture
 def env(tmp_path):
     (tmp_path / "rota.py").write_text(PACK)
-    (info := tmp_path / "rota-1.dist-info").mkdir()
-    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: rota\nVersion: 1\n")
-    (info / "entry_points.txt").write_text(POINTS)
+    declare_entry_points(tmp_path, "rota", POINTS)
     return {"PYTHONPATH": str(tmp_path)}
 
 
