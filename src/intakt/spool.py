@@ -11,7 +11,7 @@ import polars as pl
 from intakt.limits import MIB
 
 MEMORY_BYTES = 256 * MIB
-BUCKET_BYTES = 64 * MIB
+BUCKET_BYTES = 16 * MIB  # spilling them takes three times as much for a moment
 BUCKETS = 64
 
 

@@ -39,12 +39,12 @@ class HashFilter:
         # Never stored, and a collision only sends a record to the merge that could have stayed.
         self._key_hash = pl.struct(key).hash().alias("key")
         shares = range(stored // MOST_HASHES + 1)
-        self._stored = [Spool(0 if share else None) for share in shares]
+        self._stored = [Spool(memory_bytes=0) for _ in shares]
         # A share of a batch keeps the texts of the whole batch in memory.
         self._waiting = [Spool(0 if share else WAITING_BYTES // len(shares)) for share in shares]
         self._hashes: HashSet | None = None
         self._seen = Buckets(by="key")  # a record that was not dropped has no hash here
-        self._left = Spool()
+        self._left = Spool(memory_bytes=0)
         self.unchanged = 0
         self.has_distinct_keys = True
         """After `contested`: whether no two records of the write share a key."""

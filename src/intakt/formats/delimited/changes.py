@@ -43,7 +43,7 @@ class Earlier:
 
 class Changes:
     def __init__(self, earlier: Earlier) -> None:
-        self._earlier, self._omitted = earlier, Spool()
+        self._earlier, self._omitted = earlier, Spool(memory_bytes=0)
         layout = layout_of(earlier.content, Reading("", earlier.options))
         if not layout or earlier.last_position + 1 - layout.first_data_line != earlier.rows:
             raise FastPathAborted
