@@ -8,6 +8,7 @@ last step has followed ("derived"). A step that a worker takes before the last r
 import argparse
 import os
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -58,6 +59,11 @@ def report(farm: int, days: Sequence[int], milkings: int) -> bytes:
     return "\n".join(lines).encode()
 
 
+def peak_megabytes(process: subprocess.Popen) -> float:
+    """From Linux's /proc, since the peak that `wait4` gives starts from that of the parent."""
+    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) / 1e3
+
+
 class Seconds(NamedTuple):
     stored: float
     derived: float
@@ -72,6 +78,8 @@ class Bench:
         self.rows = farms * self.milkings * OBSERVATIONS_A_MILKING
         self.days = 0
         """Those from FIRST_DAY on that are stored."""
+        self.megabytes = 0.0
+        """The largest worker's peak in the last delivery."""
         self.intakt = Intakt(folder / "home")
         self.db = psycopg.connect(self.intakt.database_url(), autocommit=True)
         self.psql = [str(packaged_programs() / "psql"), "-Xq", "-v", "ON_ERROR_STOP=1", self.intakt.database_url()]
@@ -110,6 +118,7 @@ class Bench:
                 if state in ("dead", "held") or any(worker.poll() is not None for worker in workers):
                     sys.exit(f"a job or worker failed: {self.value('select min(error) from intakt_ledger.jobs')}")
                 time.sleep(0.25)
+            self.megabytes = max(map(peak_megabytes, workers))
         finally:
             for worker in workers:
                 worker.terminate()
@@ -149,7 +158,8 @@ class Bench:
     def print_case(self, case: str, rounds: int) -> Seconds:
         times = Seconds(*map(median, zip(*(self.next_day() for _ in range(rounds)), strict=True)))
         cells = [f"{s:.1f} s, {s / times.copy:.1f} ({s / times.bare_copy:.1f})" for s in (times.stored, times.derived)]
-        print("|", " | ".join([case, f"{times.copy:.1f} s ({times.bare_copy:.1f} s)", *cells]), "|", flush=True)
+        peak = f"{self.megabytes:.0f}"
+        print("|", " | ".join([case, f"{times.copy:.1f} s ({times.bare_copy:.1f} s)", *cells, peak]), "|", flush=True)
         return times
 
     def print_capacity(self, last: Seconds) -> None:
@@ -183,7 +193,7 @@ def main() -> None:
             print(f"{bench.rows:,} observations a day from {bench.farms} farms.")
             print(f"{bench.workers} workers and the database share {os.cpu_count()} cores.")
             print("Ratios are to \\copy into a table with the primary key (and to one with no index).\n")
-            print("| | \\copy | stored | derived |\n|---|---|---|---|")
+            print("| | \\copy | stored | derived | a worker's peak MB |\n|---|---|---|---|---|")
             bench.print_case("new farms, in an empty database", 1)
             last = bench.print_case("the next days", arguments.rounds)
             if (months := arguments.earlier_months) or arguments.stored_days > bench.days:
