@@ -220,6 +220,19 @@ def test_a_row_that_was_cut_inside_its_quotes_arrives_with_the_rest(place):
     assert place.texts("v") == ["a", "two\nlines"] and place.skips() == []
 
 
+@pytest.mark.parametrize("is_watched", [False, pytest.param(True, marks=pytest.mark.long)])
+def test_a_grown_files_earlier_selves_are_duplicates_in_any_order(place, is_watched):
+    (place.folder / "in").mkdir()
+    for days in (1, 2, 3, 4, 1, 2, 1, 3, 2, 3, 1, 4, 2, 5):
+        text = "day,amount\n" + "".join(f"{day},{day}0\n" for day in range(1, days + 1))
+        if is_watched:
+            place.file("in/pay.csv", text)
+            watch(place)
+        else:
+            assert place.load(text, name="pay.csv").status in ("written", "duplicate")
+    assert place.rows("select day from t order by day") == [(day,) for day in range(1, 6)]
+
+
 def test_a_grown_files_skips_count_once(place):
     text = "id,kg\n1,30\n2,31\n3,32,33\n4,34\n"
     for more in ("", "5,35\n", "5,35\n6,36\n"):

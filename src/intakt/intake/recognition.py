@@ -126,9 +126,8 @@ class Recognition:
         same_bytes = f"it has the same bytes as {original.name} (delivery {original.id})"
         if (displaced := self._displaced()) is not None:
             if self._mode == "append" and original.is_replaced:
-                has_only_grown = offer.origin != "member" and seam(self._archive, offer, displaced)
-                # Otherwise its rows are no longer in the table as they were.
-                return Verdict(original) if has_only_grown else self._of_new_bytes()
+                # Unless it has only grown, its rows are no longer in the table as they were.
+                return Verdict(original) if self._has_only_grown(displaced) else self._of_new_bytes()
             if self._mode == "append":
                 has_stalled = offer.origin != "member" and seam(self._archive, displaced, offer)
                 return Verdict(original, None if by_hand or has_stalled else same_bytes)
@@ -174,6 +173,12 @@ class Recognition:
             return None
         held = next(filter(lambda each: each.stands, (self._by_id[each.original] for each in own)))
         return held if held.sha256 != self._offer.sha256 else None
+
+    def _has_only_grown(self, displaced: Earlier) -> bool:
+        """What the file held until now may be an earlier self too, and a shorter one, so the latest also counts."""
+        series = (each for each in self._earlier if each.series == displaced.series and each.stands)
+        selves = dict.fromkeys([displaced, next(series, displaced)])
+        return self._offer.origin != "member" and any(seam(self._archive, self._offer, each) for each in selves)
 
     def _is_rotated(self) -> bool:
         return any(file_names.is_rotated_from(self._offer.name, each.name) for each in self._earlier)
