@@ -1,11 +1,19 @@
-"""What only SFTP does: host keys, and stamps that tell little."""
+"""What only SFTP does: host keys, downloads, and stamps that tell little."""
 
 import os
 import random
+import threading
+from contextlib import closing
 
 import pytest
 from support.feeding import Feeding
+from support.place import wait_until
 from support.sftp_rig import PHRASE, rigs
+
+from intakt.config.feeds import source_of
+from intakt.errors import UnavailableError
+from intakt.sources.files import sftp_download
+from intakt.sources.files.sftp_folder import SftpFolder
 
 pytestmark = pytest.mark.long
 
@@ -47,3 +55,48 @@ def test_other_content_of_the_same_size_and_time_is_news(place, drops):
         os.utime(drops.path / "a.csv", (10**9, 10**9))
         feed.once()
     assert feed.values() == ["b"]
+
+
+def folder_of(drops):
+    return closing(SftpFolder(source_of(drops.source, "", drops.path)))
+
+
+@pytest.mark.parametrize("request_bytes", [sftp_download.REQUEST_BYTES, 400_000])  # OpenSSH sends at most 256 KiB
+def test_a_download_is_whole_at_any_size_and_with_short_answers(drops, monkeypatch, request_bytes):
+    monkeypatch.setattr(sftp_download, "REQUEST_BYTES", request_bytes)
+    with folder_of(drops) as folder:
+        for size in (0, 1, request_bytes - 1, request_bytes, request_bytes + 1, 70 * request_bytes):
+            content = random.Random(size).randbytes(size)
+            drops.put("a.csv", content)
+            with folder.open("a.csv") as stream:
+                assert stream.read(5) + stream.read() == content and not stream.read()
+
+
+def test_a_failed_or_abandoned_download_does_not_disturb_the_next(drops):
+    first, second = random.Random(1).randbytes(4 << 20), random.Random(2).randbytes(1 << 20)
+    drops.put("deep/a.csv", first)
+    drops.put("b.csv", second)
+    with folder_of(drops) as folder:
+        with pytest.raises(OSError, match="Failure"), folder.open("deep") as stream:
+            stream.read()
+        with folder.open("deep/a.csv") as stream:
+            assert stream.read(1 << 20) == first[: 1 << 20]
+        with folder.open("b.csv") as stream:
+            assert stream.read() == second
+
+
+@pytest.mark.parametrize("read_first", [0, 1 << 20])
+def test_a_server_that_goes_away_in_a_download_leaves_no_thread_or_traceback(drops, monkeypatch, read_first):
+    drops.put("a.csv", bytes(32 << 20))
+    threads, crashes = set(threading.enumerate()), []
+    monkeypatch.setattr(threading, "excepthook", crashes.append)
+    with (
+        folder_of(drops) as folder,
+        pytest.raises(UnavailableError, match="cannot reach"),
+        folder.open("a.csv") as stream,
+    ):
+        stream.read(read_first)
+        drops.server.stop()
+        stream.read()
+    wait_until(lambda: set(threading.enumerate()) <= threads, "the download's threads to end")
+    assert not crashes

@@ -14,9 +14,8 @@ from intakt.schema.names import storable
 from intakt.sources.files import sftp_connection
 from intakt.sources.files.patterns import Choice
 from intakt.sources.files.scan import FileStore, Listing
+from intakt.sources.files.sftp_download import download
 from intakt.sources.files.sftp_settings import SftpSettings
-
-REQUESTS_UNDER_WAY = 64
 
 
 class SftpFolder(FileStore):
@@ -42,8 +41,7 @@ class SftpFolder(FileStore):
     @contextmanager
     def open(self, name: str) -> Iterator[IO[bytes]]:
         with self._failures(), self._session.open(self._path(name), "rb") as file:
-            file.prefetch(max_concurrent_requests=REQUESTS_UNDER_WAY)
-            yield file
+            yield download(self._session, file.handle)
 
     def stamp(self, name: str) -> str:
         with self._failures():
