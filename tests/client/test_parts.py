@@ -120,6 +120,16 @@ def test_exports_go_oldest_first_once_each_and_never_half_written(tmp_path):
         list(run.files[0].content)
 
 
+def test_an_export_that_is_overwritten_with_its_size_and_date_is_not_sent_mixed(tmp_path):
+    export(tmp_path, "a.csv", events((1, "old")))
+    file = tmp_path / "a.csv"
+    status, content = file.stat(), iter(next(made(DairycompEvents, folder=tmp_path).extract({})).files[0].content)
+    file.write_bytes(next(content).replace(b"old", b"new"))
+    os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+    with pytest.raises(SourceError, match="still being written"):
+        list(content)
+
+
 def test_newer_exports_wait_for_one_that_cannot_be_opened(tmp_path, monkeypatch):
     def locked(path, *arguments, **options):
         if path.name == "b.csv":

@@ -4,6 +4,7 @@ import os
 import random
 import threading
 from contextlib import closing
+from itertools import count
 
 import pytest
 from support.feeding import Feeding
@@ -12,7 +13,7 @@ from support.sftp_rig import PHRASE, rigs
 
 from intakt.config.feeds import source_of
 from intakt.errors import UnavailableError
-from intakt.sources.files import sftp_download
+from intakt.sources.files import scan, sftp_download
 from intakt.sources.files.sftp_folder import SftpFolder
 
 pytestmark = pytest.mark.long
@@ -55,6 +56,42 @@ def test_other_content_of_the_same_size_and_time_is_news(place, drops):
         os.utime(drops.path / "a.csv", (10**9, 10**9))
         feed.once()
     assert feed.values() == ["b"]
+
+
+def overwrite_in_downloads(monkeypatch, file, versions):
+    """As `cp -p` would, after the first lines have been read."""
+    status, chunks_of = file.stat(), scan.chunks_of
+
+    def overwritten(stream):
+        yield stream.read(100)
+        if version := next(versions, None):
+            file.write_bytes(version)
+            os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+        yield from chunks_of(stream)
+
+    monkeypatch.setattr(scan, "chunks_of", overwritten)
+
+
+def lines_of(letter):
+    return ("id,v\n" + "".join(f"{number},{letter * 1000}\n" for number in range(100))).encode()
+
+
+@pytest.mark.parametrize("is_known", [False, True])
+def test_a_file_that_is_overwritten_in_a_download_is_never_loaded_mixed(place, drops, monkeypatch, is_known):
+    drops.put("a.csv", lines_of("a"))
+    feed = Feeding(place, drops.source, {"key": ["id"]})
+    if is_known:
+        feed.once()
+    overwrite_in_downloads(monkeypatch, drops.path / "a.csv", iter([lines_of("b")]))
+    feed.once()
+    assert feed.values() == ["b" * 1000] * 100 and len(feed.names()) == 1 + is_known
+
+
+def test_a_file_that_differs_in_every_download_is_reported(place, drops, monkeypatch):
+    drops.put("a.csv", lines_of("a"))
+    overwrite_in_downloads(monkeypatch, drops.path / "a.csv", (lines_of("bc"[turn % 2]) for turn in count()))
+    feed = Feeding(place, drops.source)
+    assert "a.csv cannot be read: its content keeps changing" in feed.once(1) and not feed.names()
 
 
 def folder_of(drops):

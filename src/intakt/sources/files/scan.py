@@ -90,7 +90,9 @@ class Scanner(Reader):
         self._settling: dict[str, _Sighting] = {}
         self._due: dict[str, str] = {}
         self._renamed: dict[str, str] = {}
-        self._reread_at = 0.0
+        self._are_stamps_sure, self._reread_at = True, 0.0
+        self._interrupted: set[str] = set()
+        """What changed while it was read. It is read again, whatever its stamp then is."""
         self._awaited: set[str] | None = None
         """What was there at the start and has yet to settle."""
         self._problems: list[str] = []
@@ -147,6 +149,7 @@ class Scanner(Reader):
         stamps, self._problems, moves = self._shelf.listing(self._cursors)
         ended, earlier, self._settling = time.monotonic(), self._settling, {}
         self._damaged = {name: found for name, found in self._damaged.items() if stamps.get(name) == found[0]}
+        self._are_stamps_sure, self._interrupted = self._shelf.are_stamps_sure(), self._interrupted & stamps.keys()
         unknown = in_delivery_order(name for name, stamp in stamps.items() if stamp != self._known_stamp(name))
         self._renamed = self._earlier_names(unknown, stamps)
         vacated, restless, unsettled = set(self._renamed.values()), list[str](), deque[str](maxlen=NEIGHBOURS)
@@ -161,7 +164,7 @@ class Scanner(Reader):
             else:
                 self._settling[name] = seen
                 (restless if seen.since - seen.first > RESTLESS_SECONDS else unsettled).append(name)
-        if ended >= self._reread_at and not self._shelf.are_stamps_sure():
+        if ended >= self._reread_at and not self._are_stamps_sure:
             self._due |= {name: stamps[name] for name in in_delivery_order(stamps.keys() - {*unknown, *self._damaged})}
             self._reread_at = ended + REREAD_SECONDS
         self._problems += [
@@ -194,7 +197,7 @@ class Scanner(Reader):
     def _known_stamp(self, name: str) -> str:
         if name in self._damaged:
             return self._damaged[name][0]
-        return self._cursors.get(storable(name), "").partition(" ")[2]
+        return "" if name in self._interrupted else self._cursors.get(storable(name), "").partition(" ")[2]
 
     def _copy(self, name: str, stamp: str) -> str | None:
         """Copy the file aside, where no writer can change it, and return its hash. None if that must wait."""
@@ -205,7 +208,8 @@ class Scanner(Reader):
                 for chunk in chunks_of(stream):
                     digest.update(chunk)
                     copy.write(chunk)
-            if self._shelf.stamp(name) == stamp:
+            if self._shelf.stamp(name) == stamp and self._is_confirmed(name, digest.hexdigest()):
+                self._interrupted.discard(name)
                 return digest.hexdigest()
         except FileNotFoundError:
             pass
@@ -218,7 +222,21 @@ class Scanner(Reader):
         self._copies.pop(name).close()
         self._settling[name] = _Sighting("", time.monotonic(), time.monotonic())
         self._awaited = {*(self._awaited or ()), name}
+        self._interrupted.add(name)
         return None
+
+    def _is_confirmed(self, name: str, digest: str) -> bool:
+        """A rewrite that no stamp shows can leave a copy with parts of two versions, so new content is read twice."""
+        if self._are_stamps_sure or self._cursors.get(storable(name), "").startswith(digest):
+            return True
+        with self._shelf.open(name) as stream:
+            again = hashlib.sha256()
+            for chunk in chunks_of(stream):
+                again.update(chunk)
+        is_same = again.hexdigest() == digest
+        if not is_same and name in self._interrupted:
+            raise OSError(None, "its content keeps changing")
+        return is_same
 
     def _rest(self) -> float:
         if not self._settling:

@@ -1,5 +1,6 @@
 """A vendor's own scheduled export. Only a file that is recognised by its header leaves the computer."""
 
+import hashlib
 import os
 import re
 import time
@@ -127,9 +128,17 @@ class Export(Strategy):
         )
 
     def _content(self, name: str, stamp: Stamp) -> Iterator[bytes]:
-        with (self._folder / name).open("rb") as file:
-            yield from iter(lambda: file.read(1 << 20), b"")
-            if _stamp(os.fstat(file.fileno())) != stamp:
+        """It is read twice, since a copy over it can keep its size and date."""
+        with (self._folder / name).open("rb", buffering=0) as file:
+            digest = hashlib.sha256()
+            while chunk := file.read(1 << 20):
+                digest.update(chunk)
+                yield chunk
+            file.seek(0)
+            if (
+                _stamp(os.fstat(file.fileno())) != stamp
+                or hashlib.file_digest(file, "sha256").digest() != digest.digest()
+            ):
                 raise SourceError(f"{name} is still being written. It will be read again.")
 
 
