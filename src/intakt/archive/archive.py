@@ -192,6 +192,11 @@ def chunks_of(stream: IO[bytes]) -> Iterator[bytes]:
     return iter(lambda: stream.read(MIB), b"")
 
 
+def stream_of(chunks: Generator[bytes, None, None]) -> IO[bytes]:
+    """No chunk may be empty."""
+    return io.BufferedReader(_ChunkReader(chunks), MIB)
+
+
 def _folder_name(tenant: str) -> str:
     """Capitals are escaped too: some file systems would put `Farm` and `farm` in one folder."""
     return re.sub(r"[^a-z0-9_-]", lambda found: "".join(f"%{byte:02X}" for byte in found[0].encode()), tenant)
@@ -242,7 +247,7 @@ def _unpacked(packed: IO[bytes], key: str, digest: "hashlib._Hash", sha256: str)
 
 def _reader(chunks: Generator[bytes, None, None]) -> IO[bytes]:
     next(chunks)  # so that a missing file fails here
-    return io.BufferedReader(_ChunkReader(chunks), MIB)
+    return stream_of(chunks)
 
 
 def _redaction_in(stored: IO[bytes], key: str) -> Redaction:

@@ -9,12 +9,13 @@ from typing import IO, Any
 import paramiko
 from paramiko.sftp import CMD_CLOSE, CMD_OPENDIR, CMD_READDIR
 
+from intakt.archive.archive import stream_of
 from intakt.errors import UnavailableError
 from intakt.schema.names import storable
 from intakt.sources.files import sftp_connection
 from intakt.sources.files.patterns import Choice
 from intakt.sources.files.scan import FileStore, Listing
-from intakt.sources.files.sftp_download import download
+from intakt.sources.files.sftp_download import Download
 from intakt.sources.files.sftp_settings import SftpSettings
 
 
@@ -41,7 +42,7 @@ class SftpFolder(FileStore):
     @contextmanager
     def open(self, name: str) -> Iterator[IO[bytes]]:
         with self._failures(), self._session.open(self._path(name), "rb") as file:
-            yield download(self._session, file.handle)
+            yield stream_of(Download(self._session, file.handle).chunks())
 
     def stamp(self, name: str) -> str:
         with self._failures():
